@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 import suffice
-from suffice._contract._verb import VERBS, Option, Question, Verb
+from suffice._core._verb import VERBS, Option, Question, Verb
 from suffice.study._schemas import package_schema, study_schema
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import suffice
-from suffice._contract._verb import VERBS
+from suffice._core._verb import VERBS
 
 ROOT = Path(__file__).parents[1]
 RECORD = ROOT / "tests/public_surface.json"

@@ -5,8 +5,8 @@ import random
 from dataclasses import dataclass, field
 
 from suffice import Finding, Result
-from suffice.report._chart_kinds import Axis, Bars, Line, Lines, Point, Ranges, Scatter
-from suffice.report._page import Bullets, Figure, Grid, Page, Paragraph, Section
+from suffice.report._chart_kinds import Axis, Bars, IntervalPlot, Line, Lines, Point, Scatter
+from suffice.report._page import Bullets, Page, Paragraph, Section, Stat, Table
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -27,7 +27,7 @@ def showing(*blocks):
 
 SHARE = Axis("Share of candidates", percent=True)
 MODELS = ["resnet50.a1_in1k", "vit_base_patch16", "convnext.tiny", "convnext.tiny"]
-WIDE_GRID = Grid(
+WIDE_GRID = Table(
     ["Group", *(f"Measurement {n}" for n in range(11))],
     [[f"group {row}", *(f"{1_234_567 + 11 * row + n:,}" for n in range(11))] for row in range(3)],
 )
@@ -76,7 +76,7 @@ def charts():
             [Line("Equal", [0.5, 0.9], [0.5, 0.9], dashed=True)],
         ),
         Scatter("Cloud", "Many points.", cloud, Axis("Predicted"), Axis("Measured")),
-        Ranges(
+        IntervalPlot(
             "Scores",
             "The intervals overlap.",
             MODELS,
@@ -90,7 +90,7 @@ def charts():
 
 
 def typical(*blocks):
-    groups = Grid(
+    groups = Table(
         ["Evidence", "Candidates", "Share"],
         [[f"NR-AR={n}, all other assays inactive", f"{3000 // (n + 1):,}", f"{n + 1}.5%"] for n in range(10)],
         caption="The most harmful first.",
@@ -102,9 +102,9 @@ def typical(*blocks):
         status="Incomplete",
         tone="bad",
         figures=[
-            Figure("Certified", "2.1%", "94 of 4,391 candidates"),
-            Figure("Ambiguous", "97.9%", "share their evidence with a candidate that needs another action"),
-            Figure("Unavoidable errors", "44"),
+            Stat("Certified", "2.1%", "94 of 4,391 candidates"),
+            Stat("Ambiguous", "97.9%", "share their evidence with a candidate that needs another action"),
+            Stat("Unavoidable errors", "44"),
         ],
         sections=[
             Section("Mixed groups", [Paragraph("Equal evidence, different actions."), groups]),
@@ -136,9 +136,9 @@ def saying(text, *, with_charts=False):
         Bars(text, text, [text], {text: [1], "other": [2]}, axis),
         Lines(text, text, [line], axis, axis, {text: 0.5}, {text: 0.5}),
         Scatter(text, text, [Point(0, 1, text, text)], axis, axis, [line]),
-        Ranges(text, text, [text], [1], [0], [2], axis, {text: 1}),
+        IntervalPlot(text, text, [text], [1], [0], [2], axis, {text: 1}),
     ]
-    blocks = [Paragraph(text), Bullets([text]), Grid([text], [[text]], text), *(drawn if with_charts else [])]
+    blocks = [Paragraph(text), Bullets([text]), Table([text], [[text]], text), *(drawn if with_charts else [])]
     return Sample(
         verdict=text,
         findings=(Finding(text, text), Finding(text, text, "warning", examples=(text,))),
@@ -147,5 +147,5 @@ def saying(text, *, with_charts=False):
         gate="pass",
         gate_reason=text,
         _source=text,
-        _page=Page(text, text, "good", [Figure(text, text, text)], [Section(text, blocks)], [text]),
+        _page=Page(text, text, "good", [Stat(text, text, text)], [Section(text, blocks)], [text]),
     )

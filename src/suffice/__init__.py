@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._version import __version__
-from suffice._contract._result import Result
+from suffice._core._result import Result
 from suffice.completeness._audit import audit
 from suffice.completeness._bound import bound
 from suffice.completeness._certify import certify

@@ -14,7 +14,7 @@ from bad_input.cases import BOARD, CASES, SCREEN, certificate
 from bad_input.damage import FORMS, as_text, saved
 
 import suffice
-from suffice._contract._stored import digest_of
+from suffice._core._stored import digest_of
 
 STORED = Path(__file__).parents[1] / "stored"
 _BYTES = [

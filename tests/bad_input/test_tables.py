@@ -9,7 +9,7 @@ from bad_input.cases import CASES, VOTES
 from bad_input.damage import FORMS, damaged, damages, figures, saved, sound_or_refused
 
 import suffice
-from suffice._contract._verb import VERBS
+from suffice._core._verb import VERBS
 
 EXHAUSTIVE = bool(os.environ.get("SUFFICE_EXHAUSTIVE"))
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import suffice
-from suffice._contract._verb import VERBS
+from suffice._core._verb import VERBS
 from suffice.cli import _main
 
 GOOD = "id,e,act\n=1+1,a,0\n007,a,1\nc,b,1\nd,b,1\ne,b,1\n"

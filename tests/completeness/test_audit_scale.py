@@ -9,8 +9,8 @@ import pytest
 import suffice
 from suffice.completeness import _edges
 from suffice.completeness._audit.single import audit_evidence
-from suffice.completeness._candidates import Roles, load_candidates
-from suffice.completeness._resolution import Asked
+from suffice.completeness._candidates import CandidateColumns, load_candidates
+from suffice.completeness._resolution import ResolutionOptions
 from suffice.stats import _nearby
 from suffice.tables._open import open_table
 from suffice.tables._table import WEIGHT
@@ -23,12 +23,12 @@ def readings():
     return {"x": np.where(rng.random(600) < 0.1, np.nan, x), "z": z.round(1), "y": x + z > 0}
 
 
-@pytest.mark.parametrize("asked", [Asked(), Asked(bins=2), Asked(window=0.1)])
+@pytest.mark.parametrize("asked", [ResolutionOptions(), ResolutionOptions(bins=2), ResolutionOptions(window=0.1)])
 def test_counts_past_32_bits(asked):
     table = open_table({"e": [0.5, 0.5, 1.5, 2.5], "y": [0, 1, 1, 0]})
     weights = pl.Series(WEIGHT, [5 * 2**32, 2**32 + 1, 3 * 2**32, 4 * 2**32 + 7])
     table = replace(table, frame=table.frame.with_columns(weights), weighted=True)
-    candidates = load_candidates(table, Roles(["e"], "y", expects_continuous=bool(asked)))
+    candidates = load_candidates(table, CandidateColumns(["e"], "y", expects_continuous=bool(asked)))
     figures = audit_evidence(candidates, asked, 1, None, None).figures
     assert figures.candidates == 13 * 2**32 + 8
     assert figures.action_counts == {0: 9 * 2**32 + 7, 1: 4 * 2**32 + 1}

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import suffice
-from suffice._contract._stored import digest_of
+from suffice._core._stored import digest_of
 
 CLAIM = {"evidence": "e", "action": "y", "probes": "p*", "acquire_cost": 20, "error_cost": 200}
 PROBES = ["p0", "p1", "p2", "p3"]

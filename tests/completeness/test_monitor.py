@@ -8,8 +8,8 @@ from scipy.stats import binomtest
 
 import suffice
 from suffice.completeness._decide import run as deciding
-from suffice.stats import _watch
-from suffice.stats._watch import log_evidence, rate_limits
+from suffice.stats import _confidence_sequences
+from suffice.stats._confidence_sequences import log_evidence, rate_limits
 
 ALARM = math.log(20)
 
@@ -40,9 +40,12 @@ def certificate():
 
 def test_evidence_is_the_sum_over_bets_and_starts():
     errors, limit = np.random.default_rng(0).random(30) < 0.3, 0.1
-    left = [1, *(_watch._HELD_BACK / math.sqrt(1 + start / _watch._PACE) for start in range(30))]
+    left = [
+        1,
+        *(_confidence_sequences._HELD_BACK / math.sqrt(1 + start / _confidence_sequences._PACE) for start in range(30)),
+    ]
     total = left[-1]
-    for odds, share in _watch._BETS.items():
+    for odds, share in _confidence_sequences._BETS.items():
         rate = odds * limit / (1 - limit + odds * limit)
         ratios = np.where(errors, rate / limit, (1 - rate) / (1 - limit))
         total += share * sum((left[start] - left[start + 1]) * ratios[start:].prod() for start in range(30))

@@ -6,11 +6,11 @@ from scipy import special, stats
 
 import suffice
 from suffice.leaderboards._rank.choices import _curve_p_value
-from suffice.stats import _ranks
+from suffice.stats import _multiple_testing
+from suffice.stats._bradley_terry import fit_strengths
 from suffice.stats._means import mean_interval
-from suffice.stats._paired import Columns, compare
-from suffice.stats._strengths import fit_strengths
-from suffice.stats._winner import corrected_winner, inflation_if_tied
+from suffice.stats._paired import PairedScores, compare
+from suffice.stats._winners_curse import corrected_winner, inflation_if_tied
 
 
 def allowed(runs):
@@ -19,7 +19,7 @@ def allowed(runs):
 
 
 def test_ten_independent_models():
-    family = _ranks.adjust(np.full(45, 0.5), np.ones(45), np.eye(10), seed=0)
+    family = _multiple_testing.adjust(np.full(45, 0.5), np.ones(45), np.eye(10), seed=0)
     assert -special.ndtri(family.level_of_each(0.95) / 2) == pytest.approx(3.164, abs=0.03)
     assert inflation_if_tied(np.eye(10), seed=0) == pytest.approx(1.539, abs=0.02)
 
@@ -50,15 +50,17 @@ UNEQUAL = np.repeat(np.arange(12), [231, 75, 44, 34, 32, 22, 22, 19, 10, 8, 2, 1
 @pytest.mark.parametrize("skills", [np.zeros(8), np.linspace(0, 0.8, 8)], ids=["tied", "spread"])
 @pytest.mark.parametrize(("items", "clusters"), [(20, None), (400, None), (500, UNEQUAL), (600, np.arange(600) // 4)])
 def test_rank_and_pair_intervals_cover_all_at_once(skills, items, clusters, monkeypatch):
-    monkeypatch.setattr(_ranks, "_DRAWS", 4000)
+    monkeypatch.setattr(_multiple_testing, "_DRAWS", 4000)
     rng, (first, second), truth = np.random.default_rng(0), np.triu_indices(8, 1), special.ndtr(skills)
     wrong_ranks = wrong_gaps = wrong_scores = 0
     for run in range(120):
         values = leaderboard(rng, skills, items, clusters)
-        columns = Columns(values.mean(axis=0), values, clusters, is_share=True)
+        columns = PairedScores(values.mean(axis=0), values, clusters, is_share=True)
         pairs = compare(columns, first, second, run)
-        family = _ranks.adjust(pairs.p_values, pairs.values, columns.spread[0] if columns.units >= 100 else None, run)
-        best, worst = _ranks.rank_limits(8, pairs.values, family.p_values, 0.95)
+        family = _multiple_testing.adjust(
+            pairs.p_values, pairs.values, columns.spread[0] if columns.units >= 100 else None, run
+        )
+        best, worst = _multiple_testing.rank_limits(8, pairs.values, family.p_values, 0.95)
         # Tied models may stand in any order, so every one of their ranks must be covered.
         wrong_ranks += ((best > stats.rankdata(-truth, "min")) | (worst < stats.rankdata(-truth, "max"))).any()
         low, high = pairs.limits(family.level_of_each(0.95))

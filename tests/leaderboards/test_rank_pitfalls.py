@@ -8,7 +8,7 @@ import pytest
 from scipy import optimize, stats
 
 import suffice
-from suffice.stats._skew import reach, straightened
+from suffice.stats._skew import half_width, hall_transform
 
 
 def rank(text, **options):
@@ -108,8 +108,8 @@ def test_a_win_without_the_failed_items_says_so():
 
 
 def test_the_stretched_limit_inverts_the_statistic():
-    assert reach(2.0, 0.3) == pytest.approx(-optimize.brentq(lambda t: straightened(t, 0.3) + 2, -20, 0))
-    assert reach(2.0, -0.3) == reach(2.0, 0.0) == 2
+    assert half_width(2.0, 0.3) == pytest.approx(-optimize.brentq(lambda t: hall_transform(t, 0.3) + 2, -20, 0))
+    assert half_width(2.0, -0.3) == half_width(2.0, 0.0) == 2
 
 
 def test_rare_large_losses_seldom_make_a_winner():

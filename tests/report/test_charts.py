@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import pytest
 
-from suffice.report._chart_kinds import Axis, Bars, Heat, Line, Lines, Point, Ranges, Scatter
+from suffice.report._chart_kinds import Axis, Bars, Heat, IntervalPlot, Line, Lines, Point, Scatter
 from suffice.report._chart_scales import fit_scale
 from suffice.report._charts import draw
 
@@ -17,7 +17,7 @@ def each_kind(values, axis=AXIS, label="a.b"):
     labels, places = [label] * len(values), list(range(len(values)))
     return [
         Bars("T", "D", labels, {label: values}, axis),
-        Ranges("T", "D", labels, values, values, values, axis),
+        IntervalPlot("T", "D", labels, values, values, values, axis),
         Lines("T", "D", [Line(label, places, values, values, values)], AXIS, axis),
         Scatter("T", "D", [Point(x, y, label) for x, y in zip(places, values, strict=True)], AXIS, axis),
     ]

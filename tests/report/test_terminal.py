@@ -9,7 +9,7 @@ from report_samples import WIDE_GRID, saying, showing, typical
 
 from suffice import Result
 from suffice.report._grids import numeric_columns
-from suffice.report._page import Grid
+from suffice.report._page import Table
 from suffice.report._terminal import print_result
 
 
@@ -68,7 +68,7 @@ def test_a_terminal_gets_styles_and_every_number_within_80_columns(monkeypatch):
 
 
 def test_long_cells_wrap_and_numbers_stay_aligned():
-    grid = Grid(["Evidence", "Rows"], [["word " * 30 + "end", "1,200"], ["日本語", "7"]])
+    grid = Table(["Evidence", "Rows"], [["word " * 30 + "end", "1,200"], ["日本語", "7"]])
     header, _, first, *_, last = str(showing(grid)).splitlines()[5:]
     assert len(header) == len(first) == len(last) + 3 == 80
     assert first.endswith("1,200")
@@ -102,7 +102,7 @@ def test_a_kind_without_a_view_shows_its_scalars():
     [("1,200", True), ("-1e-05", True), ("3 of 40", True), ("5% (4% to 6%)", True), ("2 rows", False)],
 )
 def test_numeric_columns(cell, numeric):
-    assert numeric_columns(Grid(["a"], [[cell], ["n/a"]])) == [numeric]
+    assert numeric_columns(Table(["a"], [[cell], ["n/a"]])) == [numeric]
 
 
 def test_printing_to_a_pipe_imports_nothing_heavy():

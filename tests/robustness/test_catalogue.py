@@ -14,7 +14,7 @@ from suffice.robustness._catalogue.base import VERSION
 from suffice.robustness._catalogue.columns import GRID
 from suffice.robustness._catalogue.missing import intercept
 from suffice.robustness._catalogue.select import CATALOGUE, select
-from suffice.robustness._dataset import Roles, load_dataset
+from suffice.robustness._dataset import DatasetColumns, load_dataset
 from suffice.robustness._sample import Texts, cells_differ
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -23,7 +23,7 @@ FOR_TABLES = [name for name in CATALOGUE if name not in FOR_IMAGES]
 
 
 def loaded(columns, /, target="y", **roles):
-    return load_dataset(Source(pl.DataFrame(columns)), Roles(target=target, **roles))
+    return load_dataset(Source(pl.DataFrame(columns)), DatasetColumns(target=target, **roles))
 
 
 def made(rows, **roles):
@@ -42,7 +42,7 @@ def table():
 def pictures():
     images = np.random.default_rng(2).uniform(0.4, 0.6, (60, 20, 20, 3))
     images[0, 0, 0] = 0, 1, 1
-    return load_dataset(Source(images), Roles(target=np.arange(60) % 2))
+    return load_dataset(Source(images), DatasetColumns(target=np.arange(60) % 2))
 
 
 def run(name, sample, severity, seed=0):
@@ -243,7 +243,7 @@ def test_a_chain_runs_each_part_at_its_step(table):
 
 def test_own_functions(tmp_path):
     values = np.arange(200.0).reshape(100, 2)
-    dataset = load_dataset(Source(values), Roles(target=np.arange(100) % 2))
+    dataset = load_dataset(Source(values), DatasetColumns(target=np.arange(100) % 2))
     (tmp_path / "mine.py").write_text("def top(x, severity):\n    x[: int(100 * severity)] = -1\n")
 
     def broken(x):

@@ -2,14 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from suffice.robustness._dataset import Roles
+from suffice.robustness._dataset import DatasetColumns
 from suffice.robustness._diagnose.flips import smallest_flips
 from suffice.robustness._setup import set_up
 
 
 def flips_of(model, **columns):
     table = pd.DataFrame(columns)
-    entries, findings, rows = smallest_flips(set_up(model, table.assign(y=table.index % 2), Roles(target="y")))
+    entries, findings, rows = smallest_flips(set_up(model, table.assign(y=table.index % 2), DatasetColumns(target="y")))
     return {entry.column: entry for entry in entries}, findings, rows
 
 

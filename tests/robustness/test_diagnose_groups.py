@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from suffice.robustness._dataset import Roles
+from suffice.robustness._dataset import DatasetColumns
 from suffice.robustness._diagnose.shifts import real_shifts
 from suffice.robustness._diagnose.slices import worst_slices
 from suffice.robustness._setup import set_up
@@ -23,7 +23,7 @@ def rows(count, seed=0):
 
 def bench_of(table, errors, metric=None, **roles):
     wrong = np.random.default_rng(1).random(len(table)) < errors
-    return set_up(rule, table.assign(y=rule(table) ^ wrong), Roles(target="y", **roles), metric=metric)
+    return set_up(rule, table.assign(y=rule(table) ^ wrong), DatasetColumns(target="y", **roles), metric=metric)
 
 
 def test_planted_slices_are_confirmed():
@@ -101,7 +101,7 @@ def test_domains_with_another_schema():
     roles = {"features": ["x", "c"]}
     bench, other = bench_of(rows(500), 0.05, **roles), rows(500, seed=5)
     same, new = (bench_of(own, 0.05, **roles).dataset for own in (other, other.assign(c="secret")))
-    text = set_up(rule, other.assign(y=rule(other), x="n"), Roles(target="y", **roles)).dataset
+    text = set_up(rule, other.assign(y=rule(other), x="n"), DatasetColumns(target="y", **roles)).dataset
     entries, findings = real_shifts(bench, {"same": same, "new": new, "text": text})
     assert [(own.noticed, own.failed_rate) for own in entries] == [(False, 0), (True, 0), (True, 1)]
     assert [own.code for own in findings] == ["domain-schema", "domain-schema", "breaks-by-domain"]
@@ -111,5 +111,5 @@ def test_domains_with_another_schema():
 
 def test_a_model_that_always_raises_holds_nowhere():
     table = rows(800)
-    bench = set_up(lambda t: t["absent"], table.assign(y=rule(table)), Roles(target="y", site=["c"]))
+    bench = set_up(lambda t: t["absent"], table.assign(y=rule(table)), DatasetColumns(target="y", site=["c"]))
     assert {(own.status, own.failed_rate) for own in real_shifts(bench, {})[0]} == {("open", 1)}

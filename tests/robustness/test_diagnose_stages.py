@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
-from suffice.robustness._dataset import Roles
+from suffice.robustness._dataset import DatasetColumns
 from suffice.robustness._diagnose.stages import trace_stages
 from suffice.robustness._sample import Texts
 from suffice.robustness._setup import set_up
@@ -37,7 +37,7 @@ def refuse(table):
 
 
 def traced(model, table=X, y=Y, size=1.5):
-    bench = set_up(model.fit(table, y), table.assign(y=y), Roles(target="y"))
+    bench = set_up(model.fit(table, y), table.assign(y=y), DatasetColumns(target="y"))
     clean, rng = bench.dataset.clean, np.random.default_rng(1)
     worst = {
         "noise": clean.with_columns({n: clean.numbers(n) + size * rng.normal(size=600) for n in "abcd"}),

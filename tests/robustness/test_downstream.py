@@ -8,14 +8,14 @@ import pytest
 
 from suffice import InputError
 from suffice._base._source import Source
-from suffice._contract._result import plain
+from suffice._core._result import plain
 from suffice.report._views.lifecycle_downstream import sections
-from suffice.robustness._answers import Answers
-from suffice.robustness._dataset import Roles, load_dataset
+from suffice.robustness._adapter import Predictions
+from suffice.robustness._dataset import DatasetColumns, load_dataset
 from suffice.robustness._lifecycle.downstream.queue import first_collapse, serve
 from suffice.robustness._lifecycle.downstream.run import NetRequest, run_downstream
 from suffice.robustness._lifecycle.learner import Learner
-from suffice.robustness._lifecycle.stream import Life, make_stream
+from suffice.robustness._lifecycle.stream import Simulation, make_stream
 from suffice.robustness._setup import scorers_for
 
 START = 100
@@ -23,9 +23,9 @@ START = 100
 
 def life_of(y, delay=0, classes=True):
     table = pl.DataFrame({"x": np.asarray(y, dtype=float), "y": y})
-    dataset = load_dataset(Source(table), Roles(target="y", is_classes=classes))
+    dataset = load_dataset(Source(table), DatasetColumns(target="y", is_classes=classes))
     scorer = scorers_for(dataset, ["cost" if classes else "mae"], None)[0]
-    return Life(
+    return Simulation(
         make_stream(dataset, (), False, START, None, delay, 0), Learner(None, dataset, None, 0), scorer, 0.95, 0
     )
 
@@ -37,7 +37,7 @@ def coin(rows):
 def answers_of(life, unsure, wrong=False):
     values = np.abs(life.stream.service.truth - wrong)
     second = np.abs(1 - values - np.where(unsure, 0.6, 0.99))
-    return Answers(values, np.column_stack([1 - second, second]))
+    return Predictions(values, np.column_stack([1 - second, second]))
 
 
 def net_of(life, answers, **options):
@@ -45,7 +45,7 @@ def net_of(life, answers, **options):
 
 
 def failing(life):
-    return Answers(np.full(len(life.stream.service), np.nan))
+    return Predictions(np.full(len(life.stream.service), np.nan))
 
 
 def test_queue_by_hand():

@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 import suffice
 from suffice.robustness._lifecycle.learner import built_in
 from suffice.robustness._lifecycle.stream import mean_over_time
-from suffice.robustness._roles import Roles
+from suffice.robustness._roles import DatasetColumns
 from suffice.robustness._setup import set_up
 
 
@@ -134,7 +134,7 @@ def test_one_own_change_needs_no_list():
 
 
 def test_boosting_learns_from_columns_that_need_no_weighted_binning():
-    dataset = set_up(lambda rows: np.zeros(len(rows), int), stream(2000), Roles(target="y")).dataset
+    dataset = set_up(lambda rows: np.zeros(len(rows), int), stream(2000), DatasetColumns(target="y")).dataset
     inputs = dataset.build(dataset.clean)
     model = built_in("boosting", dataset).fit(inputs, dataset.clean.truth)
     assert len(np.unique(model[0].transform(inputs))) <= model[-1].max_bins

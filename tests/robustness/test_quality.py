@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from suffice._base._source import Source
-from suffice.robustness._dataset import Roles, load_dataset
+from suffice.robustness._dataset import DatasetColumns, load_dataset
 from suffice.robustness._quality import check_quality
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 def findings(table, target="y"):
     source = Source(pl.DataFrame(table) if isinstance(table, dict) else table)
-    return {finding.code: finding for finding in check_quality(load_dataset(source, Roles(target=target)))}
+    return {finding.code: finding for finding in check_quality(load_dataset(source, DatasetColumns(target=target)))}
 
 
 def plain(rows=400, seed=0):

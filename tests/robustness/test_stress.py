@@ -14,7 +14,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 
 import suffice
 from suffice.stats._calibration import calibration_of
-from suffice.stats._sequential import anytime_interval
+from suffice.stats._confidence_sequences import anytime_interval
 
 
 def made(rows=2000, seed=0):

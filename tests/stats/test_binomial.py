@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from suffice.stats._binomial import events_allowed
+from suffice.stats._binomial import critical_count
 
 
 @pytest.mark.parametrize("rate", [1e-4, 0.02, 0.5, 0.97])
@@ -10,5 +10,5 @@ from suffice.stats._binomial import events_allowed
 def test_events_allowed_equal_a_count_of_every_outcome(rate, level):
     trials = [*range(60), 299, 1000, 5001]
     expected = [(stats.binom.cdf(np.arange(n + 1), n, rate) <= level).sum() - 1 for n in trials]
-    assert events_allowed(trials, rate, level).tolist() == expected
-    assert events_allowed(299.5, rate, level) == expected[-3]
+    assert critical_count(trials, rate, level).tolist() == expected
+    assert critical_count(299.5, rate, level) == expected[-3]

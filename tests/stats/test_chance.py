@@ -1,7 +1,7 @@
 import pytest
 from scipy.stats import hypergeom
 
-from suffice.stats._chance import expected_in_pure_groups
+from suffice.stats._permutation_null import expected_in_pure_groups
 
 
 @pytest.mark.parametrize("totals", [(990, 10), (10**7 - 500, 400, 100)])

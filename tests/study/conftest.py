@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import suffice
-from suffice._contract import _kinds as kinds
-from suffice._contract._verb import VERBS, Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._verb import VERBS, Question, verb
 from suffice.tables._open import open_table
 
 CLAIM = """\
@@ -80,10 +80,10 @@ def tally():
 
     @verb(Question.COMPLETENESS, example="")
     def tally(
-        table: Annotated[Any, kinds.table("Rows.")],
+        table: Annotated[Any, option_types.table("Rows.")],
         *,
-        weight: Annotated[float, kinds.amount("Of each row.")] = 1,
-        trouble: Annotated[str | None, kinds.text("How to go wrong.")] = None,
+        weight: Annotated[float, option_types.amount("Of each row.")] = 1,
+        trouble: Annotated[str | None, option_types.text("How to go wrong.")] = None,
         **common,
     ):
         """Count rows."""

@@ -2,7 +2,7 @@ import jsonschema
 import pytest
 
 import suffice
-from suffice._contract._verb import VERBS
+from suffice._core._verb import VERBS
 from suffice.study._model import Step
 from suffice.study._schemas import study_schema
 from suffice.study._study import load_study

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import suffice
-from suffice._contract._result import dump_json
+from suffice._core._result import dump_json
 from suffice.study._ledger import appended
 from suffice.study._package import content_digest
 from suffice.study._steps import Runner

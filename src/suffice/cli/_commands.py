@@ -9,10 +9,10 @@ from cyclopts import App, CycloptsError, Group, Parameter
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._version import __version__
-from suffice._contract import _kinds as kinds
-from suffice._contract._verb import VERBS, Option, Question, Verb
+from suffice._core import _option_types as option_types
+from suffice._core._verb import VERBS, Option, Question, Verb
 
-_JSON = Option("json", kinds.flag("Print the result as JSON."), False, group="Every command")
+_JSON = Option("json", option_types.flag("Print the result as JSON."), False, group="Every command")
 _DASH = "\0-"  # Stands in for a lone "-", which Cyclopts would take for an option.
 _GROUPS = {
     name: Group(name, sort_key=position)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from suffice._base._errors import InputError
-from suffice._base._words import printable
-from suffice._contract._result import Result
+from suffice._base._format import printable
+from suffice._core._result import Result
 
 BAD_INPUT = 2
 CRASHED = 4

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice._base._words import cell, quoted
+from suffice._base._format import format_value, quoted
 from suffice.tables._columns import Column, typed_columns
 from suffice.tables._table import Table
 
@@ -47,7 +47,7 @@ class Action:
             raise InputError(f"{name} is empty in every row. Give rows whose action is known.")
         if len(values) == 1:
             raise InputError(
-                f"{name} has a single value, {quoted(cell(self.label(values[0])))}, in all usable rows, so there "
+                f"{name} has a single value, {quoted(format_value(self.label(values[0])))}, in all usable rows, so there "
                 "is nothing to decide. Give rows with at least two values, or change the action."
             )
         if any(isinstance(value, float) and math.isinf(value) for value in values):

@@ -7,7 +7,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted
+from suffice._base._format import pluralize
 from suffice.completeness._action import ACTION
 from suffice.completeness._candidates import Candidates, has_many_values
 from suffice.tables._columns import Column, typed_columns
@@ -68,7 +68,7 @@ def benchmark_errors(candidates: Candidates) -> BenchmarkErrors:
     # Sums depend on the order of the rows in their last digits.
     means = {key: float(f"{sums[key].item() / shared:.12g}") for key in scored} if shared else {}
     message = (
-        f"Some models lack predictions, so benchmark errors use the {counted(shared, 'row')} that all of them "
+        f"Some models lack predictions, so benchmark errors use the {pluralize(shared, 'row')} that all of them "
         f"predict, of {most:,}."
     )
     findings = [Finding("predictions-missing", message, "warning")] if shared < most else []

@@ -8,7 +8,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import listing
+from suffice._base._format import join_names
 from suffice.completeness._action import ACTION, MOST_DISCRETE_VALUES, Action, ActionSpec
 from suffice.tables._columns import Column, typed_columns, typing_findings
 from suffice.tables._open import reading_errors
@@ -20,7 +20,7 @@ _PREVIEW_ROWS = 10_000
 
 
 @dataclass(frozen=True)
-class Roles:
+class CandidateColumns:
     """What the user said about the columns."""
 
     evidence: Sequence[str]
@@ -103,13 +103,13 @@ class Candidates:
         return replace(self, evidence=[column], findings=())
 
 
-def load_candidates(table: Table, roles: Roles) -> Candidates:
+def load_candidates(table: Table, roles: CandidateColumns) -> Candidates:
     """Find, read and check the columns."""
     with reading_errors(table.name):
         return _load(table, roles)
 
 
-def _load(table: Table, roles: Roles) -> Candidates:
+def _load(table: Table, roles: CandidateColumns) -> Candidates:
     action = ActionSpec(roles.action, table)
     truth = [table.one(roles.truth, "--truth")] if roles.truth else []
     cluster = table.select(roles.cluster, "--cluster") if roles.cluster else []
@@ -119,7 +119,7 @@ def _load(table: Table, roles: Roles) -> Candidates:
     discrete = table.select(roles.discrete, "--discrete") if roles.discrete else []
     stated = table.select(roles.continuous, "--continuous", not_by_glob=reserved) if roles.continuous else []
     if both := [name for name in stated if name in discrete]:
-        raise InputError(f"{listing(both)} cannot be both discrete and continuous. Name it in one option only.")
+        raise InputError(f"{join_names(both)} cannot be both discrete and continuous. Name it in one option only.")
 
     counted = table.condensed([*names, *action.columns, *truth])
     evidence = typed_columns(counted, names, numbers=stated, lenient=discrete)
@@ -128,11 +128,13 @@ def _load(table: Table, roles: Roles) -> Candidates:
     findings = []
     if roles.expects_continuous and not continuous:
         continuous = _meant_as_continuous(counted, numeric, [name for name in names if name not in discrete])
-        message = f"Treated {listing([c.name for c in continuous])} as continuous, since a resolution was given."
+        message = f"Treated {join_names([c.name for c in continuous])} as continuous, since a resolution was given."
         findings.append(Finding("few-values-continuous", message))
     check_finite(counted, continuous)
     if passed_over:
-        message = f"Left {listing(passed_over)} out of the evidence, as another option uses it. Name it to include it."
+        message = (
+            f"Left {join_names(passed_over)} out of the evidence, as another option uses it. Name it to include it."
+        )
         findings.append(Finding("left-out-of-evidence", message))
     bound = action.bind(counted)
     truths = typed_columns(counted, truth) if truth else []

@@ -8,19 +8,19 @@ from pydantic import Field, model_validator
 
 from suffice._base._errors import InputError
 from suffice._base._files import PathLike, write_text
+from suffice._base._format import format_value
 from suffice._base._version import __version__
-from suffice._base._words import cell
-from suffice._contract._stored import Stored, digest_of, read_document, validated
+from suffice._core._stored import Stored, digest_of, read_document, validated
 from suffice.completeness._candidates import Candidates
-from suffice.completeness._labelled import Labelled
-from suffice.completeness._limits import assumptions, promise
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._reference import Reference
+from suffice.completeness._risks import assumptions, guarantee_text
 from suffice.completeness._rules.base import AcquireAll, Input, Label
 from suffice.completeness._rules.fibers import FiberRule
 from suffice.completeness._rules.nearby import NearbyRule
 from suffice.completeness._rules.plan import PlanRule
 from suffice.completeness._rules.scores import ScoreRule
-from suffice.stats._risk_control import Limits
+from suffice.stats._risk_control import RiskTargets
 
 FORMAT = 1
 Status = Literal["guaranteed", "insufficient", "unguaranteed"]
@@ -71,14 +71,19 @@ class Certificate(Stored):
 
 
 def issue(
-    candidates: Candidates, rows: Labelled, rule: Rule, status: Status, limits: Limits, reference: Reference | None
+    candidates: Candidates,
+    rows: LabelledData,
+    rule: Rule,
+    status: Status,
+    limits: RiskTargets,
+    reference: Reference | None,
 ) -> Certificate:
     """A certificate for a rule, with its promise in words."""
     guarantee = None
     if status == "guaranteed":
         subject = "a random row of a new cluster" if candidates.cluster else "new candidates like the labelled ones"
-        guarantee = f"For {subject}: {promise(limits, candidates.action.text, rows.actions)}."
-    miss = {cell(rows.actions[code]): rate for code, rate in limits.miss.items()}
+        guarantee = f"For {subject}: {guarantee_text(limits, candidates.action.text, rows.actions)}."
+    miss = {format_value(rows.actions[code]): rate for code, rate in limits.miss.items()}
     return Certificate(
         status=status,
         guarantee=guarantee,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from suffice._base._findings import Finding
-from suffice._base._words import cell, percent
+from suffice._base._format import format_value, percent
 from suffice.completeness._action import Action
 
 _LEVEL = 0.01
@@ -15,7 +15,7 @@ def dropped_rows_differ(action: Action, kept: Mapping[Any, int], dropped: Mappin
     """Fisher's exact test on each action's share, with a Bonferroni correction."""
     if not dropped:
         return []
-    from suffice.stats._shift import share_p_values
+    from suffice.stats._fisher import share_p_values
 
     kept_rows, dropped_rows = sum(kept.values()), sum(dropped.values())
     values = list({**kept, **dropped})
@@ -31,7 +31,7 @@ def dropped_rows_differ(action: Action, kept: Mapping[Any, int], dropped: Mappin
     _, value, dropped_rate, kept_rate = max(differences, key=lambda difference: difference[0])
     message = (
         f"The {dropped_rows:,} rows dropped for incomplete evidence differ from the rest: {action.text} is "
-        f"{cell(action.label(value))} in {percent(dropped_rate)} of them, but in {percent(kept_rate)} of the rows "
+        f"{format_value(action.label(value))} in {percent(dropped_rate)} of them, but in {percent(kept_rate)} of the rows "
         "kept. The result does not speak for them; --missing keep includes them."
     )
     details = {"action": action.label(value), "dropped_rate": dropped_rate, "kept_rate": kept_rate}

@@ -11,7 +11,7 @@ from suffice._base._errors import InputError
 from suffice.completeness._action import ACTION, MOST_DISCRETE_VALUES
 from suffice.completeness._candidates import NO_ACTION, NO_EVIDENCE, Candidates
 from suffice.completeness._resolution import Resolution
-from suffice.stats._chance import expected_in_pure_groups
+from suffice.stats._permutation_null import expected_in_pure_groups
 from suffice.tables._table import WEIGHT
 
 Pair = tuple[dict[str, Any], dict[str, Any]]

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted
+from suffice._base._format import pluralize
 from suffice.completeness._action import ACTION
 from suffice.completeness._candidates import NO_ACTION, NO_EVIDENCE, Candidates, check_finite
 from suffice.completeness._dropped import dropped_rows_differ
@@ -22,7 +22,7 @@ from suffice.tables._open import reading_errors
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledData:
     """The usable rows, in the order of the input."""
 
     inputs: tuple[Input, ...]
@@ -37,12 +37,12 @@ class Labelled:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def take(self, rows: Integers) -> "Labelled":
+    def take(self, rows: Integers) -> "LabelledData":
         clusters = None if self.clusters is None else self.clusters[rows]
         truth = None if self.truth is None else self.truth[rows]
-        return Labelled(self.inputs, self.evidence[rows], self.codes[rows], self.actions, clusters, truth)
+        return LabelledData(self.inputs, self.evidence[rows], self.codes[rows], self.actions, clusters, truth)
 
-    def with_inputs(self, positions: Sequence[int]) -> "Labelled":
+    def with_inputs(self, positions: Sequence[int]) -> "LabelledData":
         evidence = self.evidence.select(pl.col(f"e{old}").alias(f"e{new}") for new, old in enumerate(positions))
         return replace(self, inputs=tuple(self.inputs[position] for position in positions), evidence=evidence)
 
@@ -56,13 +56,13 @@ class Labelled:
 
 
 @dataclass(frozen=True)
-class Loaded:
-    rows: Labelled
+class LoadResult:
+    rows: LabelledData
     dropped: dict[str, int]
     findings: list[Finding]
 
 
-def load_labelled(candidates: Candidates) -> Loaded:
+def load_labelled(candidates: Candidates) -> LoadResult:
     table, cluster = candidates.table, candidates.cluster
     extras = {"cluster": id_text(table, cluster)} if cluster else {}
     if candidates.truth is not None:
@@ -85,7 +85,7 @@ def load_labelled(candidates: Candidates) -> Loaded:
     evidence = used.select(pl.col(key).cast(given.dtype) for key, given in zip(candidates.keys, inputs, strict=True))
     evidence = evidence.with_columns(pl.col(pl.String).str.normalize("NFC"))
     check_finite(candidates.counted, [column for column in candidates.evidence if column.kind == "number"])
-    rows = Labelled(
+    rows = LabelledData(
         inputs,
         evidence,
         _numbered(used[ACTION]),
@@ -100,11 +100,11 @@ def load_labelled(candidates: Candidates) -> Loaded:
     findings = [*dropped_rows_differ(candidates.action, totals, left_out), *candidates.findings]
     if cluster and (loners := used["cluster"].null_count()):
         message = (
-            f"The cluster is empty in {counted(loners, 'row')}, and each counts as a cluster of its own. If they "
+            f"The cluster is empty in {pluralize(loners, 'row')}, and each counts as a cluster of its own. If they "
             "are related, give them a shared value."
         )
         findings.insert(0, Finding("cluster-empty", message, "warning", {"rows": loners}))
-    return Loaded(rows, dict(Counter(table.dropped) + Counter(reasons)), findings)
+    return LoadResult(rows, dict(Counter(table.dropped) + Counter(reasons)), findings)
 
 
 def _clusters(names: pl.Series) -> Integers:

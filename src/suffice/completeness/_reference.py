@@ -9,11 +9,11 @@ import polars as pl
 from pydantic import Field
 
 from suffice._base._findings import Finding
-from suffice._base._words import listing, percent
-from suffice._contract._stored import Stored
+from suffice._base._format import join_names, percent
+from suffice._core._stored import Stored
 from suffice.completeness._rules.base import Input, Value
+from suffice.stats._fisher import share_p_values
 from suffice.stats._quantiles import bin_edges
-from suffice.stats._shift import share_p_values
 
 _LEVEL = 0.01
 _MOST_LEVELS = 20
@@ -62,7 +62,7 @@ class Reference(Stored):
             return []
         columns = list(dict.fromkeys(names[position] for position in moved))
         message = (
-            f"The new rows do not look like the calibration rows: they differ in {listing(columns)}, by up to "
+            f"The new rows do not look like the calibration rows: they differ in {join_names(columns)}, by up to "
             f"{percent(float(gaps[moved[0]]))} of the rows. Any guarantee may not hold for them; label a random "
             "sample of them and certify again."
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from suffice._base._errors import InputError
-from suffice._base._words import counted, listing, number
+from suffice._base._format import join_names, number, pluralize
 from suffice.completeness._candidates import Candidates
 
 _TYPICAL_FIBER = 20
@@ -30,14 +30,14 @@ class Resolution:
         if self.method == "window":
             widths = [f"{number(width)} in {name}" for name, width in self.value.items()]
             shared = set(self.value.values())
-            return f"a window of {number(*shared) if len(shared) == 1 else listing(widths)}"
+            return f"a window of {number(*shared) if len(shared) == 1 else join_names(widths)}"
         if self.method == "exact":
             return "exact values"
-        return counted(self.value, "bin" if self.method == "bins" else "neighbour")
+        return pluralize(self.value, "bin" if self.method == "bins" else "neighbour")
 
 
 @dataclass(frozen=True)
-class Asked:
+class ResolutionOptions:
     """The resolution options, of which at most one may be given."""
 
     bins: int | None = None
@@ -46,7 +46,7 @@ class Asked:
 
     def __post_init__(self) -> None:
         if len(given := self._given()) > 1:
-            raise InputError(f"{listing(given)} are different ways to group continuous evidence. Give one of them.")
+            raise InputError(f"{join_names(given)} are different ways to group continuous evidence. Give one of them.")
 
     def __bool__(self) -> bool:
         return bool(self._given())
@@ -55,7 +55,7 @@ class Asked:
         """The columns that the user has called continuous, by name or by giving them a window."""
         return [*(stated or ()), *(self.window if isinstance(self.window, Mapping) else ())]
 
-    def settle(self, candidates: Candidates, rows: int, mae: float | None = None) -> Resolution:
+    def resolve(self, candidates: Candidates, rows: int, mae: float | None = None) -> Resolution:
         names = list(candidates.continuous_keys)
         if not names:
             return Resolution("exact")
@@ -68,11 +68,11 @@ class Asked:
         return _automatic(rows, len(names))
 
     def for_columns(self, candidates: Candidates, rows: int) -> Resolution:
-        """As `settle`, but leaving a window of 'mae' for each split to work out."""
+        """As `resolve`, but leaving a window of 'mae' for each split to work out."""
         return (
             Resolution("window", "mae")
             if self.window == "mae" and candidates.continuous_keys
-            else self.settle(candidates, rows)
+            else self.resolve(candidates, rows)
         )
 
     def _given(self) -> list[str]:
@@ -90,7 +90,7 @@ class Asked:
             for name in candidates.table.select([pattern], "--window")
         }
         if lacking := [name for name in names if name not in widths]:
-            raise InputError(f"--window gives no width for {listing(lacking)}. Add one, or name it in --discrete.")
+            raise InputError(f"--window gives no width for {join_names(lacking)}. Add one, or name it in --discrete.")
         return {name: widths[name] for name in names}
 
 

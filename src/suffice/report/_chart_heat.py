@@ -9,7 +9,7 @@ import altair as alt
 import numpy as np
 from markupsafe import Markup
 
-from suffice._base._words import number, percent, printable
+from suffice._base._format import number, percent, printable
 from suffice.report._chart_kinds import Heat
 from suffice.report._chart_layers import LETTER_WIDTH, LINE_HEIGHT, Plot, Row, layer, pixel_y, shortened, texts
 from suffice.report._chart_rows import MOST_ROWS

@@ -73,7 +73,7 @@ class Scatter(Chart):
 
 
 @dataclass(frozen=True)
-class Ranges(Chart):
+class IntervalPlot(Chart):
     """An estimate and its interval for each label, top to bottom."""
 
     labels: Sequence[str]

@@ -11,7 +11,7 @@ from typing import Any
 import altair as alt
 from markupsafe import Markup
 
-from suffice._base._words import counted, printable
+from suffice._base._format import pluralize, printable
 from suffice.report._chart_scales import Scale, drawable
 from suffice.report._chart_styles import MUTED
 
@@ -94,7 +94,7 @@ def shortened(text: str, pixels: float) -> str:
 
 def undrawn_note(count: int) -> list[str]:
     reason = "unknown, infinite or off the scale"
-    return [f"Not drawn: {counted(count, 'value')} ({reason})."] if count else []
+    return [f"Not drawn: {pluralize(count, 'value')} ({reason})."] if count else []
 
 
 def _scale(scale: Scale) -> alt.Scale:

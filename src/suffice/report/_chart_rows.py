@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from suffice._base._words import UNKNOWN, number, percent
-from suffice.report._chart_kinds import Axis, Bars, Ranges
+from suffice._base._format import UNKNOWN, number, percent
+from suffice.report._chart_kinds import Axis, Bars, IntervalPlot
 from suffice.report._chart_layers import (
     LETTER_WIDTH,
     LINE_HEIGHT,
@@ -103,7 +103,7 @@ def plot_bars(chart: Bars, width: int) -> Plot:
     return plot
 
 
-def plot_ranges(chart: Ranges, width: int) -> Plot:
+def plot_ranges(chart: IntervalPlot, width: int) -> Plot:
     rows = _Rows.fit(chart.labels, 14, width)
     estimates = list(zip(chart.values, chart.low, chart.high, strict=True))[:MOST_ROWS]
     known = [value for estimate in estimates for value in estimate if drawable(value, chart.axis)]

@@ -8,13 +8,13 @@ import altair as alt
 import vl_convert
 from markupsafe import Markup, escape
 
-from suffice._base._words import printable
+from suffice._base._format import printable
 from suffice.report._chart_heat import plot_heat
-from suffice.report._chart_kinds import Bars, Chart, Heat, Lines, Ranges, Scatter
+from suffice.report._chart_kinds import Bars, Chart, Heat, IntervalPlot, Lines, Scatter
 from suffice.report._chart_layers import FONT_SIZE, Plot
-from suffice.report._chart_planes import plot_lines, plot_scatter
 from suffice.report._chart_rows import plot_bars, plot_ranges
 from suffice.report._chart_styles import GRID, INK, MUTED
+from suffice.report._chart_xy import plot_lines, plot_scatter
 
 WIDE, NARROW = 700, 320
 
@@ -75,7 +75,7 @@ def _plot(chart: Chart, width: int) -> Plot:
     match chart:
         case Bars():
             return plot_bars(chart, width)
-        case Ranges():
+        case IntervalPlot():
             return plot_ranges(chart, width)
         case Heat():
             return plot_heat(chart, width)

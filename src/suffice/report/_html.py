@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from suffice._base._format import printable
 from suffice._base._version import __version__
-from suffice._base._words import printable
-from suffice._contract._result import Result
+from suffice._core._result import Result
 from suffice.report import _grids as grids
 from suffice.report import _parts as parts
 from suffice.report._chart_kinds import Chart
-from suffice.report._page import Bullets, Grid, Page, Paragraph, Tree
+from suffice.report._page import Bullets, Page, Paragraph, Table, Tree
 
 if TYPE_CHECKING:
     from suffice.report._charts import Drawing
@@ -68,7 +68,7 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.globals.update(parts=parts, grids=grids, version=__version__)
-    for name, kind in {"paragraph": Paragraph, "bullets": Bullets, "grid": Grid, "tree": Tree}.items():
+    for name, kind in {"paragraph": Paragraph, "bullets": Bullets, "grid": Table, "tree": Tree}.items():
         environment.tests[name] = lambda block, kind=kind: isinstance(block, kind)
     return environment
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from suffice._base._words import printable
-from suffice._contract._result import Result
+from suffice._base._format import printable
+from suffice._core._result import Result
 from suffice.report import _parts as parts
 from suffice.report._grids import numeric_columns, rows_left_out
-from suffice.report._page import Bullets, Grid, Page, Paragraph, Tree
+from suffice.report._page import Bullets, Page, Paragraph, Table, Tree
 
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # An underscore inside a word is no markup. The last two would start a bare link.
@@ -49,7 +49,7 @@ def _titled_list(hashes: str, title: str, bullets: Bullets) -> str:
     return f"{hashes}# {title}\n\n{_block(bullets)}" if bullets.items else ""
 
 
-def _block(block: Paragraph | Bullets | Grid | Tree) -> str:
+def _block(block: Paragraph | Bullets | Table | Tree) -> str:
     if isinstance(block, Paragraph):
         return escape(block.text)
     if isinstance(block, Tree):

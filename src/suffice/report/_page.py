@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from suffice._contract._result import Result
+from suffice._core._result import Result
 from suffice.report._chart_kinds import Chart
 
 Tone = Literal["good", "bad", "open"]
 
 
 @dataclass(frozen=True)
-class Figure:
+class Stat:
     """A headline number, already written out, and what it means."""
 
     label: str
@@ -34,7 +34,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Grid:
+class Table:
     """A table of cells, already written out. The terminal shows the first `terminal_rows` rows."""
 
     header: Sequence[str]
@@ -56,7 +56,7 @@ class Tree:
     stressed: bool = False
 
 
-Block = Paragraph | Bullets | Grid | Tree | Chart
+Block = Paragraph | Bullets | Table | Tree | Chart
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Page:
     status: str = ""
     """A word or two beside the verdict, such as 'Incomplete'."""
     tone: Tone = "open"
-    figures: Sequence[Figure] = ()
+    figures: Sequence[Stat] = ()
     sections: Sequence[Section] = ()
     next_steps: Sequence[str] = ()
     is_card: bool = False

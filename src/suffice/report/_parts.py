@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from suffice._base._findings import Finding
-from suffice._base._words import cell, counted
-from suffice._contract._result import Outcome, Result, plain
+from suffice._base._format import format_value, pluralize
+from suffice._core._result import Outcome, Result, plain
 from suffice.report._chart_kinds import Chart
-from suffice.report._page import Bullets, Grid, Page, Paragraph, Tone, Tree
+from suffice.report._page import Bullets, Page, Paragraph, Table, Tone, Tree
 
 GATE_TONES: dict[Outcome, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "open"}
 
@@ -30,7 +30,7 @@ def row_account(result: Result) -> str:
     if not result.rows:
         return ""
     reasons = "; ".join(f"{reason}: {count:,}" for reason, count in result.dropped_reasons.items() if count)
-    account = f"{counted(result.rows, 'row')} = {result.used:,} used + {result.dropped:,} dropped"
+    account = f"{pluralize(result.rows, 'row')} = {result.used:,} used + {result.dropped:,} dropped"
     return f"{account} ({reasons})." if reasons else f"{account}."
 
 
@@ -40,7 +40,7 @@ def settings(result: Result) -> list[tuple[str, str]]:
     return [(name, _setting(value)) for name, value in given if value not in (None, [], {})]
 
 
-def brief_sections(page: Page) -> Iterator[tuple[str, list[Paragraph | Bullets | Grid | Tree]]]:
+def brief_sections(page: Page) -> Iterator[tuple[str, list[Paragraph | Bullets | Table | Tree]]]:
     """The titles and blocks that a form without charts or detail shows."""
     for section in page.sections:
         blocks = [block for block in section.blocks if not isinstance(block, Chart)]
@@ -55,4 +55,4 @@ def tree_line(tree: Tree) -> str:
 def _setting(value: object) -> str:
     if isinstance(value, dict):
         return "; ".join(f"{name}: {_setting(item)}" for name, item in value.items())
-    return ", ".join(map(_setting, value)) if isinstance(value, list) else cell(value)
+    return ", ".join(map(_setting, value)) if isinstance(value, list) else format_value(value)

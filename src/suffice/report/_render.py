@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import Literal
 
-from suffice._base._words import UNKNOWN, cell, number
-from suffice._contract._result import Result
-from suffice.report._page import Figure, Page
+from suffice._base._format import UNKNOWN, format_value, number
+from suffice._core._result import Result
+from suffice.report._page import Page, Stat
 
 Form = Literal["text", "markdown", "html", "notebook"]
 
@@ -44,7 +44,7 @@ def render(result: Result, form: Form) -> str:
 
 def _generic_page(result: Result) -> Page:
     figures = [
-        Figure(_label(name), _written(value))
+        Stat(_label(name), _written(value))
         for name, value in result.to_dict().items()
         if name not in _SHOWN_ELSEWHERE and not isinstance(value, list | dict)
     ]
@@ -58,4 +58,4 @@ def _label(name: str) -> str:
 def _written(value: object) -> str:
     if value is None:
         return UNKNOWN
-    return number(value, 4) if isinstance(value, int | float) and not isinstance(value, bool) else cell(value)
+    return number(value, 4) if isinstance(value, int | float) and not isinstance(value, bool) else format_value(value)

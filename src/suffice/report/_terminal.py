@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import TextIO
 
-from suffice._contract._result import Result
+from suffice._core._result import Result
 from suffice.report._render import page_of
 from suffice.report._text import PLAIN_WIDTH, TextLine, report_lines, warning_lines
 

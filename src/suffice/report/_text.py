@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from suffice._base._words import printable
-from suffice._contract._result import Result
+from suffice._base._format import printable
+from suffice._core._result import Result
 from suffice.report import _parts as parts
 from suffice.report._grids import rows_left_out
-from suffice.report._page import Bullets, Figure, Grid, Page, Paragraph, Tone, Tree
+from suffice.report._page import Bullets, Page, Paragraph, Stat, Table, Tone, Tree
 from suffice.report._text_grid import grid_lines, padded, width_of
 
 PLAIN_WIDTH = 80
@@ -69,7 +69,7 @@ def _gate(result: Result) -> list[TextLine]:
     return [TextLine(f"Gate: {result.gate}. ", printable(result.gate_reason or ""), style)]
 
 
-def _figures(figures: Sequence[Figure], width: int) -> list[TextLine]:
+def _figures(figures: Sequence[Stat], width: int) -> list[TextLine]:
     rows = [(printable(figure.label), printable(figure.value), printable(figure.note)) for figure in figures]
     label_width = max((width_of(label) for label, _, _ in rows), default=0)
     value_width = max((width_of(value) for _, value, _ in rows), default=0)
@@ -84,7 +84,7 @@ def _figures(figures: Sequence[Figure], width: int) -> list[TextLine]:
     return lines
 
 
-def _section(title: str, blocks: Sequence[Paragraph | Bullets | Grid | Tree], width: int) -> list[TextLine]:
+def _section(title: str, blocks: Sequence[Paragraph | Bullets | Table | Tree], width: int) -> list[TextLine]:
     body = [line for block in blocks for line in (TextLine(), *_block(block, width))][1:]
     return [TextLine(text=printable(title), style="bold"), *body]
 
@@ -93,7 +93,7 @@ def _titled_list(title: str, bullets: Bullets) -> list[TextLine]:
     return [TextLine(text=title, style="bold"), *_bullets(bullets)] if bullets.items else []
 
 
-def _block(block: Paragraph | Bullets | Grid | Tree, width: int) -> Iterator[TextLine]:
+def _block(block: Paragraph | Bullets | Table | Tree, width: int) -> Iterator[TextLine]:
     if isinstance(block, Paragraph):
         yield TextLine(_INDENT, printable(block.text))
     elif isinstance(block, Bullets):

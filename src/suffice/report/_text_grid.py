@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from suffice._base._words import printable
+from suffice._base._format import printable
 from suffice.report._grids import numeric_columns
-from suffice.report._page import Grid
+from suffice.report._page import Table
 
 _GAP = "  "
 _NARROWEST_PROSE = 16
@@ -27,7 +27,7 @@ def padded(text: str, width: int, *, right: bool = False) -> str:
     return space + text if right else text + space
 
 
-def grid_lines(grid: Grid, width: int) -> list[str]:
+def grid_lines(grid: Table, width: int) -> list[str]:
     """The grid's first rows as a table, or one record after another if no table fits."""
     header = [printable(name) for name in grid.header]
     rows = [[printable(cell) for cell in row] for row in grid.rows[: grid.terminal_rows]]

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from suffice.robustness._dataset import Dataset, Roles
+from suffice.robustness._dataset import Dataset, DatasetColumns
 from suffice.robustness._predict import Predictor
 from suffice.robustness._scoring import Scorer
 
 
 @dataclass(frozen=True)
-class Bench:
+class EvaluationContext:
     dataset: Dataset
-    roles: Roles
+    roles: DatasetColumns
     predictors: tuple[Predictor, ...]
     scorers: tuple[Scorer, ...]
     """The first is the main metric."""

@@ -13,14 +13,14 @@ from suffice._base._source import Source
 from suffice.robustness._features import pixels, with_columns, with_images
 from suffice.robustness._inputs import as_frame, input_names, table_of_array, time_order
 from suffice.robustness._native import Native, is_native, native_of
-from suffice.robustness._roles import Roles
+from suffice.robustness._roles import DatasetColumns
 from suffice.robustness._sample import Cells, Sample, Texts, recoded
 from suffice.robustness._truth import read_truth
 from suffice.stats._arrays import Integers
 from suffice.tables._columns import as_text
 from suffice.tables._open import open_table
 
-__all__ = ["Dataset", "Roles", "load_dataset"]
+__all__ = ["Dataset", "DatasetColumns", "load_dataset"]
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Dataset:
         return replace(like, columns=changes, changed=frozenset(changes), native=native)
 
 
-def load_dataset(source: Source, roles: Roles) -> Dataset:
+def load_dataset(source: Source, roles: DatasetColumns) -> Dataset:
     data = source.data
     is_given = is_native(data) or (not isinstance(roles.target, str) and isinstance(data, list | tuple))
     native = native_of(data) if is_given else None

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice._base._words import listing, quoted
+from suffice._base._format import join_names, quoted
 from suffice.robustness._native import Native
-from suffice.robustness._roles import Roles
+from suffice.robustness._roles import DatasetColumns
 from suffice.robustness._sample import Feature, Sample, Texts
 from suffice.stats._arrays import Floats
 from suffice.tables._magnitudes import check_magnitudes
@@ -18,7 +18,7 @@ from suffice.tables._table import Table
 _MOST_DISCRETE_VALUES = 20
 
 
-def with_columns(clean: Sample, native: Native, table: Table, roles: Roles, aside: set[str]) -> Sample:
+def with_columns(clean: Sample, native: Native, table: Table, roles: DatasetColumns, aside: set[str]) -> Sample:
     def named(option: str) -> set[str]:
         given = getattr(roles, option)
         return set(table.select(given, f"--{option}")) if given else set()
@@ -47,7 +47,7 @@ def with_columns(clean: Sample, native: Native, table: Table, roles: Roles, asid
             "continuous" if is_continuous else "discrete", centre, spread, _limits(native.dtype(name))
         )
     if strangers := chosen - {name.strip() for name in columns}:
-        raise InputError(f"--columns: {listing(sorted(strangers))} is not a number or text that the model reads.")
+        raise InputError(f"--columns: {join_names(sorted(strangers))} is not a number or text that the model reads.")
     targets = tuple(name for name in columns if (name.strip() in chosen if chosen else name.strip() not in aside))
     return replace(clean, features=features, columns=columns, targets=targets)
 
@@ -67,7 +67,7 @@ def pixels(native: Native) -> Floats:
     return np.column_stack(columns)  # type: ignore[arg-type]
 
 
-def with_images(clean: Sample, native: Native, roles: Roles) -> Sample:
+def with_images(clean: Sample, native: Native, roles: DatasetColumns) -> Sample:
     images = pixels(native)[clean.rows]
     if roles.image_shape:
         sides = roles.image_shape.lower().replace(",", "x").split("x")

@@ -8,10 +8,10 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import listing, quoted
+from suffice._base._format import join_names, quoted
 from suffice.robustness._native import Native, native_of
 from suffice.robustness._native.frames import FrameAsArray
-from suffice.robustness._roles import Roles
+from suffice.robustness._roles import DatasetColumns
 from suffice.robustness._truth import Truth
 from suffice.stats._arrays import Floats
 from suffice.tables._columns import is_flat, typed_columns, typing_findings
@@ -27,13 +27,15 @@ def table_of_array(native: Native) -> Table:
     )
 
 
-def input_names(table: Table, roles: Roles, truth: Truth, aside: set[str]) -> list[str]:
+def input_names(table: Table, roles: DatasetColumns, truth: Truth, aside: set[str]) -> list[str]:
     if roles.features:
         names = table.select(roles.features, "--features", not_by_glob={*truth.columns, *aside})
     elif roles.wanted and not (lacking := [name for name in roles.wanted if name.strip() not in table.names]):
         names = [name.strip() for name in roles.wanted]
     elif roles.wanted and (len(lacking) < len(roles.wanted) or len(table.names) != len(roles.wanted)):
-        raise InputError(f"The model was fitted on {listing(lacking)}, which {table.name} lacks. Add or rename them.")
+        raise InputError(
+            f"The model was fitted on {join_names(lacking)}, which {table.name} lacks. Add or rename them."
+        )
     else:
         names = [name for name in table.names if name not in truth.columns and name not in table.ids]
         names = (
@@ -46,7 +48,7 @@ def input_names(table: Table, roles: Roles, truth: Truth, aside: set[str]) -> li
     return table.select(names, "--features")
 
 
-def as_frame(table: Table, names: Sequence[str], roles: Roles, findings: list[Finding]) -> Native:
+def as_frame(table: Table, names: Sequence[str], roles: DatasetColumns, findings: list[Finding]) -> Native:
     """A file's columns, typed, as the kind of table that most models were fitted on."""
     flat = [name for name in names if is_flat(table.dtype(name)) and not table.dtype(name).is_temporal()]
     columns = typed_columns(table, flat, lenient=flat)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._words import listing, percent, quoted
+from suffice._base._format import join_names, percent, quoted
 from suffice.robustness._dataset import Dataset
 from suffice.robustness._sample import Cells, Sample, Texts
 from suffice.stats._arrays import Floats, Integers
@@ -53,10 +53,10 @@ def find_leaks(dataset: Dataset, distinct: Integers) -> Iterator[Finding]:
         if result is not None:
             redundant.append([*terms, result])
         elif not named.issuperset(terms):
-            message = f"The target {target} is an exact linear function of {listing([quoted(n) for n in terms])}."
+            message = f"The target {target} is an exact linear function of {join_names([quoted(n) for n in terms])}."
             yield Finding("leak", f"{message} {_REMEDY}", "warning", {"columns": terms, "explained": 1.0})
     if redundant:
-        groups = "; ".join(listing([quoted(name) for name in group]) for group in redundant[:3])
+        groups = "; ".join(join_names([quoted(name) for name in group]) for group in redundant[:3])
         message = f"Exact linear relations tie some inputs, and perturbing one of them breaks the tie: {groups}."
         columns = list(dict.fromkeys(name for group in redundant for name in group))
         yield Finding("redundant-columns", message, details={"columns": columns})

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from suffice._base._errors import InputError, did_you_mean
-from suffice._base._words import quoted
+from suffice._base._format import quoted
 
 
 def load_models(given: Any) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Names
+from suffice._core import _option_types as option_types
+from suffice._core._options import Names
 
 BUILT_IN = ("linear", "boosting")
 
@@ -27,8 +27,8 @@ def _as_entries(value: Any) -> Any:
 
 
 def _as_numbers(value: Any) -> tuple[float, ...]:
-    written = kinds.texts("").convert(value)
-    return tuple(sorted({kinds.as_amount(part) for entry in written for part in entry.split(",")}))
+    written = option_types.texts("").convert(value)
+    return tuple(sorted({option_types.as_amount(part) for entry in written for part in entry.split(",")}))
 
 
 def as_setting(value: Any) -> Any:
@@ -44,19 +44,21 @@ def as_setting(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else getattr(value, "__name__", type(value).__name__)
 
 
-def entries(help: str) -> kinds.Kind:
+def entries(help: str) -> option_types.OptionType:
     """Names, or in Python also functions."""
-    return replace(kinds.texts(help, "NAME"), expects="names or functions", convert=_as_entries, runs_code=True)
+    return replace(option_types.texts(help, "NAME"), expects="names or functions", convert=_as_entries, runs_code=True)
 
 
-def numbers(help: str) -> kinds.Kind:
+def numbers(help: str) -> option_types.OptionType:
     schema = {"anyOf": [{"type": ["number", "string"]}, {"type": "array", "items": {"type": "number"}}]}
-    return kinds.Kind(help, "numbers, 0 or more, such as 0.1,0.5", _as_numbers, schema, "NUMBERS", repeatable=True)
+    return option_types.OptionType(
+        help, "numbers, 0 or more, such as 0.1,0.5", _as_numbers, schema, "NUMBERS", repeatable=True
+    )
 
 
 Model = Annotated[
     Any,
-    kinds.code(
+    option_types.code(
         "A saved model, module:name or file.py:name, or several with commas. Loading one runs its code. In Python: "
         "an estimator, a function, or a list or dict of them."
     ),
@@ -64,34 +66,40 @@ Model = Annotated[
 Target = Annotated[
     Any,
     replace(
-        kinds.text("What the model predicts: a column, an expression such as 'num > 0', or an array.", "TARGET"),
+        option_types.text("What the model predicts: a column, an expression such as 'num > 0', or an array.", "TARGET"),
         expects="a column, an expression or an array",
         convert=_as_target,
     ),
 ]
 Metric = Annotated[
     Names | None,
-    kinds.texts("accuracy, f1, auc, log-loss, brier, cost, mae or rmse. Of several, the first decides.", "NAME"),
+    option_types.texts("accuracy, f1, auc, log-loss, brier, cost, mae or rmse. Of several, the first decides.", "NAME"),
 ]
 Features = Annotated[
     Names | None,
-    kinds.columns("The columns to give the model. Default: those it was fitted on, or all but the target."),
+    option_types.columns("The columns to give the model. Default: those it was fitted on, or all but the target."),
 ]
-Columns = Annotated[Names | None, kinds.columns("Perturb only these columns.")]
-Continuous = Annotated[Names | None, kinds.columns("Columns to treat as measurements, however few values they have.")]
-Discrete = Annotated[Names | None, kinds.columns("Columns of numbers to treat as categories.")]
-Time = Annotated[Names | None, kinds.columns("The column, or columns, that put the rows in order of time.")]
-Site = Annotated[Names | None, kinds.columns("The column that names each row's site or device.")]
-Positive = Annotated[Names | None, kinds.texts("The label that probabilities, F1 and AUC are about.", "VALUE")]
-Threshold = Annotated[float | None, kinds.real("Decide for the positive label where its probability is above this.")]
+Columns = Annotated[Names | None, option_types.columns("Perturb only these columns.")]
+Continuous = Annotated[
+    Names | None, option_types.columns("Columns to treat as measurements, however few values they have.")
+]
+Discrete = Annotated[Names | None, option_types.columns("Columns of numbers to treat as categories.")]
+Time = Annotated[Names | None, option_types.columns("The column, or columns, that put the rows in order of time.")]
+Site = Annotated[Names | None, option_types.columns("The column that names each row's site or device.")]
+Positive = Annotated[Names | None, option_types.texts("The label that probabilities, F1 and AUC are about.", "VALUE")]
+Threshold = Annotated[
+    float | None, option_types.real("Decide for the positive label where its probability is above this.")
+]
 MissCost = Annotated[
     Mapping[Any, float] | str | None,
-    kinds.named_numbers(
+    option_types.named_numbers(
         "The cost of getting a row of this label wrong; other errors cost 1.", example="toxic=10", metavar="VALUE=COST"
     ),
 ]
 Frame = Annotated[
     Literal["pandas", "polars", "numpy"] | None,
-    kinds.choice("How a file reaches the model. Default: as it was fitted, or pandas.", "pandas", "polars", "numpy"),
+    option_types.choice(
+        "How a file reaches the model. Default: as it was fitted, or pandas.", "pandas", "polars", "numpy"
+    ),
 ]
 Severities = Annotated[Sequence[float] | float | str | None, numbers("Severities to use in place of each one's own.")]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice.robustness._answers import Answers, Asker
+from suffice.robustness._adapter import ModelAdapter, Predictions
 from suffice.robustness._dataset import Dataset
 from suffice.robustness._models import described
 from suffice.robustness._sample import Sample, Texts
@@ -39,16 +39,16 @@ class Usage:
 class Predictor:
     """A model with its answers on the clean rows."""
 
-    asker: Asker
+    asker: ModelAdapter
     dataset: Dataset
-    clean: Answers
+    clean: Predictions
     usage: Usage = field(default_factory=Usage)
     is_steady: bool = True
     """Whether a row gets the same answer whenever it is asked for, and among whichever other rows."""
     _refuses: dict[tuple[str, bool], bool] = field(default_factory=dict)
 
     @classmethod
-    def start(cls, asker: Asker, dataset: Dataset) -> "Predictor":
+    def start(cls, asker: ModelAdapter, dataset: Dataset) -> "Predictor":
         clean = dataset.clean
         for rows in [np.arange(min(len(clean), 2000)), *_spread(np.arange(len(clean)), _HOPELESS)[:, None]]:
             try:
@@ -67,7 +67,7 @@ class Predictor:
     def name(self) -> str:
         return self.asker.name
 
-    def answer(self, sample: Sample, positions: Integers | None = None) -> Answers:
+    def answer(self, sample: Sample, positions: Integers | None = None) -> Predictions:
         """`positions` says which clean rows these were, if they were, which makes failures quicker to find."""
         if positions is not None and not sample.inputs_changed:
             return self.clean.take(positions)
@@ -96,7 +96,7 @@ class Predictor:
         slack = 0.0 if self.asker.labels else 1e-3 * float(self.clean.values[answered].std())
         return bool(np.allclose(again.values, self.clean.values[rows], atol=slack))
 
-    def _tried(self, sample: Sample, is_probe: bool = False) -> Answers | None:
+    def _tried(self, sample: Sample, is_probe: bool = False) -> Predictions | None:
         building = 0.0
 
         def build() -> object:
@@ -145,7 +145,7 @@ class Predictor:
             self._refuses[name, is_empty] = all(self._tried(part.take([row]), True) is None for row in range(len(part)))
         return self._refuses[name, is_empty]
 
-    def _search(self, sample: Sample, rows: Integers, answers: Answers) -> None:
+    def _search(self, sample: Sample, rows: Integers, answers: Predictions) -> None:
         """Halve the batches that raise. Rows that there is no budget to reach stay failed."""
         if not len(rows):
             return

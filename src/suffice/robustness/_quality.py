@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing, percent, quoted
+from suffice._base._format import join_names, percent, pluralize, quoted
 from suffice.robustness._dataset import Dataset
 from suffice.robustness._leaks import find_leaks
 from suffice.robustness._sample import Sample, Texts
@@ -49,19 +49,19 @@ def _distinct_rows(sample: Sample) -> Integers:
 def _of_rows(dataset: Dataset, distinct: int) -> Iterator[Finding]:
     sample, rows = dataset.clean, len(dataset.clean)
     if rows < _FEW_ROWS:
-        message = f"With only {counted(rows, 'row')}, just large effects can be told from chance. Add rows."
+        message = f"With only {pluralize(rows, 'row')}, just large effects can be told from chance. Add rows."
         yield Finding("few-rows", message, "warning", {"rows": rows})
     if sample.classes:
         counts = np.bincount(sample.truth.astype(np.int64), minlength=sample.classes)
         if rare := [str(label) for label, own in zip(dataset.labels, counts, strict=True) if own < _RARE_CLASS]:
             message = (
-                f"The target has {counted(len(rare), 'label')} with fewer than {_RARE_CLASS} rows, "
+                f"The target has {pluralize(len(rare), 'label')} with fewer than {_RARE_CLASS} rows, "
                 "about which the results say little."
             )
             yield Finding("rare-class", message, "warning", {"labels": len(rare)}, tuple(rare[:_EXAMPLES]))
     if repeats := rows - distinct:
         message = (
-            f"An earlier row's inputs and target recur in {counted(repeats, 'row')} ({percent(repeats / rows)}). "
+            f"An earlier row's inputs and target recur in {pluralize(repeats, 'row')} ({percent(repeats / rows)}). "
             "If these are copies, the intervals are too narrow: remove them."
         )
         yield Finding("duplicate-rows", message, "warning" if repeats > rows / 10 else "info", {"rows": repeats})
@@ -85,7 +85,7 @@ def _of_columns(sample: Sample) -> Iterator[Finding]:
         ("id-like-column", ids, "Every row has its own value in {}, as in an id. Keep ids from the model."),
     ):
         if names:
-            yield Finding(code, message.format(listing([quoted(n) for n in names])), details={"columns": names})
+            yield Finding(code, message.format(join_names([quoted(n) for n in names])), details={"columns": names})
 
 
 def _is_like_an_id(known: Floats | Integers, is_text: bool) -> bool:
@@ -125,13 +125,13 @@ def _of_labels(sample: Sample) -> Iterator[Finding]:
                 placeholders.append(quoted(label))
             else:
                 spellings.setdefault(_SEPARATORS.sub("", plain).rstrip("."), []).append(quoted(label))
-        if groups := [listing(own) for own in spellings.values() if len(own) > 1]:
+        if groups := [join_names(own) for own in spellings.values() if len(own) > 1]:
             alike[name] = groups
     message = "Text that seems to stand for a missing value is in {}. The model gets it as a category."
     yield from _shares("placeholder-text", message, shares, "info", list(dict.fromkeys(placeholders)))
     if alike:
         message = (
-            f"Some labels in {listing([quoted(name) for name in alike])} differ only in case, spacing or a full stop. "
+            f"Some labels in {join_names([quoted(name) for name in alike])} differ only in case, spacing or a full stop. "
             "Spell each one way."
         )
         examples = tuple(group for groups in alike.values() for group in groups)[:_EXAMPLES]
@@ -146,6 +146,6 @@ def _shares(
     examples: Sequence[str] = (),
 ) -> Iterator[Finding]:
     if found := {name: shares[name] for name in sorted(shares, key=lambda name: -shares[name]) if shares[name]}:
-        named = listing([f"{quoted(name)} ({percent(share)})" for name, share in found.items()])
+        named = join_names([f"{quoted(name)} ({percent(share)})" for name, share in found.items()])
         details = {"columns": list(found), "shares": list(found.values())}
         yield Finding(code, message.format(named), level, details, tuple(examples[:_EXAMPLES]))

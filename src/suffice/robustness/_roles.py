@@ -6,7 +6,7 @@ from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
-class Roles:
+class DatasetColumns:
     """What the user said about the columns."""
 
     target: Any

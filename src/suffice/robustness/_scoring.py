@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice._base._words import listing, quoted
-from suffice.robustness._answers import Answers
+from suffice._base._format import join_names, quoted
+from suffice.robustness._adapter import Predictions
 from suffice.stats import _metrics as metrics
 from suffice.stats._arrays import Booleans, Floats, Integers
 from suffice.stats._means import Estimate, mean_estimate
-from suffice.stats._paired import Columns, Differences, compare
+from suffice.stats._paired import Differences, PairedScores, compare
 from suffice.tables._columns import label_key
 
 LOSSES = ("log-loss", "brier", "mae", "rmse", "cost")
@@ -75,7 +75,7 @@ class Scorer:
         kept = None if self.clusters is None else np.unique(self.clusters[rows], return_inverse=True)[1]
         return replace(self, clusters=kept)
 
-    def covering(self, answers: Sequence[Answers]) -> "Scorer":
+    def covering(self, answers: Sequence[Predictions]) -> "Scorer":
         """With a range that holds these predictions too, so that failing is never better than giving one of them."""
         if self.labels:
             return self
@@ -83,7 +83,7 @@ class Scorer:
         low, high = float(values.min()), float(values.max())
         return replace(self, target_range=(low, high if high > low else low + max(abs(low), 1)))
 
-    def per_row(self, answers: Answers, truth: Floats) -> Floats:
+    def per_row(self, answers: Predictions, truth: Floats) -> Floats:
         """Each row's own score: for F1 and AUC whether it is right, and for RMSE its squared error."""
         if not self.labels:
             farthest = np.maximum(truth - self.target_range[0], self.target_range[1] - truth)
@@ -100,7 +100,7 @@ class Scorer:
         return (1 - right) * self.costs[truth.astype(int)] if self.metric == "cost" else right
 
     def score(
-        self, answers: Answers, truth: Floats, kept: Booleans | None = None, clean: Answers | None = None
+        self, answers: Predictions, truth: Floats, kept: Booleans | None = None, clean: Predictions | None = None
     ) -> Scored:
         """`clean` holds the same rows' answers before they were perturbed."""
         if self.metric == "f1":
@@ -126,20 +126,22 @@ class Scorer:
         both = np.column_stack([after, before] if self.is_loss else [before, after])
         if np.isnan(both).any():
             return Change(Differences(*[np.full(1, np.nan)] * 5))
-        dearest = (self.most or 0.0) if self.metric == "cost" else 0.0
-        columns = Columns(both.mean(axis=0), both, self.clusters, self.most == 1 and not dearest, dearest=dearest)
+        max_cost = (self.most or 0.0) if self.metric == "cost" else 0.0
+        columns = PairedScores(
+            both.mean(axis=0), both, self.clusters, self.most == 1 and not max_cost, max_cost=max_cost
+        )
         paired = compare(columns, np.array([0]), np.array([1]), seed=0)
         # Answers that are the same on every row leave nothing to estimate a spread from, and none to fear.
         is_same = np.isnan(paired.errors[0]) and columns.units > 1 and np.array_equal(before, after)
         return Change(replace(paired, errors=np.array([np.ptp(before) / columns.units])) if is_same else paired)
 
-    def _mistaken(self, answers: Answers, truth: Floats, clean: Answers) -> Answers:
+    def _mistaken(self, answers: Predictions, truth: Floats, clean: Predictions) -> Predictions:
         """Failures as wrong labels. A row that was wrong already keeps its label, or failing would raise precision."""
         other = (truth + 1) % self.labels if self.labels > 1 else -1
         wrong = np.where(clean.failed | (clean.values == truth), other, clean.values)
-        return Answers(np.where(answers.failed, wrong, answers.values))
+        return Predictions(np.where(answers.failed, wrong, answers.values))
 
-    def _over_labels(self, answers: Answers, truth: Floats) -> Scored:
+    def _over_labels(self, answers: Predictions, truth: Floats) -> Scored:
         if self.metric == "f1":
             classes = answers.values[:, None]
             value, influence = (
@@ -162,6 +164,8 @@ def label_costs(labels: tuple[Any, ...], miss_cost: Mapping[str, float] | None) 
     keys, costs = list(map(label_key, labels)), np.ones(len(labels))
     for label, cost in (miss_cost or {}).items():
         if label_key(label) not in keys:
-            raise InputError(f"--miss-cost: there is no label {quoted(label)}. There are: {listing(labels) or 'none'}.")
+            raise InputError(
+                f"--miss-cost: there is no label {quoted(label)}. There are: {join_names(labels) or 'none'}."
+            )
         costs[keys.index(label_key(label))] = cost
     return costs

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from suffice._base._errors import InputError, did_you_mean
+from suffice._base._format import join_names, quoted
 from suffice._base._source import Source
-from suffice._base._words import listing, quoted
-from suffice.robustness._answers import Asker
-from suffice.robustness._bench import Bench
-from suffice.robustness._dataset import Dataset, Roles, load_dataset
+from suffice.robustness._adapter import ModelAdapter
+from suffice.robustness._bench import EvaluationContext
+from suffice.robustness._dataset import Dataset, DatasetColumns, load_dataset
 from suffice.robustness._models import load_models, what_models_expect
 from suffice.robustness._predict import Predictor
 from suffice.robustness._scoring import FOR_CLASSES, FOR_MEASUREMENTS, Scorer, label_costs
@@ -26,7 +26,7 @@ _USUAL_RISE = 0.25
 def set_up(
     model: Any,
     table: Any,
-    roles: Roles,
+    roles: DatasetColumns,
     *,
     metric: Sequence[str] | None = None,
     threshold: float | None = None,
@@ -34,7 +34,7 @@ def set_up(
     max_drop: float | None = None,
     confidence: float = 0.95,
     seed: int = 0,
-) -> Bench:
+) -> EvaluationContext:
     models, names = load_models(model), metric_names(metric)
     roles = replace(roles, **what_models_expect(list(models.values())))
     if roles.is_classes is None and (names or miss_cost or threshold is not None):
@@ -42,7 +42,7 @@ def set_up(
     dataset = load_dataset(table if isinstance(table, Source) else Source(table), roles)
     if threshold is not None and len(dataset.labels) != 2:
         raise InputError("--threshold needs a target with two labels.")
-    askers = [Asker(name, own, dataset.labels, threshold) for name, own in models.items()]
+    askers = [ModelAdapter(name, own, dataset.labels, threshold) for name, own in models.items()]
     predictors = tuple(Predictor.start(asker, dataset) for asker in askers)
     scorers = [scorer.covering([own.clean for own in predictors]) for scorer in scorers_for(dataset, names, miss_cost)]
     for scorer in scorers:
@@ -50,7 +50,7 @@ def set_up(
     if max_drop is None:
         best = min(scorers[0].score(own.clean, dataset.clean.truth).estimate.value for own in predictors)
         max_drop = float(f"{_USUAL_RISE * best:.2g}") if scorers[0].is_loss else _USUAL_DROP
-    return Bench(dataset, roles, predictors, tuple(scorers), max_drop, confidence, seed)
+    return EvaluationContext(dataset, roles, predictors, tuple(scorers), max_drop, confidence, seed)
 
 
 def metric_names(given: Sequence[str] | None) -> list[str]:
@@ -59,7 +59,7 @@ def metric_names(given: Sequence[str] | None) -> list[str]:
     for name in names:
         if name not in known:
             raise InputError(
-                f"There is no metric {quoted(name)}.{did_you_mean(name, known)} There are: {listing(known, 9)}."
+                f"There is no metric {quoted(name)}.{did_you_mean(name, known)} There are: {join_names(known, 9)}."
             )
     return names
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import listing, quoted
+from suffice._base._format import join_names, quoted
 from suffice.stats._arrays import Floats
 from suffice.tables._columns import label_key, typed_columns, typing_findings
 from suffice.tables._magnitudes import check_magnitudes
@@ -84,14 +84,14 @@ def _labels(seen: list[Any], known: Sequence[Any], positive: Sequence[str] | Non
     by_key = {label_key(label): label for label in [*known, *seen]}
     if known and len(by_key) == len(seen) + len(known):
         raise InputError(
-            f"The model's labels ({listing(list(map(quoted, known)), 4)}) are none of the target's "
-            f"({listing(list(map(quoted, seen)), 4)}). Spell them alike."
+            f"The model's labels ({join_names(list(map(quoted, known)), 4)}) are none of the target's "
+            f"({join_names(list(map(quoted, seen)), 4)}). Spell them alike."
         )
     if set(by_key) < {0, 1}:
         by_key = {0: 0, 1: 1} | by_key
     keys = sorted(by_key, key=lambda key: (isinstance(key, str), key))
     if positive:
         if label_key(positive[0]) not in by_key:
-            raise InputError(f"--positive: there is no label {quoted(positive[0])}. There are: {listing(seen)}.")
+            raise InputError(f"--positive: there is no label {quoted(positive[0])}. There are: {join_names(seen)}.")
         keys.append(keys.pop(keys.index(label_key(positive[0]))))
     return tuple(by_key[key] for key in keys)

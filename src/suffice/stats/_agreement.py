@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse, special
 
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._means import cluster_shares, t_multiplier, wilson
+from suffice.stats._means import cluster_shares, t_critical_value, wilson
 
 _MOST_ROUNDS = 500
 _SETTLED = 1e-5
@@ -28,7 +28,9 @@ class Alpha:
         if math.isnan(self.error):
             return math.nan, math.nan
         ratio = 1 - self.value
-        stretch = math.exp(min(20.0, t_multiplier(confidence, self.units - 1) * self.error / ratio)) if ratio else 1.0
+        stretch = (
+            math.exp(min(20.0, t_critical_value(confidence, self.units - 1) * self.error / ratio)) if ratio else 1.0
+        )
         unseen = wilson(0, self.units, confidence)[1]
         highest = max(ratio * stretch, ratio + unseen * (self.worst - ratio))
         return min(self.value, max(-1.0, 1 - highest)), 1 - ratio / stretch

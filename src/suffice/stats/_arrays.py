@@ -10,5 +10,5 @@ Integers = NDArray[np.int64]
 Booleans = NDArray[np.bool_]
 
 
-def known(value: float | None) -> float | None:
+def finite_or_none(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None

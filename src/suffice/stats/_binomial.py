@@ -9,7 +9,7 @@ from scipy import special
 from suffice.stats._arrays import Floats
 
 
-def at_most(events: ArrayLike, trials: ArrayLike, rate: ArrayLike) -> Floats:
+def binom_cdf(events: ArrayLike, trials: ArrayLike, rate: ArrayLike) -> Floats:
     """P(Binomial(trials, rate) <= events): the p-value against 'the true rate is `rate` or more'."""
     k, n = np.asarray(events, dtype=float), np.asarray(trials, dtype=float)
     return np.where(k >= n, 1.0, special.betaincc(k + 1, np.maximum(n - k, 1), rate))
@@ -23,17 +23,17 @@ def clopper_pearson(events: float, trials: float, confidence: float) -> tuple[fl
     return float(low), float(high)
 
 
-def flawless_trials_needed(rate: float, level: float) -> int:
+def zero_failure_sample_size(rate: float, level: float) -> int:
     """How many trials without an event show, at this significance level, that the rate is below `rate`.
 
-    >>> flawless_trials_needed(0.01, 0.05)
+    >>> zero_failure_sample_size(0.01, 0.05)
     299
     """
     return math.ceil(math.log(level) / math.log1p(-rate))
 
 
-def events_allowed(trials: ArrayLike, rate: float, level: float) -> Floats:
-    """The most events at which `at_most` is still within `level`; -1 if even none is too many."""
+def critical_count(trials: ArrayLike, rate: float, level: float) -> Floats:
+    """The most events at which `binom_cdf` is still within `level`; -1 if even none is too many."""
     whole = np.floor(np.asarray(trials, dtype=float))
     n, z = whole.ravel(), special.ndtri(level)
     low, high = np.full(n.shape, -1.0), n.copy()
@@ -43,6 +43,6 @@ def events_allowed(trials: ArrayLike, rate: float, level: float) -> Floats:
     while len(open_ := np.flatnonzero(high - low > 1)):
         tried = guesses.pop() if guesses else np.floor((low + high) / 2)
         middle = np.clip(tried[open_], low[open_] + 1, high[open_] - 1)
-        passes = at_most(middle, n[open_], rate) <= level
+        passes = binom_cdf(middle, n[open_], rate) <= level
         low[open_[passes]], high[open_[~passes]] = middle[passes], middle[~passes]
     return low.reshape(whole.shape)

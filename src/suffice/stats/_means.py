@@ -7,24 +7,24 @@ import numpy as np
 from scipy import sparse, special
 
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._skew import lean_of, reach
+from suffice.stats._skew import half_width, skewness_of
 
 
-def normal_multiplier(confidence: float) -> float:
+def normal_critical_value(confidence: float) -> float:
     return float(-special.ndtri((1 - confidence) / 2))
 
 
-def t_multiplier(confidence: float, freedom: float) -> float:
-    return float(-special.stdtrit(freedom, (1 - confidence) / 2))
+def t_critical_value(confidence: float, df: float) -> float:
+    return float(-special.stdtrit(df, (1 - confidence) / 2))
 
 
 def wilson(successes: float, trials: float, confidence: float) -> tuple[float, float]:
     """Wilson's interval for a rate. Without trials it is everything."""
-    return wilson_at(successes / trials, trials, normal_multiplier(confidence)) if trials else (0.0, 1.0)
+    return wilson_at(successes / trials, trials, normal_critical_value(confidence)) if trials else (0.0, 1.0)
 
 
-def wilson_at(share: float, trials: float, multiplier: float) -> tuple[float, float]:
-    added = multiplier**2 / trials
+def wilson_at(share: float, trials: float, critical_value: float) -> tuple[float, float]:
+    added = critical_value**2 / trials
     half = math.sqrt(max(0.0, added * share * (1 - share) + added**2 / 4))
     low, high = ((share + added / 2 + sign * half) / (1 + added) for sign in (-1, 1))
     return (0.0 if share <= 0 else low), (1.0 if share >= 1 else high)
@@ -66,8 +66,8 @@ class Estimate:
 
     value: float
     error: float = math.nan
-    freedom: float = math.inf
-    lean: float = 0.0
+    df: float = math.inf
+    skewness: float = 0.0
     trials: float | None = None
     """For a figure between 0 and `most`: the number of right-or-wrong items that would be as informative."""
     most: float = 1.0
@@ -76,14 +76,16 @@ class Estimate:
 
     def interval(self, confidence: float) -> tuple[float, float]:
         """Wilson's interval for a bounded figure; else Student's, with skew."""
-        multiplier = t_multiplier(confidence, self.freedom)
-        if math.isnan(multiplier) or math.isnan(self.value):
+        critical_value = t_critical_value(confidence, self.df)
+        if math.isnan(critical_value) or math.isnan(self.value):
             return math.nan, math.nan
         if self.trials is not None:
-            low, high = wilson_at(self.value / self.most, self.trials, multiplier) if self.trials else (0.0, 1.0)
+            low, high = wilson_at(self.value / self.most, self.trials, critical_value) if self.trials else (0.0, 1.0)
             return low * self.most, high * self.most
         centre = self.value**2 if self.is_root else self.value
-        low, high = (centre + side * self.error * float(reach(multiplier, side * self.lean)) for side in (-1, 1))
+        low, high = (
+            centre + side * self.error * float(half_width(critical_value, side * self.skewness)) for side in (-1, 1)
+        )
         return (math.sqrt(max(low, 0.0)), math.sqrt(high)) if self.is_root else (low, high)
 
 
@@ -93,22 +95,20 @@ def mean_estimate(values: Floats, clusters: Integers | None, *, most: float | No
     is_binary = most is not None and bool(((values == 0) | (values == most)).all())
     if most is not None and clusters is None and (is_binary or len(values) < 2):
         return Estimate(mean, trials=len(values) if is_binary else 0, most=most)
-    covariance, freedom = covariance_of_means(values[:, None], clusters)
-    if math.isnan(freedom):
-        return Estimate(mean, freedom=freedom)
+    covariance, df = covariance_of_means(values[:, None], clusters)
+    if math.isnan(df):
+        return Estimate(mean, df=df)
     if most is None:
         error = math.sqrt(covariance[0, 0]) if np.ptp(values) > 0 else math.nan
         residuals = cluster_sums(values - mean, clusters)
         squares = residuals * residuals
-        return Estimate(mean, error, freedom, float(lean_of(squares.sum(), squares @ residuals, len(residuals))))
+        return Estimate(mean, error, df, float(skewness_of(squares.sum(), squares @ residuals, len(residuals))))
     share, variance = mean / most, float(covariance[0, 0]) / most**2
     units = 1 / float((cluster_shares(len(values), clusters) ** 2).sum())
     # A far-off score that is rare enough to have been missed still moves the mean.
     variance += 0 if is_binary else (1.5 * max(share, 1 - share) / len(values)) ** 2
     trials = share * (1 - share) / variance if variance > 0 and 0 < share < 1 else units
-    return Estimate(
-        mean, freedom=freedom, trials=min(trials, len(values)) if is_binary else max(trials, units), most=most
-    )
+    return Estimate(mean, df=df, trials=min(trials, len(values)) if is_binary else max(trials, units), most=most)
 
 
 def mean_interval(

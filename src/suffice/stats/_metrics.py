@@ -78,17 +78,17 @@ def label_estimate(
     metric: str, value: float, influence: Floats, truth: Floats, labels: int, clusters: Integers | None
 ) -> Estimate:
     """F1 or AUC, at its effective number of items."""
-    covariance, freedom = covariance_of_means(influence[:, None], clusters)
+    covariance, df = covariance_of_means(influence[:, None], clusters)
     variance, fewest = float(covariance[0, 0]), rarest_label(metric, truth, labels, clusters)
     trials = value * (1 - value) / variance if variance > 0 and 0 < value < 1 else math.inf
     if fewest >= FEW_OF_A_LABEL and math.isfinite(trials):
-        return Estimate(value, freedom=freedom, trials=trials)
+        return Estimate(value, df=df, trials=trials)
     # With few items of a label, only the bound that holds for any scores can be trusted (Birnbaum and Klose).
     if labels > 2:
         counts = np.unique(truth, return_counts=True)[1]
         units = len(truth) if clusters is None else len(np.unique(clusters))
         fewest = min(units, int(len(counts) ** 2 / (1 / counts).sum()))
-    return Estimate(value, freedom=freedom, trials=min(trials, max(fewest, 1)))
+    return Estimate(value, df=df, trials=min(trials, max(fewest, 1)))
 
 
 def rmse_estimate(squares: Floats, clusters: Integers | None) -> Estimate:

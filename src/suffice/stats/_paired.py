@@ -8,10 +8,10 @@ import numpy as np
 from scipy import special
 
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._binomial import at_most
+from suffice.stats._binomial import binom_cdf
 from suffice.stats._means import cluster_shares, cluster_sums, covariance_of_means
-from suffice.stats._ranks import variance_of_differences
-from suffice.stats._skew import lean_of, reach, straightened
+from suffice.stats._multiple_testing import variance_of_differences
+from suffice.stats._skew import half_width, hall_transform, skewness_of
 
 FEW_UNITS = 100
 """Below this many items or clusters, no claim rests on the normal approximation alone."""
@@ -20,7 +20,7 @@ _SWAP_CELLS = 20_000_000
 
 
 @dataclass(frozen=True)
-class Columns:
+class PairedScores:
     """Scores on the same items, with the contribution of each item."""
 
     scores: Floats
@@ -31,7 +31,7 @@ class Columns:
     inputs: Floats | None = None
     evaluate: Callable[[Floats], Floats] | None = None
     """For a metric that is no mean: the score of each column of `inputs`."""
-    dearest: float = 0.0
+    max_cost: float = 0.0
     """For costs: the most that one item can add."""
 
     @cached_property
@@ -44,7 +44,7 @@ class Columns:
 
     @cached_property
     def is_binary(self) -> bool:
-        is_plain = self.evaluate is None and self.dearest in (0, 1)
+        is_plain = self.evaluate is None and self.max_cost in (0, 1)
         return is_plain and bool(((self.contributions == 0) | (self.contributions == 1)).all())
 
 
@@ -56,29 +56,29 @@ class Differences:
     p_values: Floats
     centres: Floats
     errors: Floats
-    freedom: Floats
-    lean: Floats | float = 0.0
+    df: Floats
+    skewness: Floats | float = 0.0
 
     def limits(self, level: float) -> tuple[Floats, Floats]:
         """An interval never excludes zero where the test, which may be exact, does not."""
-        multiplier = -special.stdtrit(self.freedom, level / 2)
-        down, up = (reach(multiplier, side * self.lean) * self.errors for side in (-1, 1))
+        critical_value = -special.stdtrit(self.df, level / 2)
+        down, up = (half_width(critical_value, side * self.skewness) * self.errors for side in (-1, 1))
         low, high = np.minimum(self.centres - down, self.values), np.maximum(self.centres + up, self.values)
         open_ = self.p_values > level
         return np.where(open_, np.minimum(low, 0), low), np.where(open_, np.maximum(high, 0), high)
 
 
 def mcnemar(only_first: Floats, only_second: Floats) -> Floats:
-    return np.minimum(1, 2 * at_most(np.minimum(only_first, only_second), only_first + only_second, 0.5))
+    return np.minimum(1, 2 * binom_cdf(np.minimum(only_first, only_second), only_first + only_second, 0.5))
 
 
-def student(differences: Floats, errors: Floats, freedom: float | Floats) -> Floats:
+def student(differences: Floats, errors: Floats, df: float | Floats) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         sizes = np.where(differences == 0, 0 * errors, np.abs(differences) / errors)
-    return np.asarray(2 * special.stdtr(freedom, -sizes))
+    return np.asarray(2 * special.stdtr(df, -sizes))
 
 
-def compare(columns: Columns, first: Integers, second: Integers, seed: int) -> Differences:
+def compare(columns: PairedScores, first: Integers, second: Integers, seed: int) -> Differences:
     items, values = len(columns.contributions), columns.scores[first] - columns.scores[second]
     values[np.abs(values) <= 1e-13 * np.abs(columns.scores[first])] = 0
     if columns.is_binary and columns.clusters is None:
@@ -88,24 +88,24 @@ def compare(columns: Columns, first: Integers, second: Integers, seed: int) -> D
         centres, disagreement = (wins - losses) / (items + 2), (wins + losses + 2) / (items + 2)
         errors = np.sqrt((disagreement - centres**2) / (items + 2))
         return Differences(values, mcnemar(wins, losses), centres, errors, np.full(len(first), np.inf))
-    covariance, freedom = columns.spread
+    covariance, df = columns.spread
     errors = np.sqrt(variance_of_differences(covariance, first, second))
     # The dearest error may be rare enough not to have been seen, so each model is allowed one more.
-    errors = np.hypot(errors, 2**0.5 * columns.dearest / items)
-    p_values = student(values, errors, freedom)
-    lean = np.where(errors > 0, _leans(columns, first, second), 0.0)
-    if lean.any():
-        sizes = straightened(values / np.where(errors > 0, errors, np.inf), lean)
-        p_values = np.maximum(p_values, (lean != 0) * student(sizes, np.ones(len(sizes)), freedom))
+    errors = np.hypot(errors, 2**0.5 * columns.max_cost / items)
+    p_values = student(values, errors, df)
+    skewness = np.where(errors > 0, _leans(columns, first, second), 0.0)
+    if skewness.any():
+        sizes = hall_transform(values / np.where(errors > 0, errors, np.inf), skewness)
+        p_values = np.maximum(p_values, (skewness != 0) * student(sizes, np.ones(len(sizes)), df))
     if columns.units > 1:
         p_values = np.maximum(p_values, _swap_p_values(columns, first, second, p_values, seed))
     if columns.is_share:  # As above, or two models that happen to agree would be certainly equal.
         errors = np.sqrt(errors**2 + 2 * float((cluster_shares(items, columns.clusters) ** 2).sum()) / (items + 2))
     errors = np.where(errors > 0, errors, np.nan)
-    return Differences(values, p_values, values, errors, np.full(len(first), freedom), lean)
+    return Differences(values, p_values, values, errors, np.full(len(first), df), skewness)
 
 
-def _leans(columns: Columns, first: Integers, second: Integers) -> Floats:
+def _leans(columns: PairedScores, first: Integers, second: Integers) -> Floats:
     """The skew of each difference. Among clusters of bounded scores it would only tell of their sizes."""
     if columns.is_share and columns.clusters is not None:
         return np.zeros(len(first))
@@ -113,10 +113,10 @@ def _leans(columns: Columns, first: Integers, second: Integers) -> Floats:
     residuals /= max(residuals.max(), -residuals.min()) or 1
     mixed = (residuals * residuals).T @ residuals
     cubes = mixed[first, first] - 3 * mixed[first, second] + 3 * mixed[second, first] - mixed[second, second]
-    return lean_of(variance_of_differences(residuals.T @ residuals, first, second), cubes, columns.units)
+    return skewness_of(variance_of_differences(residuals.T @ residuals, first, second), cubes, columns.units)
 
 
-def _swap_p_values(columns: Columns, first: Integers, second: Integers, rough: Floats, seed: int) -> Floats:
+def _swap_p_values(columns: PairedScores, first: Integers, second: Integers, rough: Floats, seed: int) -> Floats:
     """The share of swaps between two models, unit by unit, that give as large a difference.
 
     It is needed only where they differ on few units, and where the usual test leaves a chance of a claim.

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import optimize, special
 
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._binomial import events_allowed
+from suffice.stats._binomial import critical_count
 
 MOST_EXACT_DISAGREEMENTS = 20_000
 """Past this many, the exact test and the normal formula agree to about 1%."""
@@ -56,19 +56,19 @@ class Design:
     def power_at(self, items: float, gap: float) -> float:
         """The chance of a significant result in the gap's direction; NaN with one cluster."""
         error = math.sqrt(self.variance(gap) * self.design_effect / items)
-        freedom = self._freedom(items)
-        critical = special.stdtrit(freedom, (1 + self.confidence) / 2)
-        return float(special.stdtr(freedom, (gap / error if error else math.inf) - critical))
+        df = self._freedom(items)
+        critical = special.stdtrit(df, (1 + self.confidence) / 2)
+        return float(special.stdtr(df, (gap / error if error else math.inf) - critical))
 
     def _freedom(self, items: float) -> float:
         if self.cluster_size is None:
             return math.inf
-        freedom = round(items / self.cluster_size, 9) - 1
-        return max(freedom * self.balance, 1.0) if freedom >= 1 else math.nan
+        df = round(items / self.cluster_size, 9) - 1
+        return max(df * self.balance, 1.0) if df >= 1 else math.nan
 
     def _multiplier(self, items: float) -> float:
-        levels, freedom = [(1 + self.confidence) / 2, self.power], self._freedom(items)
-        return float((special.ndtri(levels) if freedom == math.inf else special.stdtrit(freedom, levels)).sum())
+        levels, df = [(1 + self.confidence) / 2, self.power], self._freedom(items)
+        return float((special.ndtri(levels) if df == math.inf else special.stdtrit(df, levels)).sum())
 
 
 def mcnemar_power(items: int, disagreement: float, gap: float, confidence: float = 0.95) -> float:
@@ -120,7 +120,7 @@ def _mcnemar_curve(items: int, disagreement: float, confidence: float) -> Callab
 @lru_cache(maxsize=4096)
 def _losses_allowed(block: int, confidence: float) -> Floats:
     """The test's critical values, for a block of counts of disagreements. A search asks for the same ones again."""
-    return events_allowed(np.arange(block * _BLOCK, (block + 1) * _BLOCK), 0.5, (1 - confidence) / 2)
+    return critical_count(np.arange(block * _BLOCK, (block + 1) * _BLOCK), 0.5, (1 - confidence) / 2)
 
 
 def _at_most(events: Floats | Integers, trials: Integers | int, rate: float) -> Floats:

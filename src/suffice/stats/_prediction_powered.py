@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._means import Estimate, covariance_of_means, mean_estimate, normal_multiplier, t_multiplier
+from suffice.stats._means import Estimate, covariance_of_means, mean_estimate, normal_critical_value, t_critical_value
 
 Bounds = tuple[float, float] | None
 FEWEST_TO_WEIGH = 10
@@ -46,7 +46,7 @@ class Corrected:
     correlation: float = math.nan
     variance_gain: float = 1.0
     bounds: Bounds = None
-    freedom: float = math.inf
+    df: float = math.inf
     """Infinite where the labels are ample, so that the normal interval serves."""
     variance: float = math.nan
     growth: tuple[float, float] = (0.0, 0.0)
@@ -55,7 +55,7 @@ class Corrected:
     def interval(self, confidence: float) -> tuple[float, float]:
         if not self.weight:
             return self.gold.interval(confidence)
-        squared = (normal_multiplier(confidence) if self.is_ample else t_multiplier(confidence, self.freedom)) ** 2
+        squared = (normal_critical_value(confidence) if self.is_ample else t_critical_value(confidence, self.df)) ** 2
         # As in Wilson's interval, each limit is judged by the variance that would hold there.
         down, up = (squared * g / 2 + math.sqrt((squared * g / 2) ** 2 + squared * self.variance) for g in self.growth)
         least, most = self.bounds or (-math.inf, math.inf)
@@ -63,7 +63,7 @@ class Corrected:
 
     @property
     def is_ample(self) -> bool:
-        return math.isinf(self.freedom)
+        return math.isinf(self.df)
 
     @property
     def gain_limit(self) -> float:
@@ -133,17 +133,17 @@ def corrected_mean(
     if clusters is None and labels >= _AMPLE_LABELS and _carriers(own) >= _AMPLE_RESIDUALS:
         return fitted
 
-    freedom = labels - 1.0 if groups is None else covariance_of_means(residuals[:, None], groups)[1]
+    df = labels - 1.0 if groups is None else covariance_of_means(residuals[:, None], groups)[1]
     # How far below and above the residual of an item that the labels missed could lie.
     if bounds:
         centre, leaned = float(residuals.mean()), weight * proxy
         room = (centre - least + float(leaned.max()), most - float(leaned.min()) - centre)
     else:
         room = (float(y.mean()) - least, most - float(y.mean()))
-    independent = min(labels, max(freedom + 1, float(residuals.var() / ((own**2).sum() or np.inf))))
+    independent = min(labels, max(df + 1, float(residuals.var() / ((own**2).sum() or np.inf))))
     down, up = (_growth(side * own, far / independent) for side, far in zip((-1, 1), room, strict=True))
-    left = max(freedom - 1, 1.0)  # The weight was fitted too.
-    return replace(fitted, freedom=left, variance=variance * (freedom + 1) / left, growth=(down, up))
+    left = max(df - 1, 1.0)  # The weight was fitted too.
+    return replace(fitted, df=left, variance=variance * (df + 1) / left, growth=(down, up))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from suffice.stats._arrays import Booleans, Floats, Integers
-from suffice.stats._binomial import at_most, events_allowed, flawless_trials_needed
+from suffice.stats._binomial import binom_cdf, critical_count, zero_failure_sample_size
 
 _SHARE_OF_SIDE_STARTS = 0.1
 _ALMOST_SURE = 0.99
@@ -21,7 +21,7 @@ _WANTED_POWER = 0.8
 
 
 @dataclass(frozen=True)
-class Limits:
+class RiskTargets:
     """The guarantees asked for. `miss` is keyed by the action's code."""
 
     risk: float | None = None
@@ -38,7 +38,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Record:
+class RiskCurve:
     """What each rule did on some rows. `missed` and `totals` are for the actions that have a limit."""
 
     rows: float
@@ -47,8 +47,8 @@ class Record:
     missed: Mapping[int, Floats]
     totals: Mapping[int, float]
 
-    def __add__(self, other: "Record") -> "Record":
-        return Record(
+    def __add__(self, other: "RiskCurve") -> "RiskCurve":
+        return RiskCurve(
             self.rows + other.rows,
             self.decided + other.decided,
             self.errors + other.errors,
@@ -57,7 +57,7 @@ class Record:
         )
 
 
-def record_of(thresholds: Floats, scores: Floats, wrong: Booleans, actual: Integers, limits: Limits) -> Record:
+def record_of(thresholds: Floats, scores: Floats, wrong: Booleans, actual: Integers, limits: RiskTargets) -> RiskCurve:
     """Count every rule's decisions and errors. A row that no rule may decide has an infinite score."""
     first_rule = np.searchsorted(thresholds, scores, side="left")
 
@@ -66,25 +66,25 @@ def record_of(thresholds: Floats, scores: Floats, wrong: Booleans, actual: Integ
 
     missed = {code: running(wrong & (actual == code)) for code in limits.miss}
     totals = {code: float((actual == code).sum()) for code in limits.miss}
-    return Record(len(scores), running(slice(None)), running(wrong), missed, totals)
+    return RiskCurve(len(scores), running(slice(None)), running(wrong), missed, totals)
 
 
-def choose_rule(calibration: Record, shares: Floats, limits: Limits) -> int | None:
+def learn_then_test(calibration: RiskCurve, alpha_weights: Floats, limits: RiskTargets) -> int | None:
     """The widest rule that passes every test, or None if none that decides anything does.
 
-    `shares` splits the significance level over the rules, and must not depend on the calibration rows.
+    `alpha_weights` splits the significance level over the rules, and must not depend on the calibration rows.
     A rule that passes hands its level on to the next (the fallback procedure).
     """
-    p_values = np.zeros(len(shares))
+    p_values = np.zeros(len(alpha_weights))
     if limits.risk is not None:
-        p_values = at_most(calibration.errors, calibration.decided, limits.risk)
+        p_values = binom_cdf(calibration.errors, calibration.decided, limits.risk)
     for code, rate in limits.miss.items():
-        p_values = np.maximum(p_values, at_most(calibration.missed[code], calibration.totals[code], rate))
-    allowed = np.ones(len(shares), dtype=bool)
+        p_values = np.maximum(p_values, binom_cdf(calibration.missed[code], calibration.totals[code], rate))
+    allowed = np.ones(len(alpha_weights), dtype=bool)
     if limits.false_rate is not None:
         allowed = (calibration.errors + 1) / (calibration.rows + 1) <= limits.false_rate
     chosen, level = None, 0.0
-    for rule, (share, p_value) in enumerate(zip(shares, p_values, strict=True)):
+    for rule, (share, p_value) in enumerate(zip(alpha_weights, p_values, strict=True)):
         level += share * limits.level
         if level == 0 or p_value > level:
             level = 0.0
@@ -93,45 +93,47 @@ def choose_rule(calibration: Record, shares: Floats, limits: Limits) -> int | No
     return chosen
 
 
-def plan_tests(pilot: Record, calibration_rows: int, limits: Limits) -> Floats:
+def plan_tests(out_of_fold: RiskCurve, calibration_rows: int, limits: RiskTargets) -> Floats:
     """Where testing starts, judged from out-of-fold results on the fitting rows. It affects power only.
 
     A narrow rule has too few decisions to pass a test of risk, and a wide one too many errors. Most of the
     level goes to a rule that is likely to pass, and a little to either side in case that guess is wrong.
     """
-    shares = np.zeros(len(pilot.decided))
+    alpha_weights = np.zeros(len(out_of_fold.decided))
     if limits.risk is None:
-        shares[0] = 1  # The other errors only grow with the rule.
-        return shares
-    scale = calibration_rows / pilot.rows
-    chances = _chance_to_pass(pilot, scale, limits)
+        alpha_weights[0] = 1  # The other errors only grow with the rule.
+        return alpha_weights
+    scale = calibration_rows / out_of_fold.rows
+    chances = _chance_to_pass(out_of_fold, scale, limits)
     # The very best of noisy estimates tends to be too wide, so start from the narrowest that is nearly as good.
     likely = np.flatnonzero(chances >= _NEARLY_BEST * chances.max())
-    main = int(likely[0]) if chances.max() > 0 else len(shares) - 1
+    main = int(likely[0]) if chances.max() > 0 else len(alpha_weights) - 1
     if chances.max() >= _ALMOST_SURE:
         # With power to spare, allow for a final model that is less sure of itself than the held-out ones were.
         main = int(np.argmax(chances >= _ALMOST_SURE))
     # Room for one error, since the very narrowest rule that could pass seldom does.
-    roomy = events_allowed(scale * pilot.decided, limits.risk, _SHARE_OF_SIDE_STARTS * limits.level) >= 1
-    shares[main] = 1 - 2 * _SHARE_OF_SIDE_STARTS
-    shares[min(main, int(np.argmax(roomy))) if roomy.any() else main] += _SHARE_OF_SIDE_STARTS
-    shares[likely[-1]] += _SHARE_OF_SIDE_STARTS
-    return shares
+    roomy = critical_count(scale * out_of_fold.decided, limits.risk, _SHARE_OF_SIDE_STARTS * limits.level) >= 1
+    alpha_weights[main] = 1 - 2 * _SHARE_OF_SIDE_STARTS
+    alpha_weights[min(main, int(np.argmax(roomy))) if roomy.any() else main] += _SHARE_OF_SIDE_STARTS
+    alpha_weights[likely[-1]] += _SHARE_OF_SIDE_STARTS
+    return alpha_weights
 
 
-def _chance_to_pass(pilot: Record, scale: float, limits: Limits) -> Floats:
+def _chance_to_pass(out_of_fold: RiskCurve, scale: float, limits: RiskTargets) -> Floats:
     """For each rule, roughly the chance that `scale` times as many new rows pass every test."""
-    chances = np.ones(len(pilot.decided))
+    chances = np.ones(len(out_of_fold.decided))
     if limits.risk is not None:
-        allowed = events_allowed(scale * pilot.decided, limits.risk, limits.level)
-        chances *= _predicted_within(allowed, scale, pilot.errors)
+        allowed = critical_count(scale * out_of_fold.decided, limits.risk, limits.level)
+        chances *= _predicted_within(allowed, scale, out_of_fold.errors)
     if limits.false_rate is not None:
-        allowed = np.full(len(chances), math.floor(limits.false_rate * (scale * pilot.rows + 1)) - 1.0)
-        chances *= _predicted_within(allowed, scale, pilot.errors)
+        allowed = np.full(len(chances), math.floor(limits.false_rate * (scale * out_of_fold.rows + 1)) - 1.0)
+        chances *= _predicted_within(allowed, scale, out_of_fold.errors)
     for code, rate in limits.miss.items():
         # A pilot may hold few of a rare action by luck, which says nothing about where to start.
-        allowed = np.maximum(events_allowed(np.full(len(chances), scale * pilot.totals[code]), rate, limits.level), 0)
-        chances *= _predicted_within(allowed, scale, pilot.missed[code])
+        allowed = np.maximum(
+            critical_count(np.full(len(chances), scale * out_of_fold.totals[code]), rate, limits.level), 0
+        )
+        chances *= _predicted_within(allowed, scale, out_of_fold.missed[code])
     return chances
 
 
@@ -140,17 +142,17 @@ def _predicted_within(allowed: Floats, scale: float, seen: Floats) -> Floats:
     return np.where(allowed >= 0, special.betainc(seen + 0.5, np.maximum(allowed, 0) + 1, 1 / (1 + scale)), 0.0)
 
 
-def fewest_rows(limits: Limits, prevalence: Mapping[int, float]) -> int:
+def fewest_rows(limits: RiskTargets, prevalence: Mapping[int, float]) -> int:
     """The calibration rows that the tests need even for a rule that decides everything without error."""
-    needs = [flawless_trials_needed(rate, limits.level) / prevalence[code] for code, rate in limits.miss.items()]
+    needs = [zero_failure_sample_size(rate, limits.level) / prevalence[code] for code, rate in limits.miss.items()]
     if limits.risk is not None:
-        needs.append(flawless_trials_needed(limits.risk, limits.level))
+        needs.append(zero_failure_sample_size(limits.risk, limits.level))
     if limits.false_rate is not None:
         needs.append(1 / limits.false_rate - 1)
     return math.ceil(max(needs))
 
 
-def rows_needed(seen: Record, limits: Limits) -> int | None:
+def rows_needed(seen: RiskCurve, limits: RiskTargets) -> int | None:
     """About how many calibration rows would let a useful rule pass, if the rates seen so far hold.
 
     None if every rule that decides a tenth of the rows already breaks a limit.
@@ -169,8 +171,10 @@ def rows_needed(seen: Record, limits: Limits) -> int | None:
         power = np.ones(int(useful.sum()))
         for events, among, limit, on_mean in tests:
             trials = np.floor(rows * among[useful] / seen.rows)
-            allowed = np.floor(limit * (trials + 1)) - 1 if on_mean else events_allowed(trials, limit, limits.level)
-            power *= np.where(allowed >= 0, at_most(np.maximum(allowed, 0), trials, events[useful] / among[useful]), 0)
+            allowed = np.floor(limit * (trials + 1)) - 1 if on_mean else critical_count(trials, limit, limits.level)
+            power *= np.where(
+                allowed >= 0, binom_cdf(np.maximum(allowed, 0), trials, events[useful] / among[useful]), 0
+            )
         if power.max() >= _WANTED_POWER:
             return math.ceil(rows)
         rows *= 1.15

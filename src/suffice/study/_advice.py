@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from suffice._base._words import counted, listing, number, percent
-from suffice._contract._result import Outcome
+from suffice._base._format import join_names, number, percent, pluralize
+from suffice._core._result import Outcome
 from suffice.study._package import Card, RequirementRecord
 from suffice.study._steps import Finished
 
@@ -16,10 +16,10 @@ def verdict_of(
 ) -> str:
     failed = sum(requirement.gate == "fail" for requirement in requirements)
     if gate == "fail":
-        which = "one requirement" if len(requirements) == 1 else counted(len(requirements), "requirement")
+        which = "one requirement" if len(requirements) == 1 else pluralize(len(requirements), "requirement")
         opening = f"The evidence fails {f'{failed} of ' if len(requirements) > 1 else ''}its {which}"
     elif broken := [done.step.name for done in finished if done.result is None]:
-        opening = f"There is no verdict, as {listing(broken)} did not finish"
+        opening = f"There is no verdict, as {join_names(broken)} did not finish"
     elif gate == "inconclusive":
         opening = "The evidence is too thin to tell whether the requirements are met"
     elif gate == "pass":
@@ -51,7 +51,7 @@ def next_steps(card: Card, requirements: Sequence[RequirementRecord], finished: 
     steps = [f"Repair the step {done.step.name}, and run again." for done in finished if done.result is None]
     for requirement in requirements:
         if requirement.gate != "pass":
-            told = listing(list(dict.fromkeys(filter(None, [requirement.owner, *requirement.notify]))))
+            told = join_names(list(dict.fromkeys(filter(None, [requirement.owner, *requirement.notify]))))
             outcome = "failed" if requirement.gate == "fail" else "is inconclusive"
             tell = f" Tell {told}." if told else ""
             steps.append(f"Do not sign off: the requirement {requirement.require} {outcome}.{tell}")
@@ -62,7 +62,9 @@ def next_steps(card: Card, requirements: Sequence[RequirementRecord], finished: 
         if finding.code in _UNDERMINING
     ]
     if differing := [own.aspect for own in card.comparison if own.status == "mismatch"]:
-        steps.append(f"Get evidence from the deployment itself: the benchmark differs from it in {listing(differing)}.")
+        steps.append(
+            f"Get evidence from the deployment itself: the benchmark differs from it in {join_names(differing)}."
+        )
     steps += [advice for done in finished if done.result for advice in _from_figures(done.step.name, done.result)]
     if card.score and card.score.declared:
         steps.append("Ask for the predictions behind the declared score, so that it can be checked.")
@@ -71,7 +73,7 @@ def next_steps(card: Card, requirements: Sequence[RequirementRecord], finished: 
     steps += [f"The {item.replace('_', ' ')} {need[0].lower()}{need[1:]}" for item, need in card.needs.items()]
     if blank := [own.aspect for own in card.comparison if own.status == "blank"]:
         steps.append(
-            f"State the {listing(blank)} of both the benchmark and the deployment, so that they can be compared."
+            f"State the {join_names(blank)} of both the benchmark and the deployment, so that they can be compared."
         )
     return tuple(dict.fromkeys(steps))
 
@@ -83,7 +85,7 @@ def _from_figures(name: str, result: Any) -> Iterator[str]:
         yield f"Measure something else: the step {name} finds that this evidence does not separate the actions."
     if probes := getattr(result, "completion_probes", None):
         yield (
-            f"Measure {listing(probes)}, at {number(result.completion_cost)} a candidate, to reach "
+            f"Measure {join_names(probes)}, at {number(result.completion_cost)} a candidate, to reach "
             f"{percent(result.goal)} certified."
         )
     for finding in result.findings:

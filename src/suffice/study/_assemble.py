@@ -6,9 +6,9 @@ from typing import Any
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import listing
-from suffice._contract._gate import Requirement, all_of
-from suffice._contract._result import Result, plain
+from suffice._base._format import join_names
+from suffice._core._gate import Requirement, all_of
+from suffice._core._result import Result, plain
 from suffice.report._page import Page
 from suffice.report._render import page_of
 from suffice.study._advice import next_steps, verdict_of
@@ -68,7 +68,7 @@ def assemble(runner: Runner, redact: bool) -> RunResult:
         if finding.level != "info"
     ]
     unmet = [requirement.reason for requirement in requirements if requirement.gate != "pass"]
-    unmet += [f"{listing([done.step.name for done in broken])} did not finish."] if broken else []
+    unmet += [f"{join_names([done.step.name for done in broken])} did not finish."] if broken else []
     return RunResult(
         title=package.title,
         verdict=package.verdict,
@@ -129,7 +129,7 @@ def _claim_requirement(runner: Runner, card: Card, source: Finished | None) -> S
     if claim.require is None:
         return []
     intervals: dict[Any, Any] = {}
-    doubts: dict[Any, str] = {}
+    gate_blockers: dict[Any, str] = {}
     if card.score is not None:
         # The score's interval is at one fixed confidence; without one, the score is no ground for a pass.
         ends = card.score.low, card.score.high
@@ -138,8 +138,8 @@ def _claim_requirement(runner: Runner, card: Card, source: Finished | None) -> S
         if decided := source.result._intervals.get(("decided_fraction",)):
             intervals["certified_fraction",] = decided
             intervals["ambiguous_fraction",] = lambda confidence: tuple(1 - end for end in decided(confidence)[::-1])
-        if doubt := source.result._doubts.get(()):
-            doubts = dict.fromkeys([("certified_fraction",), ("ambiguous_fraction",)], doubt)
+        if doubt := source.result._gate_blockers.get(()):
+            gate_blockers = dict.fromkeys([("certified_fraction",), ("ambiguous_fraction",)], doubt)
     for done in runner.finished:
         if done.result is not None and (cost := done.result._intervals.get(("completion_cost",))):
             intervals.setdefault(("completion_cost",), cost)
@@ -151,7 +151,7 @@ def _claim_requirement(runner: Runner, card: Card, source: Finished | None) -> S
         completion_cost=card.completion_cost,
         certificate=card.certificate,
         _intervals=intervals,
-        _doubts=doubts,
+        _gate_blockers=gate_blockers,
     )
     try:
         gated = Requirement(claim.require).apply(

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from suffice._base._errors import InputError
+from suffice._base._format import percent
 from suffice._base._source import Reading, Source
-from suffice._base._words import percent
-from suffice._contract._verb import VERBS
+from suffice._core._verb import VERBS
 from suffice.study._model import Claim, Setting
 from suffice.study._package import Backing, Card, Comparison, Score
 from suffice.study._score import score_of
@@ -67,7 +67,7 @@ def _backing(done: Finished) -> Backing | None:
             "exact": "True of these rows only; it promises nothing about new candidates.",
             "predicted": "True only if the declared assumptions are.",
         }
-        doubt = result._doubts.get(()) if result else None
+        doubt = result._gate_blockers.get(()) if result else None
         if not doubt and result and any(finding.code == "pure-by-chance" for finding in result.findings):
             doubt = "Most of it would be certified by chance alone."
         return Backing(step=name, certificate=kind, fraction=fraction, says=" ".join(filter(None, [says[kind], doubt])))

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from suffice._base._words import UNKNOWN, counted, listing, number, percent
-from suffice._contract._result import Result
-from suffice.report._page import Bullets, Figure, Grid, Page, Paragraph, Section, Tone
+from suffice._base._format import UNKNOWN, join_names, number, percent, pluralize
+from suffice._core._result import Result
+from suffice.report._page import Bullets, Page, Paragraph, Section, Stat, Table, Tone
 from suffice.study._package import Card, Package, Score
 
 _STATUS: dict[str | None, tuple[str, Tone]] = {
@@ -34,31 +34,31 @@ def card_page(package: Package, reports: Sequence[tuple[Result, Page]]) -> Page:
     return Page(title, status, tone, _figures(package), sections, package.next_steps, True, reports)
 
 
-def _figures(package: Package) -> list[Figure]:
+def _figures(package: Package) -> list[Stat]:
     card = package.card
     evidence = card.evidence_map or ()
     results = [step.result for step in package.steps if step.result]
     goal = next((result.get("goal") for result in results if "completion_cost" in result), None)
     known = {
         "score": _score(card.score) if card.score else None,
-        "evidence_map": Figure("Evidence map", counted(len(evidence), "column"), listing(evidence, 3)),
-        "action": Figure("Action", card.action or "", "what each candidate really needs"),
-        "certified_fraction": Figure("Certified fraction", percent(card.certified_fraction), _settled(package)),
-        "ambiguous_fraction": Figure(
+        "evidence_map": Stat("Evidence map", pluralize(len(evidence), "column"), join_names(evidence, 3)),
+        "action": Stat("Action", card.action or "", "what each candidate really needs"),
+        "certified_fraction": Stat("Certified fraction", percent(card.certified_fraction), _settled(package)),
+        "ambiguous_fraction": Stat(
             "Ambiguous fraction", percent(card.ambiguous_fraction), "the evidence leaves it open"
         ),
-        "completion_cost": Figure(
+        "completion_cost": Stat(
             "Completion cost", number(card.completion_cost), f"in probes for each candidate, to certify {percent(goal)}"
         ),
     }
     absent = {"completion_cost": "none found"} if goal is not None else {}
     figures = [
-        Figure(item.replace("_", " ").capitalize(), absent.get(item, UNKNOWN), card.needs[item])
+        Stat(item.replace("_", " ").capitalize(), absent.get(item, UNKNOWN), card.needs[item])
         if item in card.needs or not figure
         else figure
         for item, figure in known.items()
     ]
-    return [*figures, Figure("Certificate", card.certificate, _KINDS[card.certificate]), _fit(card)]
+    return [*figures, Stat("Certificate", card.certificate, _KINDS[card.certificate]), _fit(card)]
 
 
 def _settled(package: Package) -> str:
@@ -71,25 +71,25 @@ def _settled(package: Package) -> str:
     return "a guaranteed rule decides them" if card.certificate == "calibrated" else "the evidence settles the action"
 
 
-def _fit(card: Card) -> Figure:
+def _fit(card: Card) -> Stat:
     differing, blank = ([own.aspect for own in card.comparison if own.status == kind] for kind in ("mismatch", "blank"))
-    notes = [f"in {listing(differing)}"] if differing else []
-    notes += [f"{listing(blank)} left blank"] if blank else []
+    notes = [f"in {join_names(differing)}"] if differing else []
+    notes += [f"{join_names(blank)} left blank"] if blank else []
     fit = "differs" if differing else "not stated" if blank else "as stated"
-    return Figure("Fit to deployment", fit, "; ".join(notes) or "task, distribution and scoring match")
+    return Stat("Fit to deployment", fit, "; ".join(notes) or "task, distribution and scoring match")
 
 
-def _score(score: Score) -> Figure:
+def _score(score: Score) -> Stat:
     written = percent if score.metric == "accuracy" and not score.declared else number
     if score.declared:
-        return Figure(
+        return Stat(
             "Score (declared)",
             number(score.value, 4),
             f"{score.metric}, from {score.source or 'the study'}; not checked",
         )
     interval = f", {written(score.low)} to {written(score.high)}" if score.low is not None else ""
-    note = f"{score.metric} on {counted(score.rows or 0, 'row')}{interval}"
-    return Figure("Score", written(score.value), "; ".join(filter(None, [note, score.source])))
+    note = f"{score.metric} on {pluralize(score.rows or 0, 'row')}{interval}"
+    return Stat("Score", written(score.value), "; ".join(filter(None, [note, score.source])))
 
 
 def _comparison(card: Card) -> Section:
@@ -100,13 +100,13 @@ def _comparison(card: Card) -> Section:
     caption = "As the study states them. Only the words are compared."
     is_empty = not any(own.benchmark or own.deployment for own in card.comparison)
     return Section(
-        "Benchmark and deployment", [Grid(["", "Benchmark", "Deployment", "Status"], rows, caption)], is_empty
+        "Benchmark and deployment", [Table(["", "Benchmark", "Deployment", "Status"], rows, caption)], is_empty
     )
 
 
 def _backing(card: Card) -> list[Section]:
     rows = [[own.step, own.certificate, percent(own.fraction), own.says] for own in card.backing]
-    return [Section("Certificates", [Grid(["Step", "Kind", "Settles", "What it says"], rows)])] if rows else []
+    return [Section("Certificates", [Table(["Step", "Kind", "Settles", "What it says"], rows)])] if rows else []
 
 
 def _requirements(package: Package) -> list[Section]:
@@ -119,7 +119,9 @@ def _requirements(package: Package) -> list[Section]:
         for step in package.steps
     ]
     due = [Paragraph(f"This evidence is due for review on {package.review_date}.")] if package.review_date else []
-    grid = [Grid(["Step", "Requirement", "Gate", "Owner", "To be told"], rows, terminal_rows=len(rows))] if rows else []
+    grid = (
+        [Table(["Step", "Requirement", "Gate", "Owner", "To be told"], rows, terminal_rows=len(rows))] if rows else []
+    )
     return [*([Section("Requirements", [*grid, *due])] if grid or due else []), Section("Steps", [Bullets(verdicts)])]
 
 
@@ -139,5 +141,5 @@ def _provenance(package: Package) -> list[Section]:
     check = Paragraph(
         f"Seed {provenance.seed}; {software}. Check this package with: suffice verify FOLDER --expect DIGEST"
     )
-    sections = [Section("Provenance", [Grid(["Input", "Rows", "Columns", "SHA-256"], rows), check], detail=True)]
+    sections = [Section("Provenance", [Table(["Input", "Rows", "Columns", "SHA-256"], rows), check], detail=True)]
     return sections + ([Section("Digest", [Paragraph(package.digest)])] if package.digest else [])

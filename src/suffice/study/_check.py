@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from suffice._base._errors import InputError
-from suffice._contract._result import dump_json
-from suffice._contract._stored import check_format, validated
+from suffice._core._result import dump_json
+from suffice._core._stored import check_format, validated
 from suffice.study._folder import entries_under
 from suffice.study._ledger import LEDGER, BrokenLedger, entries_of
 from suffice.study._package import FORMAT, MANIFEST, Package, content_digest

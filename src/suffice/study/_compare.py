@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from suffice._base._words import cell
+from suffice._base._format import format_value
 from suffice.study._package import Package
 from suffice.study._results import Change
 
@@ -75,7 +75,7 @@ def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
         for key, item in value.items():
             yield from _leaves(item, f"{name}.{key}" if name else key)
     elif isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
-        yield name, ", ".join(map(cell, value)) or None
+        yield name, ", ".join(map(format_value, value)) or None
     elif isinstance(value, list | tuple):
         for place, item in enumerate(value):
             yield from _leaves(item, f"{name}[{place}]")

@@ -12,8 +12,8 @@ from filelock import FileLock
 
 from suffice._base._errors import InputError
 from suffice._base._files import make_folder
-from suffice._base._words import listing
-from suffice._contract._stored import read_document
+from suffice._base._format import join_names
+from suffice._core._stored import read_document
 from suffice.study._ledger import LEDGER, BrokenLedger, entries_of
 from suffice.study._package import FORMAT, MANIFEST
 
@@ -59,11 +59,11 @@ def earlier_ledger(folder: Path) -> bytes:
         return b""
     remedy = "Nothing was changed. Move them, or choose a new or empty folder for -o."
     if MANIFEST not in present or LEDGER not in present:
-        raise InputError(f"{folder} holds files that are not a whole package: {listing(present, 4)}. {remedy}")
+        raise InputError(f"{folder} holds files that are not a whole package: {join_names(present, 4)}. {remedy}")
     listed = read_document(folder / MANIFEST, "package", FORMAT).get("files")
     known = {MANIFEST, LEDGER, *(listed if isinstance(listed, dict) else ())}
     if strangers := [name for name in present if name not in known]:
-        raise InputError(f"{folder} holds files that are not part of its package: {listing(strangers, 4)}. {remedy}")
+        raise InputError(f"{folder} holds files that are not part of its package: {join_names(strangers, 4)}. {remedy}")
     content = (folder / LEDGER).read_bytes()
     try:
         entries_of(content)

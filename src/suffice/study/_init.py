@@ -12,10 +12,10 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
+from suffice._base._format import join_names, pluralize, printable
 from suffice._base._source import Source
-from suffice._base._words import counted, listing, printable
 from suffice.completeness._action import MOST_DISCRETE_VALUES, ActionSpec
-from suffice.completeness._candidates import Roles, load_candidates
+from suffice.completeness._candidates import CandidateColumns, load_candidates
 from suffice.completeness._fibers import count_rows
 from suffice.completeness._resolution import Resolution
 from suffice.study._results import InitResult
@@ -98,7 +98,7 @@ def first_study(
         chosen = list(evidence or others[:_MOST_GUESSED])
         if not chosen:
             raise InputError(f"{table.name} has no other column that could be evidence. Name some with --evidence.")
-        candidates = load_candidates(table, Roles(chosen, chosen_action))
+        candidates = load_candidates(table, CandidateColumns(chosen, chosen_action))
         tally = count_rows(candidates, Resolution("bins", 1))
     relative = [Path(os.path.relpath(path, output.parent)).as_posix() for path in paths]
     extras = {"id": list(ids)} | asdict(source.reading)
@@ -113,12 +113,12 @@ def first_study(
         action_guess="" if action else " A guess: check it.",
     )
     guessed = [name for name, given in (("evidence", evidence), ("action", action)) if not given]
-    message = f"Guessed the {listing(guessed)} from the table's shape. Check the study before you trust its result."
+    message = f"Guessed the {join_names(guessed)} from the table's shape. Check the study before you trust its result."
     if left_out := others[_MOST_GUESSED:]:
-        message += f" It takes the first {_MOST_GUESSED} usable columns, and leaves out {listing(left_out, 4)}."
+        message += f" It takes the first {_MOST_GUESSED} usable columns, and leaves out {join_names(left_out, 4)}."
     return InitResult(
-        verdict=f"Wrote a study that asks whether {counted(len(candidates.names), 'column')} "
-        f"({listing(candidates.names, 4)}) can determine {chosen_action}.",
+        verdict=f"Wrote a study that asks whether {pluralize(len(candidates.names), 'column')} "
+        f"({join_names(candidates.names, 4)}) can determine {chosen_action}.",
         evidence=tuple(candidates.names),
         action=chosen_action,
         findings=(*([Finding("guessed", message, "warning")] if guessed else []), *candidates.findings),

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from suffice._base._words import printable
+from suffice._base._format import printable
 from suffice.study._package import Package
 
 

@@ -4,7 +4,7 @@ import datetime
 import json
 from typing import Any
 
-from suffice._contract._stored import check_format, digest_of
+from suffice._core._stored import check_format, digest_of
 
 LEDGER = "ledger.jsonl"
 FORMAT = 1

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from suffice._contract._stored import Stored
+from suffice._core._stored import Stored
 
 FORMAT = 1
 STEP_NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from suffice._contract._result import Outcome, dump_json
-from suffice._contract._stored import Stored, digest_of
+from suffice._core._result import Outcome, dump_json
+from suffice._core._stored import Stored, digest_of
 from suffice.study._model import Note
 
 FORMAT = 1

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from suffice._contract._result import Result, plain
+from suffice._core._result import Result, plain
 from suffice.report._page import Page
 from suffice.report._render import page_of
 

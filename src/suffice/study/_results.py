@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Literal
 
 from suffice._base._files import PathLike, write_text
 from suffice._base._findings import Finding
-from suffice._base._words import cell, number
-from suffice._contract._result import Result, internal
-from suffice.report._page import Figure, Grid, Page, Paragraph, Section
+from suffice._base._format import format_value, number
+from suffice._core._result import Result, internal
+from suffice.report._page import Page, Paragraph, Section, Stat, Table
 from suffice.study._card_page import card_page
 from suffice.study._package import Card, Package, RequirementRecord, StepRecord
 
@@ -54,13 +54,13 @@ class Change:
 
 def _changes(changes: tuple[Change, ...], headers: tuple[str, str]) -> list[Section]:
     def written(value: Any) -> str:
-        text = "none" if value is None else number(value, 6) if isinstance(value, float) else cell(value)
+        text = "none" if value is None else number(value, 6) if isinstance(value, float) else format_value(value)
         return text[:12] + "..." if len(text) == 64 and " " not in text else text
 
     sections = []
     for area in dict.fromkeys(change.area for change in changes):
         rows = [[own.name, written(own.before), written(own.after)] for own in changes if own.area == area]
-        sections.append(Section(area.capitalize(), [Grid(["What", *headers], rows[:500], "", 20, len(rows))]))
+        sections.append(Section(area.capitalize(), [Table(["What", *headers], rows[:500], "", 20, len(rows))]))
     return sections
 
 
@@ -81,9 +81,9 @@ class VerifyResult(Result):
 
     def _own_page(self) -> Page:
         figures = [
-            Figure("Files", f"{self.files:,}", "checked against package.json"),
-            Figure("Runs", f"{self.runs:,}", "in the ledger"),
-            *([Figure("The study's own gate", self.package_gate or "none", "as recorded")] if self.intact else []),
+            Stat("Files", f"{self.files:,}", "checked against package.json"),
+            Stat("Runs", f"{self.runs:,}", "in the ledger"),
+            *([Stat("The study's own gate", self.package_gate or "none", "as recorded")] if self.intact else []),
         ]
         sections = _changes(self.problems, ("Recorded", "Found"))
         sections += [Section("Digest", [Paragraph(self.digest)])] if self.digest and self.intact else []

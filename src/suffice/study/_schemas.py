@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from suffice._contract._verb import VERBS
+from suffice._core._verb import VERBS
 from suffice.study._model import Document
 from suffice.study._package import Package
 

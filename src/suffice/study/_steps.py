@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from suffice._base._errors import InputError, did_you_mean
+from suffice._base._format import join_names
 from suffice._base._progress import progress
 from suffice._base._source import Reading
-from suffice._base._words import listing
-from suffice._contract._result import Result
-from suffice._contract._verb import Option
+from suffice._core._result import Result
+from suffice._core._verb import Option
 from suffice.report._render import page_of
 from suffice.study._code import beside_study, check_allowed, code_options
 from suffice.study._package import InputRecord
@@ -158,6 +158,6 @@ def _table_of(done: Finished, name: str) -> Any:
     assert done.result is not None
     tables = done.result._tables
     if not tables or (name and name not in tables):
-        held = f"It has {listing(list(tables))}." if tables else "It makes none."
+        held = f"It has {join_names(list(tables))}." if tables else "It makes none."
         raise InputError(f"The step {done.step.name} has no table {name!r}.{did_you_mean(name, tables)} {held}")
     return tables[name or next(iter(tables))]

@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from suffice._base._errors import InputError, did_you_mean
+from suffice._base._format import join_names, quoted
 from suffice._base._toml import parse_toml, toml_text
-from suffice._base._words import listing, quoted
-from suffice._contract._gate import Requirement
-from suffice._contract._stored import check_format
-from suffice._contract._verb import VERBS, Option, Verb
+from suffice._core._gate import Requirement
+from suffice._core._stored import check_format
+from suffice._core._verb import VERBS, Option, Verb
 from suffice.study import _model as model
 
 Key = Sequence[str | int]
@@ -117,7 +117,7 @@ class _Checker:
 
     def _default_steps(self, defaults: Mapping[str, Any]) -> list[model.Step]:
         if lacking := [key for key in ("table", "evidence", "action") if key not in defaults]:
-            raise self.error(("claim",), f"With no steps, the claim needs {listing(lacking)}.")
+            raise self.error(("claim",), f"With no steps, the claim needs {join_names(lacking)}.")
         wanted = {"audit": True, "certify": any(key in defaults for key in _LIMITS), "complete": "probes" in defaults}
         priced = "acquire_cost" in defaults and "error_cost" in defaults
         without = {"complete": () if priced else _LIMITS}
@@ -134,7 +134,7 @@ class _Checker:
                 hint = did_you_mean(key, [*verb.options, *model.Step.model_fields])
                 raise self.error((*where, key), f"{verb.name} has no such option.{hint}")
         if strangers := [key for key in step.without if key not in verb.options]:
-            raise self.error((*where, "without"), f"{verb.name} has no option {listing(strangers)}.")
+            raise self.error((*where, "without"), f"{verb.name} has no option {join_names(strangers)}.")
         inherited = {key: value for key, value in defaults.items() if key in verb.options and key not in step.without}
         options = inherited | step.options
         self._check_outputs(step, where, earlier)

@@ -6,26 +6,28 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from suffice._base._errors import InputError
 from suffice._base._files import PathLike
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Common, General, Id, Names
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, General, Id, Names
+from suffice._core._verb import Question, verb
 
 if TYPE_CHECKING:
     from suffice.study._results import DiffResult, InitResult, RunResult, VerifyResult
 
-_Tolerance = Annotated[float, kinds.amount("Figures count as equal within this relative difference.")]
+_Tolerance = Annotated[float, option_types.amount("Figures count as equal within this relative difference.")]
 
 
 @verb(Question.STUDY, example="suffice init results.csv --action toxic")
 def init(
-    table: Annotated[Any, kinds.table("The file that the study is about. Several join on --id.")],
+    table: Annotated[Any, option_types.table("The file that the study is about. Several join on --id.")],
     *,
-    evidence: Annotated[Names | None, kinds.columns("What the benchmark measured. Guessed if left out.")] = None,
+    evidence: Annotated[Names | None, option_types.columns("What the benchmark measured. Guessed if left out.")] = None,
     action: Annotated[
-        str | None, kinds.text("What each candidate really needs. Guessed if left out.", "ACTION")
+        str | None, option_types.text("What each candidate really needs. Guessed if left out.", "ACTION")
     ] = None,
     id: Id = None,
-    output: Annotated[PathLike, kinds.output("The study to write. An existing file is never replaced.")] = "study.toml",
+    output: Annotated[
+        PathLike, option_types.output("The study to write. An existing file is never replaced.")
+    ] = "study.toml",
     **common: Unpack[Common],
 ) -> "InitResult":
     """Look at a table and write a commented study that runs."""
@@ -36,13 +38,13 @@ def init(
 
 @verb(Question.STUDY, example="suffice run study.toml -o package")
 def run(
-    study: Annotated[PathLike, kinds.input_file("The study, a TOML file.", "STUDY")],
+    study: Annotated[PathLike, option_types.input_file("The study, a TOML file.", "STUDY")],
     *,
     output: Annotated[
-        PathLike | None, kinds.output("The package's folder: new, empty or an earlier package.", "FOLDER")
+        PathLike | None, option_types.output("The package's folder: new, empty or an earlier package.", "FOLDER")
     ] = None,
     redact: Annotated[
-        bool, kinds.flag("For publishing: leave out ids, witnesses, rows, rules and small cells.")
+        bool, option_types.flag("For publishing: leave out ids, witnesses, rows, rules and small cells.")
     ] = False,
     **common: Unpack[General],
 ) -> "RunResult":
@@ -61,17 +63,17 @@ def run(
 
 @verb(Question.STUDY, example="suffice verify package --recompute")
 def verify(
-    package: Annotated[PathLike, kinds.input_file("The folder that `run` wrote.", "FOLDER")],
+    package: Annotated[PathLike, option_types.input_file("The folder that `run` wrote.", "FOLDER")],
     *,
     expect: Annotated[
-        str | None, kinds.text("The digest, or the ledger's last hash, as kept elsewhere.", "DIGEST")
+        str | None, option_types.text("The digest, or the ledger's last hash, as kept elsewhere.", "DIGEST")
     ] = None,
-    recompute: Annotated[bool, kinds.flag("Run the package's study again, and compare the figures.")] = False,
+    recompute: Annotated[bool, option_types.flag("Run the package's study again, and compare the figures.")] = False,
     run_code: Annotated[
-        bool, kinds.flag("For --recompute: also load the models and code that the study names.")
+        bool, option_types.flag("For --recompute: also load the models and code that the study names.")
     ] = False,
     inputs: Annotated[
-        PathLike | None, kinds.input_file("For --recompute: where the study's paths start.", "FOLDER")
+        PathLike | None, option_types.input_file("For --recompute: where the study's paths start.", "FOLDER")
     ] = None,
     tolerance: _Tolerance = 1e-6,
     **common: Unpack[General],
@@ -90,8 +92,8 @@ def verify(
 
 @verb(Question.STUDY, example="suffice diff last-month package")
 def diff(
-    before: Annotated[PathLike, kinds.input_file("The earlier package.", "BEFORE")],
-    after: Annotated[PathLike, kinds.input_file("The later package.", "AFTER")],
+    before: Annotated[PathLike, option_types.input_file("The earlier package.", "BEFORE")],
+    after: Annotated[PathLike, option_types.input_file("The later package.", "AFTER")],
     *,
     tolerance: _Tolerance = 1e-6,
     **common: Unpack[General],
@@ -105,7 +107,7 @@ def diff(
 @verb(Question.STUDY, example="suffice demo")
 def demo(
     *,
-    output: Annotated[PathLike, kinds.output("The package's folder.", "FOLDER")] = "suffice-demo",
+    output: Annotated[PathLike, option_types.output("The package's folder.", "FOLDER")] = "suffice-demo",
     **common: Unpack[General],
 ) -> "RunResult":
     """Try Suffice offline: do clean predictions tell you whether a classifier is robust?

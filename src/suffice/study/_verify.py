@@ -6,7 +6,7 @@ from typing import Any
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing, number
+from suffice._base._format import join_names, number, pluralize
 from suffice.study._assemble import assemble
 from suffice.study._check import Checked, check_folder
 from suffice.study._code import check_allowed
@@ -33,14 +33,14 @@ def verify_package(given: Any, expect: str | None, recompute: bool, inputs: Any,
         changes = _recomputed(checked, package, inputs, tolerance)
         problems += [change for change in changes if change.area != "versions"]
         if differing := [change.name for change in changes if change.area == "versions"]:
-            findings.append(Finding("versions-differ", f"Recomputed with other versions of {listing(differing)}."))
+            findings.append(Finding("versions-differ", f"Recomputed with other versions of {join_names(differing)}."))
     if expect is None and not problems:
         message = (
             "Whoever can write to this folder could have rebuilt all of it. Use --expect with a digest kept elsewhere."
         )
         findings.append(Finding("no-expected-digest", message))
     if problems:
-        named = listing(
+        named = join_names(
             [f"{own.name} ({own.after if own.area in ('file', 'ledger') else 'differs'})" for own in problems], 3
         )
         verdict = f"The package does not verify: {named}."
@@ -87,7 +87,7 @@ def _inputs_folder(checked: Checked, package: Package, given: Any) -> Path:
         except InputError:
             continue
         return place
-    needed = listing([record.path for record in package.provenance.inputs])
+    needed = join_names([record.path for record in package.provenance.inputs])
     raise InputError(
         f"Cannot recompute without {needed}. Give --inputs FOLDER, the folder that the study's paths start from."
     )
@@ -112,8 +112,8 @@ def diff_packages(before: Any, after: Any, tolerance: float) -> DiffResult:
     if changes:
         gate = f"; the gate went from {old.gate or 'none'} to {new.gate or 'none'}" if old.gate != new.gate else ""
         verdict = (
-            f"There {'is' if len(changes) == 1 else 'are'} {counted(len(changes), 'change')}, in "
-            f"{listing(list(counts))}{gate}."
+            f"There {'is' if len(changes) == 1 else 'are'} {pluralize(len(changes), 'change')}, in "
+            f"{join_names(list(counts))}{gate}."
         )
     else:
         verdict = "The two packages are identical."

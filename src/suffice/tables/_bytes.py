@@ -19,7 +19,7 @@ from typing import IO, Any
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import listing
+from suffice._base._format import join_names
 from suffice.tables import _limits
 
 if sys.version_info >= (3, 14):
@@ -137,7 +137,7 @@ def _only_member(file: File, archive: zipfile.ZipFile) -> str:
     names = [name for name in archive.namelist() if not re.search(r"(^|/)(\.|__MACOSX)|/$", name)]
     tables = [name for name in names if not re.match(r"readme|licen[cs]e", Path(name).name, re.IGNORECASE)]
     if len(tables) != 1:
-        held = listing(tables) if tables else "no table"
+        held = join_names(tables) if tables else "no table"
         raise InputError(f"{file.name} holds {held}. A zip file must hold one table: unpack it and name the file.")
     return tables[0]
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import listing
+from suffice._base._format import join_names
 from suffice.tables import _numbers
 from suffice.tables._table import Table
 
@@ -104,7 +104,7 @@ def typing_findings(columns: Iterable[Column]) -> list[Finding]:
     """What was done to read the columns, one finding for each kind of change."""
     columns = list({column.name: column for column in columns}.values())
     return [
-        Finding(code, message.format(listing(names)), "warning" if code in _WARNINGS else "info")
+        Finding(code, message.format(join_names(names)), "warning" if code in _WARNINGS else "info")
         for code, message in (_NOTES | _WARNINGS).items()
         if (names := [repr(column.name) for column in columns if code in column.notes])
     ]

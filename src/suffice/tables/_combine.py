@@ -10,10 +10,10 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing
+from suffice._base._format import join_names, pluralize
 from suffice.tables._columns import as_text, is_flat
 from suffice.tables._names import matching_name, split_list, unused_name
-from suffice.tables._table import Sheet, Table, alias
+from suffice.tables._table import RawTable, Table, alias
 
 KEY = "key"
 _MOST_IDS_CHECKED = 2_000_000
@@ -43,7 +43,7 @@ def with_ids(table: Table, patterns: Sequence[str]) -> Table:
         return table
     among = f" among the first {ids.len():,}" if ids.len() == _MOST_IDS_CHECKED else ""
     message = (
-        f"{table.name} has {counted(repeats.len(), 'row')}{among} with a repeated id. Each counts as a row of its "
+        f"{table.name} has {pluralize(repeats.len(), 'row')}{among} with a repeated id. Each counts as a row of its "
         "own. Remove duplicates, or add a column to --id."
     )
     finding = Finding("repeated-ids", message, "warning", {"rows": repeats.len()}, _examples(repeats))
@@ -53,7 +53,7 @@ def with_ids(table: Table, patterns: Sequence[str]) -> Table:
 def joined(tables: Sequence[Table], patterns: Sequence[str], every_row: bool) -> Table:
     """Join on ids, in the order of the first table. Only that one may repeat an id."""
     first, *others = _identified(tables, patterns)
-    names, homes = list(first.names), list(first.homes)
+    names, column_origins = list(first.names), list(first.column_origins)
     frame = _keyed(first).drop("line", strict=False)
     for table in others:
         _check_unique(table)
@@ -62,14 +62,14 @@ def joined(tables: Sequence[Table], patterns: Sequence[str], every_row: bool) ->
         how = "left" if every_row else "inner"
         frame = frame.join(_keyed(table).select(KEY, *cells), on=KEY, how=how, maintain_order="left")  # type: ignore[arg-type]
         names += [table.names[position] for position in positions]
-        homes += [table.homes[position] for position in positions]
-    names, renamed = _told_apart(names, homes, first.ids)
+        column_origins += [table.column_origins[position] for position in positions]
+    names, renamed = _told_apart(names, column_origins, first.ids)
     unmatched, warning = _unmatched([first, *others], every_row)
     dropped = sum((Counter(table.dropped) for table in tables), Counter({"id is not in every table": unmatched}))
     findings = (*(finding for table in [first, *others] for finding in table.findings), *renamed, *warning)
-    title = listing([table.name for table in tables], 3)
+    title = join_names([table.name for table in tables], 3)
     rows = frame.drop(KEY).collect().lazy()
-    return Table(title, tuple(names), rows, tuple(homes), first.reading, first.ids, findings, +dropped)
+    return Table(title, tuple(names), rows, tuple(column_origins), first.reading, first.ids, findings, +dropped)
 
 
 def _identified(tables: Sequence[Table], patterns: Sequence[str]) -> list[Table]:
@@ -97,17 +97,17 @@ def _check_unique(table: Table) -> None:
     ids = _keyed(table).select(KEY).collect()[KEY].drop_nulls()
     if (repeats := ids.filter(~ids.is_first_distinct())).len():
         raise InputError(
-            f"{table.name} has {counted(repeats.len(), 'row')} with a repeated id, such as "
-            f"{listing(_examples(repeats))}, so the join is ambiguous. Remove the duplicates, or give --id the "
+            f"{table.name} has {pluralize(repeats.len(), 'row')} with a repeated id, such as "
+            f"{join_names(_examples(repeats))}, so the join is ambiguous. Remove the duplicates, or give --id the "
             "columns that identify a row together, as in --id model,size."
         )
 
 
 def _told_apart(
-    names: Sequence[str], homes: Sequence[tuple[Sheet, int]], ids: Sequence[str]
+    names: Sequence[str], column_origins: Sequence[tuple[RawTable, int]], ids: Sequence[str]
 ) -> tuple[list[str], list[Finding]]:
     """Put the file's name before any column name that several files use."""
-    sheets = list({id(sheet): sheet for sheet, _ in homes}.values())
+    sheets = list({id(sheet): sheet for sheet, _ in column_origins}.values())
     stems: dict[int, str] = {}
     for sheet in sheets:
         stem = re.sub(r"(\.(csv|tsv|txt|jsonl?|parquet|xlsx|gz|zip))+$", "", Path(sheet.name).name, flags=re.I)
@@ -115,10 +115,10 @@ def _told_apart(
     users = {name: sum(bool(matching_name(name, sheet.names)) for sheet in sheets) for name in set(names)}
     distinct = [
         f"{stems[id(sheet)]}.{name}" if name and users[name] > 1 and name not in ids else name
-        for name, (sheet, _) in zip(names, homes, strict=True)
+        for name, (sheet, _) in zip(names, column_origins, strict=True)
     ]
     changed = [new for new, old in zip(distinct, names, strict=True) if new != old]
-    message = f"Columns that several tables share are named after their table: {listing(changed, 4)}."
+    message = f"Columns that several tables share are named after their table: {join_names(changed, 4)}."
     return distinct, [Finding("renamed-columns", message)] if changed else []
 
 
@@ -129,7 +129,7 @@ def _unmatched(tables: Sequence[Table], every_row: bool) -> tuple[int, list[Find
     for other in ids[1:]:
         shared = shared.filter(shared.is_in(other.implode()))
     if shared.is_empty():
-        samples = "; ".join(f"{t.name} has {listing(_examples(i))}" for t, i in zip(tables, ids, strict=True))
+        samples = "; ".join(f"{t.name} has {join_names(_examples(i))}" for t, i in zip(tables, ids, strict=True))
         raise InputError(
             f"No id is in every table: {samples}. Check --id. To stack parts of one table, give them as one "
             "quoted glob."
@@ -139,7 +139,7 @@ def _unmatched(tables: Sequence[Table], every_row: bool) -> tuple[int, list[Find
     only_later = later.filter(~later.is_in(ids[0].implode())).n_unique() + later.null_count()
     counts = [f"{own.len():,} in {table.name}" for table, own in zip(tables, lone, strict=True) if own.len()]
     fate = "Those of the first table were kept, with empty cells" if every_row else "They were left out"
-    message = f"Some rows have an id that is not in every table (unmatched): {listing(counts)}. {fate}."
+    message = f"Some rows have an id that is not in every table (unmatched): {join_names(counts)}. {fate}."
     details = {"rows": [own.len() for own in lone]}
     warning = [Finding("unmatched-ids", message, "warning", details, _examples(pl.concat(lone)))] if counts else []
     return only_later + (0 if every_row else lone[0].len()), warning

@@ -11,11 +11,11 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
+from suffice._base._format import pluralize, quoted
 from suffice._base._source import Reading
-from suffice._base._words import counted, quoted
 from suffice.tables import _layout, _limits
 from suffice.tables._bytes import File, scratch_file
-from suffice.tables._table import LINE, Sheet, alias, check_width
+from suffice.tables._table import LINE, RawTable, alias, check_width
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -26,7 +26,7 @@ _STREAM_FROM_BYTES = 16 * _limits.MIB
 _CELLS_AT_A_TIME = 1_000_000
 
 
-def read_delimited(file: File, reading: Reading) -> Sheet:
+def read_delimited(file: File, reading: Reading) -> RawTable:
     """Read UTF-8 text, every cell as text."""
     csv.field_size_limit(max(csv.field_size_limit(), _limits.LINE_BYTES))
     opening = list(itertools.islice(_lines(file), _layout.SAMPLE_ROWS + (reading.header_row or 0)))
@@ -48,7 +48,7 @@ def read_delimited(file: File, reading: Reading) -> Sheet:
     if frame is None:
         frame = body.parse(itertools.chain(sample[first_row:], records), spill=is_large)
     findings = file.findings + _layout.title_findings(file.name, rows[:position]) + tuple(body.findings)
-    return Sheet(file.name, names, frame, findings, separator=separator, written=True)
+    return RawTable(file.name, names, frame, findings, separator=separator, written=True)
 
 
 def _lines(file: File) -> Iterator[str]:
@@ -226,12 +226,12 @@ class _Body:
                 gaps = []
             yield line, row
         if comments:
-            skipped = counted(comments, "comment or ruled line")
+            skipped = pluralize(comments, "comment or ruled line")
             self.findings.append(Finding("comment-lines", f"Skipped {skipped} in {self.file.name}."))
 
     def _ragged(self, line: int, row: Sequence[str]) -> InputError:
         return InputError(
-            f"{self.file.name}, line {line} has {counted(len(row), 'cell')}, but the header has {self.width} "
+            f"{self.file.name}, line {line} has {pluralize(len(row), 'cell')}, but the header has {self.width} "
             f"(ragged rows): {quoted(self.separator.join(row))}. Complete or remove the row, put quotes around "
             f"cells that hold {self.separator!r}, or give --separator or --header-row."
         )

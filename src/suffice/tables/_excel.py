@@ -8,15 +8,15 @@ import polars as pl
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
+from suffice._base._format import join_names
 from suffice._base._source import Reading
-from suffice._base._words import listing
 from suffice.tables import _layout, _limits
 from suffice.tables._bytes import ARCHIVE_ERRORS, File, check_expansion
 from suffice.tables._names import matching_name
-from suffice.tables._table import LINE, Sheet, alias
+from suffice.tables._table import LINE, RawTable, alias
 
 
-def read_workbook(file: File, reading: Reading) -> Sheet:
+def read_workbook(file: File, reading: Reading) -> RawTable:
     """Read one worksheet, every cell as text."""
     try:
         if zipfile.is_zipfile(file.path):
@@ -38,7 +38,7 @@ def read_workbook(file: File, reading: Reading) -> Sheet:
     if reading.decimal == ",":
         frame = _with_decimal_commas(frame, book, title, position + 1)
     findings += _layout.title_findings(file.name, opening[:position])
-    return Sheet(file.name, names, frame.lazy(), findings, written=True)
+    return RawTable(file.name, names, frame.lazy(), findings, written=True)
 
 
 def _check_size(file: File) -> None:
@@ -66,7 +66,7 @@ def _chosen_sheet(file: File, book: fastexcel.ExcelReader, wanted: str | None) -
         if found := matching_name(wanted, titles):
             return titles[found[0]], ()
         raise InputError(
-            f"{file.name} has no sheet {wanted!r}.{did_you_mean(wanted, titles)} It has {listing(titles)}."
+            f"{file.name} has no sheet {wanted!r}.{did_you_mean(wanted, titles)} It has {join_names(titles)}."
         )
     sheets = [book.load_sheet(title, header_row=None) for title in titles]
     visible = [sheet for sheet in sheets if sheet.visible == "visible" and sheet.height]
@@ -74,7 +74,7 @@ def _chosen_sheet(file: File, book: fastexcel.ExcelReader, wanted: str | None) -
     if not tables:
         raise InputError(f"{file.name} is empty. Give a table with a header and at least one row.")
     others = [repr(sheet.name) for sheet in visible if sheet.name != tables[0]]
-    message = f"Read the sheet {tables[0]!r} of {file.name}, not {listing(others)}. --sheet chooses another."
+    message = f"Read the sheet {tables[0]!r} of {file.name}, not {join_names(others)}. --sheet chooses another."
     level = "warning" if len(tables) > 1 else "info"
     return tables[0], (Finding("other-sheets", message, level),) if others else ()  # type: ignore[arg-type]
 

@@ -10,7 +10,7 @@ import narwhals as nw
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice._base._words import quoted
+from suffice._base._format import quoted
 from suffice.tables._columns import TRUTH_WORDS, Column, typed_columns
 from suffice.tables._syntax import Node, parse
 from suffice.tables._table import Table

@@ -8,14 +8,14 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import quoted
+from suffice._base._format import quoted
 from suffice.tables._engines.duck import DuckQuery
 from suffice.tables._engines.query import engine_of
 from suffice.tables._engines.spark import SparkQuery
-from suffice.tables._table import Sheet, alias, sheet_of
+from suffice.tables._table import RawTable, alias, sheet_of
 
 
-def read_frame(data: Any, name: str) -> Sheet:
+def read_frame(data: Any, name: str) -> RawTable:
     """A sheet for a Polars, pandas, Arrow, DuckDB or Spark frame, or a mapping of columns."""
     library = type(data).__module__.partition(".")[0].lstrip("_")
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
@@ -26,7 +26,7 @@ def read_frame(data: Any, name: str) -> Sheet:
         return sheet_of_columns(name, list(data.items()))
     if library == "pyarrow" and hasattr(data, "column_names"):
         plain = data.rename_columns([alias(position) for position in range(data.num_columns)])
-        return Sheet(name, tuple(map(str.strip, data.column_names)), pl.DataFrame(plain).lazy())
+        return RawTable(name, tuple(map(str.strip, data.column_names)), pl.DataFrame(plain).lazy())
     if engine_of(data):
         return _collected(data, name)
     if hasattr(data, "__arrow_c_stream__") and (hasattr(data, "columns") or hasattr(data, "schema")):
@@ -36,12 +36,12 @@ def read_frame(data: Any, name: str) -> Sheet:
     )
 
 
-def _collected(data: Any, name: str) -> Sheet:
+def _collected(data: Any, name: str) -> RawTable:
     query = (DuckQuery if engine_of(data) == "duckdb" else SparkQuery).of(data, name)
     remedy = "Filter or sample it there; audit, certify, complete and decide can run in the engine."
     rows = query.in_order(remedy)
     message = f"The rows of the {query.engine} frame were brought into memory. Select only the columns that are needed."
-    return Sheet(name, tuple(map(str.strip, data.columns)), rows.lazy(), (Finding("collected", message),))
+    return RawTable(name, tuple(map(str.strip, data.columns)), rows.lazy(), (Finding("collected", message),))
 
 
 def _pandas_columns(frame: Any) -> list[tuple[Any, Any]]:
@@ -72,7 +72,7 @@ def _unboxed(cells: Any) -> Any:
     return [None if empty else value for value, empty in zip(cells.tolist(), cells.isna().tolist(), strict=True)]
 
 
-def sheet_of_columns(name: str, columns: Sequence[tuple[Any, Any]]) -> Sheet:
+def sheet_of_columns(name: str, columns: Sequence[tuple[Any, Any]]) -> RawTable:
     series = [_series(name, key, cells).alias(alias(position)) for position, (key, cells) in enumerate(columns)]
     for (key, _), cells in zip(columns, series, strict=True):
         if len(cells) != len(series[0]):
@@ -80,7 +80,7 @@ def sheet_of_columns(name: str, columns: Sequence[tuple[Any, Any]]) -> Sheet:
                 f"{name}, column {quoted(key)} has {len(cells)} values, but {quoted(columns[0][0])} has "
                 f"{len(series[0])} (ragged columns). Make them equally long."
             )
-    return Sheet(name, tuple(_encodable(str(key)).strip() for key, _ in columns), pl.DataFrame(series).lazy())
+    return RawTable(name, tuple(_encodable(str(key)).strip() for key, _ in columns), pl.DataFrame(series).lazy())
 
 
 def _series(name: str, key: Any, cells: Any) -> pl.Series:

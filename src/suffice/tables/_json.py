@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from suffice._base._errors import InputError
-from suffice._base._words import listing, quoted
+from suffice._base._format import join_names, quoted
 from suffice.tables import _limits
 from suffice.tables._bytes import File
 from suffice.tables._frames import sheet_of_columns
-from suffice.tables._table import Sheet, check_width
+from suffice.tables._table import RawTable, check_width
 
 
 def load_json(name: str, text: str, first_line: int = 1) -> Any:
@@ -64,7 +64,7 @@ def _is_a_document(line: str) -> bool:
     return True
 
 
-def read_json(file: File) -> Sheet:
+def read_json(file: File) -> RawTable:
     """Read a list of records, an object of columns, or one of the forms that pandas writes."""
     documents = json_documents(file)
     if len(documents) > 1 or (file.ending in (".jsonl", ".ndjson") and isinstance(documents[0], dict)):
@@ -77,7 +77,7 @@ def read_json(file: File) -> Sheet:
     raise InputError(f"{file.name} holds no table. Give a list of records or an object of columns.")
 
 
-def _from_object(name: str, document: Mapping[str, Any]) -> Sheet:
+def _from_object(name: str, document: Mapping[str, Any]) -> RawTable:
     values = list(document.values())
     header, rows = document.get("columns"), document.get("data")
     if isinstance(header, list) and isinstance(rows, list) and all(isinstance(row, list) for row in rows):
@@ -89,7 +89,7 @@ def _from_object(name: str, document: Mapping[str, Any]) -> Sheet:
     if len(lists) == 1:
         return sheet_of_records(name, document[lists[0]])
     if lists:
-        raise InputError(f"{name} holds several tables: {listing(lists)}. Save the one you want by itself.")
+        raise InputError(f"{name} holds several tables: {join_names(lists)}. Save the one you want by itself.")
     if all(isinstance(value, list) for value in values):
         return sheet_of_columns(name, list(document.items()))
     if all(isinstance(value, dict) for value in values):
@@ -103,7 +103,7 @@ def _from_object(name: str, document: Mapping[str, Any]) -> Sheet:
     return sheet_of_records(name, [document])
 
 
-def _from_rows(name: str, header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> Sheet:
+def _from_rows(name: str, header: Sequence[Any], rows: Sequence[Sequence[Any]]) -> RawTable:
     for number, row in enumerate(rows, 1):
         if len(row) != len(header):
             raise InputError(
@@ -113,7 +113,7 @@ def _from_rows(name: str, header: Sequence[Any], rows: Sequence[Sequence[Any]]) 
     return sheet_of_columns(name, [(key, [row[position] for row in rows]) for position, key in enumerate(header)])
 
 
-def sheet_of_records(name: str, records: Sequence[Any]) -> Sheet:
+def sheet_of_records(name: str, records: Sequence[Any]) -> RawTable:
     """A sheet from one mapping a row. Nested objects become columns with dotted names."""
     if not records:
         raise InputError(f"{name} is empty: it has no rows.")

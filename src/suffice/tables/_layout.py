@@ -8,9 +8,9 @@ from dataclasses import replace
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted
+from suffice._base._format import pluralize
 from suffice.tables._columns import PLACEHOLDERS
-from suffice.tables._table import Sheet, alias
+from suffice.tables._table import RawTable, alias
 
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 30
@@ -80,11 +80,11 @@ def header_names(row: Row) -> tuple[str, ...]:
 
 def title_findings(name: str, above: Sequence[Row]) -> tuple[Finding, ...]:
     titles = sum(not is_blank(row) for row in above)
-    message = f"Skipped {counted(titles, 'row')} above the header of {name}. --header-row sets another header."
+    message = f"Skipped {pluralize(titles, 'row')} above the header of {name}. --header-row sets another header."
     return (Finding("title-rows", message),) if titles else ()
 
 
-def without_stray_rows(sheet: Sheet, *, keep_empty: bool) -> Sheet:
+def without_stray_rows(sheet: RawTable, *, keep_empty: bool) -> RawTable:
     """Leave out empty rows, copies of the header and a closing row of totals, and say so."""
     cells = [pl.col(alias(position)).str.strip_chars() for position in range(len(sheet.names))]
     empty = pl.all_horizontal(cell.fill_null("") == "" for cell in cells)
@@ -95,7 +95,7 @@ def without_stray_rows(sheet: Sheet, *, keep_empty: bool) -> Sheet:
     frame, findings, dropped = sheet.frame, list(sheet.findings), dict(sheet.dropped)
     if empty_rows and not keep_empty and len(cells) > 1:
         frame = frame.filter(~empty)
-        findings.append(Finding("blank-rows", f"Skipped {counted(empty_rows, 'blank row')} in {sheet.name}."))
+        findings.append(Finding("blank-rows", f"Skipped {pluralize(empty_rows, 'blank row')} in {sheet.name}."))
     if headers and len(cells) > 1:
         frame = frame.filter(~header)
         dropped["repeats the header"] = headers

@@ -12,8 +12,8 @@ from typing import Any
 import polars as pl
 
 from suffice._base._errors import InputError, NoRowsError, did_you_mean
+from suffice._base._format import join_names
 from suffice._base._source import Reading, Source
-from suffice._base._words import listing
 from suffice.tables import _bytes, _limits
 from suffice.tables._bytes import File
 from suffice.tables._combine import joined, with_ids
@@ -23,7 +23,7 @@ from suffice.tables._json import read_json, sheet_of_records
 from suffice.tables._layout import without_stray_rows
 from suffice.tables._names import is_glob
 from suffice.tables._stack import stacked
-from suffice.tables._table import Sheet, Table, sheet_of, table_of
+from suffice.tables._table import RawTable, Table, sheet_of, table_of
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _OPENS_LIKE_JSON = re.compile(rb'\{\s*["}]|\[\s*[\[\]{]')
@@ -42,12 +42,12 @@ def open_table(source: Source | Any, *, id: Sequence[str] | None = None, every_r
     for position, part in enumerate(parts):
         label = "the table" if len(parts) == 1 else f"table {position + 1}"
         tables.append(table_of(_read(part, label, source.reading, every_row), source.reading))
-    with reading_errors(listing([table.name for table in tables], 3)):
+    with reading_errors(join_names([table.name for table in tables], 3)):
         if len(tables) == 1:
             return with_ids(tables[0], id) if id else tables[0]
         if id:
             return joined(tables, id, every_row)
-        return table_of(stacked([table.homes[0][0] for table in tables]), source.reading)
+        return table_of(stacked([table.column_origins[0][0] for table in tables]), source.reading)
 
 
 def files_of(path: str | os.PathLike[str]) -> list[Path]:
@@ -89,7 +89,7 @@ def _parts(data: Any) -> list[Any]:
     return [data] if is_record or is_row else list(data)
 
 
-def _read(data: Any, label: str, reading: Reading, every_row: bool) -> Sheet:
+def _read(data: Any, label: str, reading: Reading, every_row: bool) -> RawTable:
     with reading_errors(os.fspath(data) if isinstance(data, str | os.PathLike) else label):
         if isinstance(data, str | os.PathLike):
             sheet = _read_path(os.fspath(data), reading, every_row)
@@ -114,7 +114,7 @@ def reading_errors(name: str) -> Iterator[None]:
         raise InputError(f"Cannot read {name}: {cause}. Check that the file is whole and readable.") from error
 
 
-def _read_path(path: str, reading: Reading, every_row: bool) -> Sheet:
+def _read_path(path: str, reading: Reading, every_row: bool) -> RawTable:
     if path == "-":
         return _read_file(_bytes.standard_input(), reading, every_row)
     if not path:
@@ -135,7 +135,7 @@ def _as_file(path: Path) -> File:
         return _bytes.spooled(str(path), pipe)
 
 
-def _read_file(file: File, reading: Reading, every_row: bool) -> Sheet:
+def _read_file(file: File, reading: Reading, every_row: bool) -> RawTable:
     file = _bytes.unpacked(file)
     start = file.start(8)
     if not start:
@@ -156,7 +156,7 @@ def _read_file(file: File, reading: Reading, every_row: bool) -> Sheet:
     return without_stray_rows(read_delimited(file, reading), keep_empty=every_row)
 
 
-def _read_parquet(name: str, files: Sequence[File], *, partitioned: bool = False) -> Sheet:
+def _read_parquet(name: str, files: Sequence[File], *, partitioned: bool = False) -> RawTable:
     paths = [file.path for file in files]
     schemas = [pl.read_parquet_schema(path) for path in dict.fromkeys(paths)]
     if any(schema != schemas[0] for schema in schemas):

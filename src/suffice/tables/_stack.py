@@ -8,13 +8,13 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import listing
+from suffice._base._format import join_names
 from suffice.tables._names import matching_name
 from suffice.tables._numbers import decimal_shown_by
-from suffice.tables._table import LINE, Sheet, alias
+from suffice.tables._table import LINE, RawTable, alias
 
 
-def stacked(sheets: Sequence[Sheet]) -> Sheet:
+def stacked(sheets: Sequence[RawTable]) -> RawTable:
     """Sheets with the same columns, as one."""
     first = sheets[0]
     if len(sheets) == 1:
@@ -24,7 +24,7 @@ def stacked(sheets: Sequence[Sheet]) -> Sheet:
     message = f"The {len(sheets)} tables have the same columns and were stacked. To join them instead, give --id."
     return replace(
         first,
-        name=listing([sheet.name for sheet in sheets], 3),
+        name=join_names([sheet.name for sheet in sheets], 3),
         frame=pl.concat([part.frame.drop(LINE, strict=False) for part in parts], how="vertical_relaxed"),
         findings=(*(finding for sheet in sheets for finding in sheet.findings), Finding("stacked", message)),
         dropped=sum((Counter(sheet.dropped) for sheet in sheets), Counter()),
@@ -32,7 +32,7 @@ def stacked(sheets: Sequence[Sheet]) -> Sheet:
     )
 
 
-def _aligned(sheet: Sheet, first: Sheet) -> Sheet:
+def _aligned(sheet: RawTable, first: RawTable) -> RawTable:
     if sheet.names == first.names:
         return sheet
     order = [found[0] for name in first.names if len(found := matching_name(name, sheet.names)) == 1]
@@ -45,7 +45,7 @@ def _aligned(sheet: Sheet, first: Sheet) -> Sheet:
     return replace(sheet, names=first.names, frame=sheet.frame.select(*cells, f"^{LINE}$"))
 
 
-def _check_decimal_marks(parts: Sequence[Sheet]) -> None:
+def _check_decimal_marks(parts: Sequence[RawTable]) -> None:
     """A column has one decimal mark, so 1.234 from one file would become 1234 beside another file's 1,5."""
     if len({part.separator for part in parts}) == 1:
         return
@@ -61,7 +61,7 @@ def _check_decimal_marks(parts: Sequence[Sheet]) -> None:
         )
 
 
-def _has_marked_numbers(part: Sheet) -> bool:
+def _has_marked_numbers(part: RawTable) -> bool:
     sample = part.frame.head(2000).collect()
     return any(
         cells.dtype.is_float() or (cells.dtype == pl.String and cells.str.contains(r"^\s*[+-]?\d*[.,]\d").any())

@@ -11,7 +11,7 @@ import sqlglot
 from sqlglot import exp
 
 from suffice._base._errors import InputError
-from suffice._base._words import quoted
+from suffice._base._format import quoted
 from suffice.tables import _limits
 
 COMPARISONS: dict[type, str] = {

@@ -7,8 +7,8 @@ import polars as pl
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
+from suffice._base._format import join_names, pluralize, quoted
 from suffice._base._source import Reading
-from suffice._base._words import counted, listing, quoted
 from suffice.tables import _limits
 from suffice.tables._names import is_glob, matching_glob, matching_name, split_list, unused_name
 
@@ -24,7 +24,7 @@ def alias(position: int) -> str:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class RawTable:
     """One file or dataframe. `frame` has the columns c0, c1, ..., and `line` where that is known."""
 
     name: str
@@ -35,7 +35,7 @@ class Sheet:
     separator: str | None = None
     written: bool = False
     """Whether the cells are text from a file, not values with types of their own."""
-    parts: tuple["Sheet", ...] = ()
+    parts: tuple["RawTable", ...] = ()
     """The sheets that were stacked to make this one, with their columns in its order."""
 
     def __post_init__(self) -> None:
@@ -49,11 +49,11 @@ def check_width(name: str, columns: int) -> None:
         raise InputError(f"{name} has {columns:,} columns; the limit is {_limits.COLUMNS:,}. Put candidates in rows.")
 
 
-def sheet_of(name: str, frame: pl.LazyFrame) -> Sheet:
+def sheet_of(name: str, frame: pl.LazyFrame) -> RawTable:
     """A sheet for a frame that has the user's own column names."""
     names = frame.collect_schema().names()
     renamed = frame.rename({old: alias(position) for position, old in enumerate(names)})
-    return Sheet(name, tuple(old.strip() for old in names), renamed)
+    return RawTable(name, tuple(old.strip() for old in names), renamed)
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Table:
     name: str
     names: tuple[str, ...]
     frame: pl.LazyFrame
-    homes: tuple[tuple[Sheet, int], ...]
+    column_origins: tuple[tuple[RawTable, int], ...]
     """Where each column came from, so that an error can point at the cell."""
     reading: Reading
     ids: tuple[str, ...] = ()
@@ -89,7 +89,7 @@ class Table:
         """The column of an option that takes just one."""
         names = self.select(patterns, option)
         if len(names) > 1:
-            raise InputError(f"{option} takes one column, but matches {listing(names)}. Name one of them.")
+            raise InputError(f"{option} takes one column, but matches {join_names(names)}. Name one of them.")
         return names[0]
 
     def select(self, patterns: Sequence[str], option: str, *, not_by_glob: Collection[str] = ()) -> list[str]:
@@ -112,15 +112,15 @@ class Table:
     def raw(self, name: str) -> pl.Expr:
         return pl.col(alias(self.names.index(name)))
 
-    def home(self, name: str) -> Sheet:
-        return self.homes[self.names.index(name)][0]
+    def home(self, name: str) -> RawTable:
+        return self.column_origins[self.names.index(name)][0]
 
     def dtype(self, name: str) -> pl.DataType:
         return self.frame.select(self.raw(name)).collect_schema().dtypes()[0]
 
     def place(self, name: str, values: Sequence[object]) -> str:
         """Where one of `values` first stands in a column, and which: the opening of an error message."""
-        sheet, position = self.homes[self.names.index(name)]
+        sheet, position = self.column_origins[self.names.index(name)]
         cells = pl.col(alias(position)).cast(pl.String)
         column = f"column {quoted(sheet.names[position])}"
         for part in sheet.parts or (sheet,):
@@ -168,7 +168,7 @@ class Table:
         if not positions:
             raise self._unknown(name, option)
         if len(positions) > 1:
-            places = listing([position + 1 for position in positions])
+            places = join_names([position + 1 for position in positions])
             raise InputError(
                 f"{self.name} repeats the header {quoted(name)} in columns {places}, so {option} is ambiguous. "
                 "Rename or remove the duplicate."
@@ -181,12 +181,12 @@ class Table:
         return InputError(f"{self.name} has no {what} {quoted(pattern)} ({option}).{hint} {self._known(not hint)}")
 
     def _known(self, with_remedy: bool = False) -> str:
-        known = listing([quoted(name, 40) for name in self.names], 15)
+        known = join_names([quoted(name, 40) for name in self.names], 15)
         remedy = " If those are not the headers, give --header-row or --separator."
-        from_file = with_remedy and self.homes[0][0].written
-        return f"It has {counted(len(self.names), 'column')}: {known}.{remedy if from_file else ''}"
+        from_file = with_remedy and self.column_origins[0][0].written
+        return f"It has {pluralize(len(self.names), 'column')}: {known}.{remedy if from_file else ''}"
 
 
-def table_of(sheet: Sheet, reading: Reading) -> Table:
-    homes = tuple((sheet, position) for position in range(len(sheet.names)))
-    return Table(sheet.name, sheet.names, sheet.frame, homes, reading, (), sheet.findings, sheet.dropped)
+def table_of(sheet: RawTable, reading: Reading) -> Table:
+    column_origins = tuple((sheet, position) for position in range(len(sheet.names)))
+    return Table(sheet.name, sheet.names, sheet.frame, column_origins, reading, (), sheet.findings, sheet.dropped)

@@ -11,7 +11,8 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._files import PathLike, replacing
 from suffice._base._findings import Finding
-from suffice._base._words import counted
+from suffice._base._format import pluralize
+from suffice.tables._table import Table, alias
 
 _STARTS_A_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _HARMLESS = r"^\s*([+-]?[\d.,]+([eE][+-]?\d+)?%?|[+-]+|-inf)\s*$"
@@ -38,7 +39,7 @@ def write_table(table: pl.LazyFrame, path: PathLike, *, raw: bool = False) -> li
         else:
             guarded = _write_delimited(table, stream, "\t" if ending == ".tsv" else ",", raw)
     message = (
-        f"{Path(path).name}: put an apostrophe before {counted(guarded, 'cell')} that a spreadsheet would run as "
+        f"{Path(path).name}: put an apostrophe before {pluralize(guarded, 'cell')} that a spreadsheet would run as "
         "a formula. --raw leaves such cells as they are."
     )
     return [Finding("formulas-guarded", message, "warning")] if guarded else []
@@ -72,3 +73,25 @@ def _as_written(table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         elif dtype in (pl.Categorical, pl.Enum, pl.Duration):
             table = table.with_columns(cells.dt.to_string() if dtype == pl.Duration else cells.cast(pl.String))
     yield from table.collect_batches()
+
+
+_WHOLE = r"^(0|-?[1-9][0-9]{0,17})$"
+
+
+def passthrough_columns(table: Table) -> dict[str, pl.Expr]:
+    """Each column under a distinct name. Text from a file becomes numbers only if no cell would change."""
+    columns = {name: pl.col(alias(position)) for position, name in enumerate(table.output_names())}
+    written = [
+        name
+        for name, own, (sheet, _) in zip(columns, table.names, table.column_origins, strict=True)
+        if sheet.written and own not in table.ids
+    ]
+    checks = []
+    for cells in map(columns.__getitem__, written):
+        reprinted = cells.cast(pl.Float64, strict=False).cast(pl.String)
+        checks += [cells.str.contains(_WHOLE).all(), cells.eq_missing(reprinted).all()]
+    found = table.frame.select(check.alias(str(i)) for i, check in enumerate(checks)).collect().row(0) if checks else ()
+    for name, is_whole, is_float in zip(written, found[::2], found[1::2], strict=True):
+        if is_whole or is_float:
+            columns[name] = columns[name].cast(pl.Int64 if is_whole else pl.Float64)
+    return columns

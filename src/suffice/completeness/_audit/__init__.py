@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 from suffice._base._files import PathLike
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Common, Id, TableInput
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, Id, TableInput
+from suffice._core._verb import Question, verb
 from suffice.completeness import _options as options
 from suffice.completeness._remote.options import Engine, Master
 
@@ -34,7 +34,7 @@ def audit(
     truth: options.Truth = None,
     engine: Engine = None,
     master: Master = None,
-    output: Annotated[PathLike | None, kinds.output("Write each candidate's status as a table.")] = None,
+    output: Annotated[PathLike | None, option_types.output("Write each candidate's status as a table.")] = None,
     **common: Unpack[Common],
 ) -> "AuditResult":
     """Find out for which candidates the evidence determines the action.
@@ -44,13 +44,13 @@ def audit(
     given, and says nothing about new candidates.
     """
     from suffice.completeness._audit.run import run_audit
-    from suffice.completeness._candidates import Roles, load_candidates
-    from suffice.completeness._resolution import Asked
+    from suffice.completeness._candidates import CandidateColumns, load_candidates
+    from suffice.completeness._resolution import ResolutionOptions
     from suffice.tables._engines.remote import open_remote
     from suffice.tables._open import open_table
 
-    asked = Asked(bins, window, neighbors)
-    roles = Roles(evidence, action, missing, truth, discrete, asked.continuous(continuous), bool(asked))
+    asked = ResolutionOptions(bins, window, neighbors)
+    roles = CandidateColumns(evidence, action, missing, truth, discrete, asked.continuous(continuous), bool(asked))
     if remote := open_remote(table, engine, master, id):
         from suffice.completeness._remote.audit import audit_remotely
 

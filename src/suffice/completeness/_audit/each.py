@@ -8,14 +8,14 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing, number, percent
+from suffice._base._format import join_names, number, percent, pluralize
 from suffice.completeness._action import ACTION
 from suffice.completeness._audit.result import AuditResult, ModelAudit
 from suffice.completeness._audit.single import Audited, audit_evidence
 from suffice.completeness._audit.tables import candidate_table, fiber_table
 from suffice.completeness._benchmark_error import answer_keys, benchmark_errors, leak_finding
 from suffice.completeness._candidates import NO_ACTION, Candidates
-from suffice.completeness._resolution import Asked
+from suffice.completeness._resolution import ResolutionOptions
 from suffice.tables._names import unused_name
 from suffice.tables._table import WEIGHT
 
@@ -25,7 +25,7 @@ _MODEL_COLUMNS = (
 )
 
 
-def audit_each(candidates: Candidates, asked: Asked, min_support: int) -> AuditResult:
+def audit_each(candidates: Candidates, asked: ResolutionOptions, min_support: int) -> AuditResult:
     totals = dict(candidates.count_by({}).sort(ACTION).select(ACTION, WEIGHT).iter_rows())
     no_action = totals.pop(None, 0)
     candidates.action.check_values(list(totals), candidates.table.name)
@@ -59,7 +59,7 @@ def audit_each(candidates: Candidates, asked: Asked, min_support: int) -> AuditR
     findings += _disagreement(honest) if agree is False else []
     findings += [*(errors.findings if errors else ()), *_merged(audits)]
     if skipped:
-        message = f"Left out {listing(skipped)}: after --missing drop, fewer than two actions remain."
+        message = f"Left out {join_names(skipped)}: after --missing drop, fewer than two actions remain."
         findings.append(Finding("models-skipped", message, "warning"))
     return AuditResult(
         verdict=_verdict(len(models), candidates.action.text, by_error, by_certified, agree),
@@ -74,7 +74,7 @@ def audit_each(candidates: Candidates, asked: Asked, min_support: int) -> AuditR
         used=sum(totals.values()),
         dropped_reasons={NO_ACTION: no_action} if no_action else {},
         _tables=_tables(audits, models),
-        _doubts={("models", place): audit.doubt for place, audit in enumerate(audits.values()) if audit.doubt},
+        _gate_blockers={("models", place): audit.doubt for place, audit in enumerate(audits.values()) if audit.doubt},
     )
 
 
@@ -114,7 +114,7 @@ def _disagreement(models: Sequence[ModelAudit]) -> list[Finding]:
     better, worse = max(inversions, key=lambda pair: _share(pair[1]) - _share(pair[0]))
     pairs = len(models) * (len(models) - 1) // 2
     message = (
-        f"Benchmark error and certified fraction disagree on {len(inversions):,} of {counted(pairs, 'pair')} of "
+        f"Benchmark error and certified fraction disagree on {len(inversions):,} of {pluralize(pairs, 'pair')} of "
         f"models. {better.model} has a lower error than {worse.model} ({number(better.benchmark_error)} against "
         f"{number(worse.benchmark_error)}) but certifies less ({percent(_share(better))} against "
         f"{percent(_share(worse))})."
@@ -131,7 +131,7 @@ def _merged(audits: dict[str, Audited]) -> list[Finding]:
     merged = []
     for by_model in by_code.values():
         (name, finding), *others = by_model.items()
-        also = f" The like holds for {listing([other for other, _ in others], 4)}." if others else ""
+        also = f" The like holds for {join_names([other for other, _ in others], 4)}." if others else ""
         details = {**finding.details, "models": list(by_model)}
         merged.append(replace(finding, message=f"{name}: {finding.message}{also}", details=details))
     return merged
@@ -140,10 +140,10 @@ def _merged(audits: dict[str, Audited]) -> list[Finding]:
 def _verdict(count: int, action: str, by_error: ModelAudit | None, best: ModelAudit | None, agree: bool | None) -> str:
     if best is None:
         lowest = f", not even {by_error.model}, which has the lowest benchmark error" if by_error else ""
-        return f"None of the {counted(count, 'model')} determines {action} for any candidate{lowest}"
+        return f"None of the {pluralize(count, 'model')} determines {action} for any candidate{lowest}"
     luck = " (largely by chance)" if 2 * (best.certified_by_chance or 0) >= (best.certified or 0) else ""
     verdict = (
-        f"Of {counted(count, 'model')}, {best.model} determines {action} for the most candidates, "
+        f"Of {pluralize(count, 'model')}, {best.model} determines {action} for the most candidates, "
         f"{percent(best.certified_fraction)}{luck}"
     )
     if by_error is not None and by_error is not best:

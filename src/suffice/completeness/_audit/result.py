@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 
 import polars as pl
 
-from suffice._contract._result import Result
+from suffice._core._result import Result
 from suffice.completeness._resolution import Resolution
 
 

@@ -3,21 +3,21 @@
 from collections import Counter
 from dataclasses import replace
 
-from suffice._base._words import counted, percent
+from suffice._base._format import percent, pluralize
 from suffice.completeness._audit.each import audit_each
 from suffice.completeness._audit.result import AuditResult, Figures
 from suffice.completeness._audit.single import audit_evidence
 from suffice.completeness._audit.tables import candidate_table, fiber_table
 from suffice.completeness._benchmark_error import answer_keys, benchmark_errors, leak_finding
 from suffice.completeness._candidates import Candidates
-from suffice.completeness._resolution import Asked
+from suffice.completeness._resolution import ResolutionOptions
 from suffice.tables._combine import likely_id
 from suffice.tables._open import reading_errors
 
 _SCOPE = "this exact certificate speaks for this set only, not for new candidates"
 
 
-def run_audit(candidates: Candidates, asked: Asked, min_support: int, each: bool) -> AuditResult:
+def run_audit(candidates: Candidates, asked: ResolutionOptions, min_support: int, each: bool) -> AuditResult:
     table = candidates.table
     in_use = [column.name for column in (*candidates.evidence, *candidates.action.columns, candidates.truth) if column]
     with reading_errors(table.name):
@@ -32,7 +32,7 @@ def run_audit(candidates: Candidates, asked: Asked, min_support: int, each: bool
     )
 
 
-def _audit_together(candidates: Candidates, asked: Asked, min_support: int) -> AuditResult:
+def _audit_together(candidates: Candidates, asked: ResolutionOptions, min_support: int) -> AuditResult:
     errors = benchmark_errors(candidates) if candidates.truth and len(candidates.evidence) == 1 else None
     error = errors.by_column[candidates.names[0]] if errors else None
     audited = audit_evidence(
@@ -50,7 +50,7 @@ def _audit_together(candidates: Candidates, asked: Asked, min_support: int) -> A
             "candidates": candidate_table(candidates, audited.fibers),
             "fibers": fiber_table(candidates, audited.fibers),
         },
-        _doubts={(): audited.doubt} if audited.doubt else {},
+        _gate_blockers={(): audited.doubt} if audited.doubt else {},
     )
 
 
@@ -58,7 +58,7 @@ def _verdict(figures: Figures, action: str, has_leak: bool) -> str:
     assert figures.resolution is not None
     exact = figures.resolution.method == "exact"
     evidence = "evidence" if exact else f"evidence, with {figures.resolution},"
-    everyone = counted(figures.candidates, "candidate")
+    everyone = pluralize(figures.candidates, "candidate")
     if figures.status == "complete":
         caveat = ", but it seems to hold the answer itself" if has_leak else ""
         return f"The {evidence} determines {action} for all {everyone}{caveat}"

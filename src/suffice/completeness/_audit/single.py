@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice.completeness._audit.findings import is_mostly_chance, pure_by_chance, resolution_findings
+from suffice.completeness._audit.messages import is_mostly_chance, pure_by_chance, resolution_findings
 from suffice.completeness._audit.result import Figures, SweepPoint
 from suffice.completeness._audit.tables import described_fiber
 from suffice.completeness._audit.witnesses import find_witnesses
 from suffice.completeness._candidates import Candidates
 from suffice.completeness._dropped import dropped_rows_differ
 from suffice.completeness._fibers import Fibers, find_fibers
-from suffice.completeness._resolution import Asked, Resolution, swept
+from suffice.completeness._resolution import Resolution, ResolutionOptions, swept
 from suffice.tables._table import WEIGHT
 
 _FIBERS_SHOWN = 20
@@ -35,10 +35,10 @@ class Audited:
 
 
 def audit_evidence(
-    candidates: Candidates, asked: Asked, min_support: int, error: float | None, mae: float | None
+    candidates: Candidates, asked: ResolutionOptions, min_support: int, error: float | None, mae: float | None
 ) -> Audited:
     needs_count = candidates.continuous_keys and not asked
-    resolution = asked.settle(candidates, _used_rows(candidates) if needs_count else 0, mae)
+    resolution = asked.resolve(candidates, _used_rows(candidates) if needs_count else 0, mae)
     fibers = find_fibers(candidates, resolution, min_support)
     frame, tally = fibers.frame, fibers.tally
     worst = list(fibers.worst(_FIBERS_SHOWN))

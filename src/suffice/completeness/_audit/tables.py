@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from suffice._base._words import cell
+from suffice._base._format import format_value
 from suffice.completeness._action import ACTION
 from suffice.completeness._audit.result import Fiber
 from suffice.completeness._candidates import NO_ACTION, NO_EVIDENCE, Candidates
@@ -59,7 +59,7 @@ def fiber_table(candidates: Candidates, fibers: Fibers) -> pl.LazyFrame:
     ]
     columns += [("size", pl.col("size")), ("errors", pl.col("errors")), ("status", _STATUS)]
     columns += [("majority", pl.col("majority").replace_strict(range(len(labels)), labels, default=None))]
-    columns += [(f"action={cell(labels[code])}", pl.col(f"a{code}")) for code in tally.listed_actions]
+    columns += [(f"action={format_value(labels[code])}", pl.col(f"a{code}")) for code in tally.listed_actions]
     return fibers.frame.lazy().sort(**harm_order(tally.keys)).select(named_apart(columns))
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from suffice._base._files import PathLike
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Common, Id, Names
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, Id, Names
+from suffice._core._verb import Question, verb
 from suffice.completeness._bound.quantities import prices_kind, quantity
 
 if TYPE_CHECKING:
@@ -18,13 +18,20 @@ if TYPE_CHECKING:
     example="suffice bound cells.csv --measured lab.csv --deployment field.csv --radius 0.2 --threshold 1",
 )
 def bound(
-    table: Annotated[Any, kinds.table("The candidates, one a row. Without it, only the probes are compared.")] = None,
+    table: Annotated[
+        Any, option_types.table("The candidates, one a row. Without it, only the probes are compared.")
+    ] = None,
     *,
     threshold: Annotated[Any, quantity("The action changes where a response crosses this.")] = None,
     measured: Annotated[
-        Any, kinds.table("The probes measured so far: a row each, named in `probe`, and a column for each coordinate.")
+        Any,
+        option_types.table(
+            "The probes measured so far: a row each, named in `probe`, and a column for each coordinate."
+        ),
     ] = None,
-    deployment: Annotated[Any, kinds.table("The probes whose responses matter, laid out like --measured.")] = None,
+    deployment: Annotated[
+        Any, option_types.table("The probes whose responses matter, laid out like --measured.")
+    ] = None,
     radius: Annotated[Any, quantity("The greatest length of the part of a candidate that no probe measures.")] = None,
     readings: Annotated[
         Any, quantity("What the measured probes read. By default, the columns named like them.", "COLUMN")
@@ -40,24 +47,30 @@ def bound(
         Any, quantity("In place of --deployment: each candidate's own gradient, such as 'slope_*'.", "COLUMN")
     ] = None,
     pool: Annotated[
-        Any, kinds.table("Probes that could be added, laid out like --measured, perhaps with a `price` column.")
+        Any, option_types.table("Probes that could be added, laid out like --measured, perhaps with a `price` column.")
     ] = None,
     prices: Annotated[
         Mapping[str, float] | Sequence[float] | str | None, prices_kind("The pool's prices. Default: 1 each.")
     ] = None,
-    budget: Annotated[float | None, kinds.amount("The most to spend on probes from the pool.")] = None,
+    budget: Annotated[float | None, option_types.amount("The most to spend on probes from the pool.")] = None,
     response: Annotated[
         Names | None,
-        kinds.texts("In place of probes: a formula, linear in the unknowns, such as 'b + 0.9*h'.", "EXPRESSION"),
+        option_types.texts("In place of probes: a formula, linear in the unknowns, such as 'b + 0.9*h'.", "EXPRESSION"),
     ] = None,
-    unknown: Annotated[Names | None, kinds.texts("The names in --response that are not measured.", "NAMES")] = None,
+    unknown: Annotated[
+        Names | None, option_types.texts("The names in --response that are not measured.", "NAMES")
+    ] = None,
     constraint: Annotated[
         Names | None,
-        kinds.texts("What is known of the unknowns, such as 'abs(h - centre) <= 0.12'. Repeatable.", "EXPRESSION"),
+        option_types.texts(
+            "What is known of the unknowns, such as 'abs(h - centre) <= 0.12'. Repeatable.", "EXPRESSION"
+        ),
     ] = None,
     truth: Annotated[Any, quantity("True responses, where known, to test the assumptions on.", "COLUMN")] = None,
     id: Id = None,
-    output: Annotated[PathLike | None, kinds.output("Write each candidate's status and interval as a table.")] = None,
+    output: Annotated[
+        PathLike | None, option_types.output("Write each candidate's status and interval as a table.")
+    ] = None,
     **common: Unpack[Common],
 ) -> "BoundResult":
     """Certify candidates without labels, from declared assumptions about what was not measured.
@@ -68,10 +81,10 @@ def bound(
     --unknown and --constraint. A VALUE is a number or a column. Where it differs between probes, write
     'a=0.1,b=0.2', or 'error_*' with * for the probe's name. In Python, NumPy arrays can stand for either.
     """
-    from suffice.completeness._bound.request import Request
+    from suffice.completeness._bound.request import BoundOptions
     from suffice.completeness._bound.run import run_bound
 
-    request = Request(
+    request = BoundOptions(
         table=table,
         id=id,
         threshold=threshold,

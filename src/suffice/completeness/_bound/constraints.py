@@ -7,7 +7,7 @@ import numpy as np
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing
+from suffice._base._format import join_names, pluralize
 from suffice.completeness._bound.inputs import Inputs, Labels
 from suffice.completeness._bound.intervals import MISSING, ROUNDING, Intervals
 from suffice.completeness._bound.linear import Formula, Linear
@@ -29,7 +29,7 @@ def from_constraints(
     formulas = [Formula(text, "--response", unknowns, inputs) for text in named.values()]
     conditions = [Formula(text, "--constraint", unknowns, inputs) for text in constraints]
     if unused := [name for name in unknowns if not any(name in own.names for own in (*formulas, *conditions))]:
-        raise InputError(f"No formula uses {listing(unused)} (--unknown). Check the spelling.")
+        raise InputError(f"No formula uses {join_names(unused)} (--unknown). Check the spelling.")
 
     centres, objectives, sizes, is_missing = _stacked([formula.value() for formula in formulas], inputs.count)
     sides = [side for condition in conditions for side in condition.at_most_zero()]
@@ -66,11 +66,11 @@ def _findings(inputs: Inputs, unknowns: Sequence[str], skipped: int) -> list[Fin
     findings = []
     if skipped:
         message = (
-            f"For {counted(skipped, 'candidate')} a constraint has an empty cell or an undefined value. It was left "
+            f"For {pluralize(skipped, 'candidate')} a constraint has an empty cell or an undefined value. It was left "
             "out there, which can only widen the interval."
         )
         findings.append(Finding("constraint-skipped", message, "warning", {"candidates": skipped}))
     if hidden := [name for name in unknowns if inputs.table is not None and inputs.table.has(name)]:
-        message = f"The formulas do not read the table's {listing(hidden)}, which --unknown names."
+        message = f"The formulas do not read the table's {join_names(hidden)}, which --unknown names."
         findings.append(Finding("unknown-is-a-column", message))
     return findings

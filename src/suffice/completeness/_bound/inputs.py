@@ -9,10 +9,10 @@ import polars as pl
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing, quoted
+from suffice._base._format import join_names, pluralize, quoted
 from suffice.completeness._bound.arrays import array_numbers, column_numbers, refuse_cells
 from suffice.completeness._bound.quantities import is_array, number_or_name
-from suffice.completeness._bound.request import Request
+from suffice.completeness._bound.request import BoundOptions
 from suffice.stats._arrays import Floats
 from suffice.tables._combine import id_text, likely_id
 from suffice.tables._open import open_table, reading_errors
@@ -33,7 +33,7 @@ class Labels:
 class Inputs:
     """The candidates."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: BoundOptions) -> None:
         self.table: Table | None = None
         self.findings: list[Finding] = []
         self._read: list[str] = []
@@ -76,7 +76,7 @@ class Inputs:
         values = _checked(value, option)
         if values.shape not in ((), (self.count,)):
             raise InputError(
-                f"{option} has the shape {values.shape}, but there are {counted(self.count, 'candidate')}. "
+                f"{option} has the shape {values.shape}, but there are {pluralize(self.count, 'candidate')}. "
                 "Give one number, or one for each candidate."
             )
         return np.broadcast_to(values, self.count)
@@ -92,7 +92,7 @@ class Inputs:
             return np.column_stack([self.one(value[name], option) for name in labels.names])
         if not shared and len(labels.names) > 1:
             raise InputError(
-                f"{option} differs for each of the {counted(len(labels.names), labels.noun)}. Write "
+                f"{option} differs for each of the {pluralize(len(labels.names), labels.noun)}. Write "
                 f"'NAME=COLUMN,NAME=COLUMN', or a pattern such as 'value_*' with * for the name."
             )
         return np.broadcast_to(self.one(value, option)[:, None], (self.count, len(labels.names)))
@@ -112,10 +112,10 @@ class Inputs:
 def check_names(given: Mapping[str, Any], option: str, labels: Labels) -> None:
     for name in given:
         if name not in labels.names:
-            hint = did_you_mean(name, labels.names) or f" There are: {listing(labels.names)}."
+            hint = did_you_mean(name, labels.names) or f" There are: {join_names(labels.names)}."
             raise InputError(f"{option} names {quoted(name)}, which is no {labels.noun}.{hint}")
     if absent := [name for name in labels.names if name not in given]:
-        raise InputError(f"{option} has no value for {listing(absent)}. Give one for every {labels.noun}.")
+        raise InputError(f"{option} has no value for {join_names(absent)}. Give one for every {labels.noun}.")
 
 
 def _checked(value: Any, option: str) -> Floats:

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice._base._words import quoted
+from suffice._base._format import quoted
 from suffice.completeness._bound.inputs import Inputs
 from suffice.stats._arrays import Floats
 from suffice.tables._syntax import Node, parse

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice.completeness._bound import words
+from suffice.completeness._bound import messages
 from suffice.completeness._bound.inputs import Inputs
 from suffice.completeness._bound.intervals import CERTIFIED, STATUSES, Intervals
 from suffice.completeness._bound.result import BoundResult, Response
@@ -37,7 +37,7 @@ def with_candidates(
             _counted(response, is_above[:, place], is_below[:, place], widths[:, place])
             for place, response in enumerate(result.responses)
         ),
-        findings=(*words.status_findings(statuses, ids), *result.findings, *inputs.findings),
+        findings=(*messages.status_findings(statuses, ids), *result.findings, *inputs.findings),
         used=inputs.count,
         dropped_reasons=dict(inputs.table.dropped) if inputs.table else {},
         _source=inputs.table.name if inputs.table else "",
@@ -50,13 +50,16 @@ def with_candidates(
         raise InputError("--truth is empty for every candidate. Fill in some, or leave it out.")
     is_outside = intervals.exclude(truth)
     is_false = ((is_above & (truth <= threshold)) | (is_below & (truth >= threshold))).any(axis=1)
-    refutations = [words.refuted(is_outside.sum(axis=1) > 0, ids)] if is_outside.any() else []
+    refutations = [messages.refuted(is_outside.sum(axis=1) > 0, ids)] if is_outside.any() else []
     return result._replace(
         checked=checked,
         coverage=1 - int(is_outside.sum()) / checked if checked else None,
         false_certificates=int((is_false & (statuses == CERTIFIED)).sum()),
         findings=(*refutations, *result.findings),
-        _doubts={**result._doubts, **{(name,): found.message for found in refutations for name in _CLAIMS}},
+        _gate_blockers={
+            **result._gate_blockers,
+            **{(name,): found.message for found in refutations for name in _CLAIMS},
+        },
     )
 
 

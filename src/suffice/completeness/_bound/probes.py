@@ -7,8 +7,8 @@ import numpy as np
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
+from suffice._base._format import join_names, quoted
 from suffice._base._source import Source
-from suffice._base._words import listing, quoted
 from suffice.completeness._bound.arrays import array_numbers, column_numbers, refuse_cells
 from suffice.completeness._bound.inputs import Labels, check_names
 from suffice.completeness._bound.quantities import is_array
@@ -50,7 +50,7 @@ class Probes:
             odd = [name for name in (*wanted, *own) if (name in own) != (name in wanted)]
             raise InputError(
                 f"{other.option} and {self.option} need the same coordinate columns, but only one of them has "
-                f"{listing([quoted(name) for name in odd])}. Correct the header, or add the column with zeros."
+                f"{join_names([quoted(name) for name in odd])}. Correct the header, or add the column with zeros."
             )
         return replace(self, coordinates=other.coordinates, vectors=self.vectors[:, order])
 

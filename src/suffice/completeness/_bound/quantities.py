@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from suffice._contract import _kinds as kinds
+from suffice._core import _option_types as option_types
 
 _NUMBER_OR_TEXT = [{"type": "number"}, {"type": "string"}]
-_as_number = kinds.real("").convert
+_as_number = option_types.real("").convert
 
 
 def is_array(value: Any) -> bool:
@@ -38,12 +38,14 @@ def _as_quantity(value: Any) -> Any:
     return _as_single(value)
 
 
-def quantity(help: str, metavar: str = "VALUE") -> kinds.Kind:
+def quantity(help: str, metavar: str = "VALUE") -> option_types.OptionType:
     """A number, a column or an array; or one of those for each probe."""
     schema = {"anyOf": [*_NUMBER_OR_TEXT, {"type": "object", "additionalProperties": {"anyOf": _NUMBER_OR_TEXT}}]}
-    return kinds.Kind(help, "a finite number, a column, an array, or one for each probe", _as_quantity, schema, metavar)
+    return option_types.OptionType(
+        help, "a finite number, a column, an array, or one for each probe", _as_quantity, schema, metavar
+    )
 
 
-def prices_kind(help: str) -> kinds.Kind:
-    named = kinds.named_numbers(help, example="A=1,B=2.5", metavar="NAME=PRICE")
+def prices_kind(help: str) -> option_types.OptionType:
+    named = option_types.named_numbers(help, example="A=1,B=2.5", metavar="NAME=PRICE")
     return replace(named, convert=lambda value: value if is_array(value) else named.convert(value))

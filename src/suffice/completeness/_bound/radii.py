@@ -8,7 +8,7 @@ from suffice._base._errors import InputError
 from suffice.completeness._bound.inputs import Inputs, Labels
 from suffice.completeness._bound.intervals import INFEASIBLE, MISSING, ROUNDING, Intervals
 from suffice.completeness._bound.programs import Programs, extremes
-from suffice.completeness._bound.request import Request
+from suffice.completeness._bound.request import BoundOptions
 from suffice.completeness._bound.span import Span, lengths
 from suffice.stats._arrays import Floats
 
@@ -38,7 +38,7 @@ class _MeasuredPart:
     faults: Floats | int = 0
 
 
-def from_radii(inputs: Inputs, geometry: Geometry, request: Request, radius: Floats) -> Intervals:
+def from_radii(inputs: Inputs, geometry: Geometry, request: BoundOptions, radius: Floats) -> Intervals:
     error = 0.0 if request.error is None else request.error
     if request.estimate is not None:
         estimate = inputs.each(request.estimate, "--estimate", geometry.responses, shared=False)
@@ -58,7 +58,7 @@ def from_radii(inputs: Inputs, geometry: Geometry, request: Request, radius: Flo
     return Intervals(geometry.responses, low, high, slack, faults)
 
 
-def _readings(inputs: Inputs, measured: Labels, request: Request) -> Floats:
+def _readings(inputs: Inputs, measured: Labels, request: BoundOptions) -> Floats:
     if request.readings is not None:
         return inputs.each(request.readings, "--readings", measured, shared=False)
     if measured.positional:

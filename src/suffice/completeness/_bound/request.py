@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from suffice._base._errors import InputError
+from suffice._base._format import join_names
 from suffice._base._source import Source
-from suffice._base._words import listing
 
 _OF_FORMULAS = ("response", "unknown", "constraint")
 _OF_CANDIDATES = ("radius", "readings", "estimate", "error", "curvature", "gradient")
@@ -24,7 +24,7 @@ _RIVALS = (("readings", "estimate"), ("deployment", "gradient"))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class BoundOptions:
     table: Source | None
     id: Sequence[str] | None
     threshold: Any
@@ -88,4 +88,4 @@ class Request:
 
 
 def _flags(names: Sequence[str]) -> str:
-    return listing(["a table of candidates" if name == "table" else f"--{name}" for name in names])
+    return join_names(["a table of candidates" if name == "table" else f"--{name}" for name in names])

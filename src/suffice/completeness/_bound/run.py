@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice.completeness._bound import words
+from suffice.completeness._bound import messages
 from suffice.completeness._bound.constraints import from_constraints
 from suffice.completeness._bound.greedy import greedy_steps
 from suffice.completeness._bound.inputs import Inputs, Labels
@@ -17,7 +17,7 @@ from suffice.completeness._bound.outcome import with_candidates
 from suffice.completeness._bound.probes import Probes, read_probes
 from suffice.completeness._bound.quantities import is_array
 from suffice.completeness._bound.radii import Geometry, from_radii
-from suffice.completeness._bound.request import Request
+from suffice.completeness._bound.request import BoundOptions
 from suffice.completeness._bound.result import BoundResult, PlanStep, Response
 from suffice.completeness._bound.span import NEARLY_DEPENDENT, Span, lengths
 from suffice.stats._arrays import Floats
@@ -26,20 +26,20 @@ Forecast = Callable[[Floats], float | None]
 """The certified fraction at other residual sizes."""
 
 
-def run_bound(request: Request) -> BoundResult:
+def run_bound(request: BoundOptions) -> BoundResult:
     settings = {name: _recorded(value) for name, value in request.options.items() if _holds_array(value)}
-    result = BoundResult(verdict="", assumptions=tuple(words.assumptions(request)), settings=settings)
+    result = BoundResult(verdict="", assumptions=tuple(messages.assumptions(request)), settings=settings)
     result = _with_probes(result, request) if request.response is None else _with_formulas(result, request)
     findings = [found for place, found in enumerate(result.findings) if found not in result.findings[:place]]
     tables = {"responses": [asdict(row) for row in result.responses], "plan": [asdict(row) for row in result.plan]}
     return result._replace(
-        verdict=words.verdict(result),
+        verdict=messages.verdict(result),
         findings=tuple(findings),
         _tables={**result._tables, **{name: pl.DataFrame(rows) for name, rows in tables.items() if rows}},
     )
 
 
-def _with_formulas(result: BoundResult, request: Request) -> BoundResult:
+def _with_formulas(result: BoundResult, request: BoundOptions) -> BoundResult:
     inputs = Inputs(request)
     formulas = request.response or (), request.unknown or (), request.constraint or ()
     intervals, findings = from_constraints(inputs, *formulas)
@@ -47,12 +47,12 @@ def _with_formulas(result: BoundResult, request: Request) -> BoundResult:
     return _judged(result._replace(responses=responses, findings=tuple(findings)), request, inputs, intervals)[0]
 
 
-def _with_probes(result: BoundResult, request: Request) -> BoundResult:
+def _with_probes(result: BoundResult, request: BoundOptions) -> BoundResult:
     assert request.measured is not None
     measured = read_probes(request.measured, "--measured", "measured probe")
     span = Span.of(measured)
     inputs = Inputs(request) if request.has_candidates else None
-    findings = [*words.span_findings(span), *measured.findings]
+    findings = [*messages.span_findings(span), *measured.findings]
     if request.deployment is not None:
         deployment = read_probes(request.deployment, "--deployment", "deployment probe").aligned_with(measured)
         geometry = Geometry(measured.labels, span, deployment.labels, deployment.vectors[None])
@@ -69,7 +69,9 @@ def _with_probes(result: BoundResult, request: Request) -> BoundResult:
         findings=tuple(findings),
     )
     if span.weakest < NEARLY_DEPENDENT and not _allows_for_error(request, inputs, measured):
-        result = result._replace(_doubts={(): "The measured probes are nearly dependent, and taken to be exact."})
+        result = result._replace(
+            _gate_blockers={(): "The measured probes are nearly dependent, and taken to be exact."}
+        )
     if inputs is None:
         return _with_plan(result, request, measured, geometry, lambda _: None)
     radius = inputs.one(request.radius, "--radius")[:, None]
@@ -92,14 +94,16 @@ def _responses(geometry: Geometry) -> Iterator[Response]:
         yield Response(name, size, share)
 
 
-def _judged(result: BoundResult, request: Request, inputs: Inputs, intervals: Intervals) -> tuple[BoundResult, Floats]:
+def _judged(
+    result: BoundResult, request: BoundOptions, inputs: Inputs, intervals: Intervals
+) -> tuple[BoundResult, Floats]:
     threshold = inputs.each(request.threshold, "--threshold", intervals.responses)
     truth = None if request.truth is None else inputs.each(request.truth, "--truth", intervals.responses, shared=False)
     return with_candidates(result, inputs, intervals, threshold, truth), threshold
 
 
 def _with_plan(
-    result: BoundResult, request: Request, measured: Probes, geometry: Geometry, forecast: Forecast
+    result: BoundResult, request: BoundOptions, measured: Probes, geometry: Geometry, forecast: Forecast
 ) -> BoundResult:
     if request.pool is None:
         return result
@@ -118,7 +122,7 @@ def _with_plan(
     return result._replace(plan=tuple(plan), findings=(*result.findings, *findings))
 
 
-def _allows_for_error(request: Request, inputs: Inputs | None, measured: Probes) -> bool:
+def _allows_for_error(request: BoundOptions, inputs: Inputs | None, measured: Probes) -> bool:
     if inputs is None or request.error is None or request.estimate is not None:
         return False
     return not (inputs.each(request.error, "--error", measured.labels) == 0).any()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice._base._words import quoted
+from suffice._base._format import quoted
 from suffice.completeness._bound.probes import Probes
 from suffice.stats._arrays import Floats
 

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 from suffice._base._errors import InputError
 from suffice._base._files import PathLike
 from suffice._base._findings import Finding
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Common, Id, TableInput
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, Id, TableInput
+from suffice._core._verb import Question, verb
 from suffice.completeness import _options as options
 from suffice.completeness._remote.options import Engine, Master, SampleRows
 
 if TYPE_CHECKING:
     from suffice.completeness._certify.result import CertifyResult
 
-_RULE = kinds.choice(
+_RULE = option_types.choice(
     "The unanimous rule is the paper's. It carries no guarantee, and alone takes --window, --neighbors and "
     "--min-support.",
     "guaranteed",
@@ -47,7 +47,7 @@ def certify(
     engine: Engine = None,
     master: Master = None,
     sample_rows: SampleRows = None,
-    output: Annotated[PathLike | None, kinds.output("Write the certificate, for `decide`, as JSON.")] = None,
+    output: Annotated[PathLike | None, option_types.output("Write the certificate, for `decide`, as JSON.")] = None,
     **common: Unpack[Common],
 ) -> "CertifyResult":
     """Learn which new candidates can be decided now, with a guaranteed error rate.
@@ -61,13 +61,15 @@ def certify(
             "The unanimous rule carries no guarantee. Leave out --rule, or --risk, --false-rate and --miss."
         )
 
-    from suffice.completeness._candidates import Roles, load_candidates
+    from suffice.completeness._candidates import CandidateColumns, load_candidates
     from suffice.completeness._certify import run
     from suffice.completeness._remote.sample import open_or_sample
-    from suffice.completeness._resolution import Asked
+    from suffice.completeness._resolution import ResolutionOptions
 
-    asked = Asked(bins, window, neighbors)
-    roles = Roles(evidence, action, missing, None, discrete, asked.continuous(continuous), bool(asked), cluster)
+    asked = ResolutionOptions(bins, window, neighbors)
+    roles = CandidateColumns(
+        evidence, action, missing, None, discrete, asked.continuous(continuous), bool(asked), cluster
+    )
     rows = open_or_sample(table, roles, id=id, engine=engine, master=master, rows=sample_rows, seed=common["seed"])
     candidates = load_candidates(rows, roles)
     if rule == "unanimous":

@@ -8,11 +8,19 @@ import numpy as np
 
 from suffice.completeness._certify.fitting import Learned
 from suffice.completeness._certify.learn import learn
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._rules.base import AcquireAll
 from suffice.completeness._rules.fibers import FiberRule
 from suffice.completeness._rules.scores import ScoreRule
-from suffice.stats._risk_control import Limits, Record, choose_rule, fewest_rows, plan_tests, record_of, rows_needed
+from suffice.stats._risk_control import (
+    RiskCurve,
+    RiskTargets,
+    fewest_rows,
+    learn_then_test,
+    plan_tests,
+    record_of,
+    rows_needed,
+)
 
 Shortfall = Literal["too-few-labels", "evidence-does-not-separate"]
 _FITTING_SHARE = 0.25
@@ -28,13 +36,13 @@ class Calibrated:
 
     rule: AcquireAll | FiberRule | ScoreRule
     fitting_rows: int
-    calibration: Labelled
-    record: Record | None = None
+    calibration: LabelledData
+    record: RiskCurve | None = None
     chosen: int | None = None
-    pilot: Record | None = None
+    out_of_fold: RiskCurve | None = None
 
 
-def calibrate(rows: Labelled, limits: Limits, seed: int, bins: int | None = None) -> Calibrated:
+def calibrate(rows: LabelledData, limits: RiskTargets, seed: int, bins: int | None = None) -> Calibrated:
     """Split at random, fix the rules and the order of their tests on one part, and test them on the other."""
     rng = np.random.default_rng(seed)
     order = rows.independent_rows(rng)
@@ -43,22 +51,24 @@ def calibrate(rows: Labelled, limits: Limits, seed: int, bins: int | None = None
     if count < _FEWEST_FITTING_ROWS:
         return Calibrated(AcquireAll(), count, calibration)
     learned = learn(fitting, int(rng.integers(2**31)), bins)
-    pilot = _pilot(learned, limits)
-    shares = plan_tests(pilot, len(calibration), limits)
+    out_of_fold = _pilot(learned, limits)
+    shares = plan_tests(out_of_fold, len(calibration), limits)
     # Everything above is blind to the calibration rows.
     tried = learned.assess(calibration)
-    record = record_of(learned.thresholds, tried.doubts, tried.codes != calibration.codes, calibration.codes, limits)
-    chosen = choose_rule(record, shares, limits)
+    record = record_of(
+        learned.thresholds, tried.error_probability, tried.codes != calibration.codes, calibration.codes, limits
+    )
+    chosen = learn_then_test(record, shares, limits)
     rule = AcquireAll() if chosen is None else learned.rule.at(float(learned.thresholds[chosen]))
-    return Calibrated(rule, count, calibration, record, chosen, pilot)
+    return Calibrated(rule, count, calibration, record, chosen, out_of_fold)
 
 
-def _pilot(learned: Learned, limits: Limits) -> Record:
-    wrong = learned.pilot.codes != learned.pilot_codes
-    return record_of(learned.thresholds, learned.pilot.doubts, wrong, learned.pilot_codes, limits)
+def _pilot(learned: Learned, limits: RiskTargets) -> RiskCurve:
+    wrong = learned.out_of_fold.codes != learned.pilot_codes
+    return record_of(learned.thresholds, learned.out_of_fold.error_probability, wrong, learned.pilot_codes, limits)
 
 
-def fitting_rows(total: int, limits: Limits, columns: int) -> int:
+def fitting_rows(total: int, limits: RiskTargets, columns: int) -> int:
     """How many rows to fit on. It depends on the sizes and the limits only, never on the labels."""
     floor = fewest_rows(replace(limits, miss={}), {}) if limits.risk or limits.false_rate else 0
     # A single column, such as a user's own score, leaves little to learn; and scarce rows are best spent on the test.
@@ -66,14 +76,14 @@ def fitting_rows(total: int, limits: Limits, columns: int) -> int:
     return int(min(total * (_LEAST_FITTING_SHARE if is_frugal else _FITTING_SHARE), _MOST_FITTING_ROWS))
 
 
-def shortfall(calibrated: Calibrated, rows: Labelled, limits: Limits) -> tuple[Shortfall, int | None, bool]:
+def shortfall(calibrated: Calibrated, rows: LabelledData, limits: RiskTargets) -> tuple[Shortfall, int | None, bool]:
     """Why nothing passed, about how many labelled rows in all would do, and whether that is only a floor."""
     units = calibrated.fitting_rows + len(calibrated.calibration)
     shares = np.bincount(rows.codes, minlength=len(rows.actions)) / len(rows)
     floor = fewest_rows(limits, {code: float(shares[code]) for code in limits.miss})
     estimate = None
-    if calibrated.record is not None and calibrated.pilot is not None:
-        estimate = rows_needed(calibrated.record + calibrated.pilot, limits)
+    if calibrated.record is not None and calibrated.out_of_fold is not None:
+        estimate = rows_needed(calibrated.record + calibrated.out_of_fold, limits)
     could_learn = calibrated.fitting_rows >= _ROWS_TO_LEARN_A_COLUMN * (len(rows.inputs) + 2)
     if estimate is None and len(calibrated.calibration) >= floor and could_learn:
         return "evidence-does-not-separate", None, False

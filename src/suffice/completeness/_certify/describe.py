@@ -8,23 +8,23 @@ import polars as pl
 from suffice.completeness._audit.tables import bin_names
 from suffice.completeness._candidates import Candidates
 from suffice.completeness._certify.result import ActionOutcome, FiberDecision, RulePoint
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._rules.base import ACQUIRE, Value
 from suffice.completeness._rules.fibers import FiberRule
 from suffice.stats._arrays import Integers
-from suffice.stats._risk_control import Record
+from suffice.stats._risk_control import RiskCurve
 from suffice.tables._names import named_apart
 
 _CURVE_POINTS = 50
 
 
-def action_outcomes(rows: Labelled, decisions: Integers) -> tuple[ActionOutcome, ...]:
+def action_outcomes(rows: LabelledData, decisions: Integers) -> tuple[ActionOutcome, ...]:
     masks = np.ones(len(rows), dtype=bool), decisions == rows.codes, (decisions != rows.codes) & (decisions != ACQUIRE)
     counts = [np.bincount(rows.codes[mask], minlength=len(rows.actions)).tolist() for mask in masks]
     return tuple(ActionOutcome(*parts) for parts in zip(rows.actions, *counts, strict=True))
 
 
-def curve_of(record: Record | None) -> tuple[RulePoint, ...]:
+def curve_of(record: RiskCurve | None) -> tuple[RulePoint, ...]:
     if record is None:
         return ()
     wanted = np.linspace(0, record.decided[-1], _CURVE_POINTS + 1)[1:]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._rules.base import Assessment
 from suffice.completeness._rules.fibers import FiberRule
 from suffice.completeness._rules.scores import Linear, ScoreRule
@@ -26,10 +26,10 @@ class Learned:
 
     rule: FiberRule | ScoreRule
     thresholds: Floats
-    pilot: Assessment
+    out_of_fold: Assessment
     pilot_codes: Integers
 
-    def assess(self, rows: Labelled) -> Assessment:
+    def assess(self, rows: LabelledData) -> Assessment:
         if isinstance(self.rule, FiberRule):
             return self.rule.assess(rows.actions, rows.evidence)
         return self.rule.assess(rows.inputs, rows.evidence)
@@ -40,8 +40,8 @@ def folds(rows: int) -> Iterator[Booleans]:
     return (np.arange(rows) % _FOLDS == fold for fold in range(min(_FOLDS, rows)))
 
 
-def log_losses(chances: Floats, codes: Integers) -> Floats:
-    return np.asarray(-np.log(np.maximum(chances[np.arange(len(codes)), codes], 1e-4)))
+def log_losses(proba: Floats, codes: Integers) -> Floats:
+    return np.asarray(-np.log(np.maximum(proba[np.arange(len(codes)), codes], 1e-4)))
 
 
 def rounded(values: Any) -> Any:
@@ -61,10 +61,10 @@ def fit_linear(features: Floats, codes: Integers, actions: int, counts: Floats |
     return Linear(weights=rounded(weights), intercepts=rounded(intercepts))
 
 
-def thresholds_between(doubts: Floats) -> Floats:
+def thresholds_between(error_probability: Floats) -> Floats:
     """Up to a few hundred cuts between the scores, evenly spread over the rows, and last the rule for all."""
-    distinct = below = np.unique(doubts)
+    distinct = below = np.unique(error_probability)
     if len(distinct) > _MOST_RULES:
-        below = np.unique(np.quantile(doubts, np.linspace(0, 1, _MOST_RULES), method="lower"))
+        below = np.unique(np.quantile(error_probability, np.linspace(0, 1, _MOST_RULES), method="lower"))
     above = np.append(distinct, 2.0)[np.searchsorted(distinct, below, side="right")]
     return np.append((below + above)[:-1] / 2, 1.0)

@@ -7,7 +7,7 @@ import numpy as np
 from suffice.completeness._certify.fitting import Learned
 from suffice.completeness._certify.learn_scores import learn_scores
 from suffice.completeness._certify.learn_table import learn_table, unseen_share
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._rules.base import Input
 from suffice.completeness._rules.fibers import binned, bins_of
 from suffice.completeness._votes import group_numbers
@@ -16,7 +16,7 @@ _MOST_UNSEEN_FOR_A_TABLE = 0.3
 _MOST_ROWS_FOR_A_SCORE = 20_000
 
 
-def learn(rows: Labelled, seed: int, bins: int | None = None) -> Learned:
+def learn(rows: LabelledData, seed: int, bins: int | None = None) -> Learned:
     """A table of fibers if the evidence is binned, or is discrete and mostly repeats; else a score.
 
     The rows are in random order.

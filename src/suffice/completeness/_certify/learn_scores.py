@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
 from suffice.completeness._certify.fitting import Learned, fit_linear, folds, log_losses, thresholds_between
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._rules.features import coding_of, feature_matrix
 from suffice.completeness._rules.scores import ScoreRule, Tree, assessed
 from suffice.stats._arrays import Floats, Integers
@@ -18,14 +18,14 @@ _MOST_LEAVES = 256
 _SHRINKAGE = 8.0
 
 
-def learn_scores(rows: Labelled, seed: int) -> Learned:
+def learn_scores(rows: LabelledData, seed: int) -> Learned:
     """A logistic model blended with extremely randomised trees, in the share that predicts held-out rows best."""
     actions = len(rows.actions)
     codings = tuple(coding_of(*pair) for pair in zip(rows.inputs, rows.evidence, strict=True))
     features = feature_matrix(codings, rows.evidence)
     linear = np.zeros((len(rows), actions))
     for held in folds(len(rows)):
-        linear[held] = fit_linear(features[~held], rows.codes[~held], actions).chances(features[held])
+        linear[held] = fit_linear(features[~held], rows.codes[~held], actions).proba(features[held])
     forest = ExtraTreesClassifier(
         _TREES,
         criterion="entropy",
@@ -42,7 +42,7 @@ def learn_scores(rows: Labelled, seed: int) -> Learned:
     out_of_bag = np.zeros_like(linear)
     for tree, drawn in zip(trees, forest.estimators_samples_, strict=True):
         unused = np.bincount(drawn, minlength=len(rows)) == 0
-        out_of_bag[unused] += tree.chances(features[unused])
+        out_of_bag[unused] += tree.proba(features[unused])
     out_of_bag /= np.maximum(out_of_bag.sum(axis=1, keepdims=True), 1e-9)
     blends = {share: share * out_of_bag + (1 - share) * linear for share in _FOREST_SHARES}
     share = min(blends, key=lambda share: log_losses(blends[share], rows.codes).mean())
@@ -52,8 +52,8 @@ def learn_scores(rows: Labelled, seed: int) -> Learned:
         linear=fit_linear(features, rows.codes, actions),
         forest=trees if share else (),
     )
-    pilot = assessed(blends[share])
-    return Learned(rule, thresholds_between(pilot.doubts), pilot, rows.codes)
+    out_of_fold = assessed(blends[share])
+    return Learned(rule, thresholds_between(out_of_fold.error_probability), out_of_fold, rows.codes)
 
 
 def _shrunk_to_ancestors(tree: Any) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from suffice.completeness._certify.fitting import Learned, fit_linear, folds, log_losses, rounded, thresholds_between
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._rules.base import UNSETTLED, Assessment
 from suffice.completeness._rules.features import coding_of, feature_matrix
 from suffice.completeness._rules.fibers import Entry, FiberRule
@@ -24,7 +24,7 @@ def unseen_share(fibers: Integers) -> float:
     return float(np.mean(np.bincount(fibers)[fibers] == 1))
 
 
-def learn_table(rows: Labelled) -> Learned:
+def learn_table(rows: LabelledData) -> Learned:
     """Each fiber's own counts, shrunk towards an additive model, so that small fibers borrow from their like."""
     actions, fibers = len(rows.actions), group_numbers(rows.evidence)
     distinct = rows.evidence[np.unique(fibers, return_index=True)[1]]
@@ -36,7 +36,7 @@ def learn_table(rows: Labelled) -> Learned:
         counts = np.zeros((distinct.height, actions))
         np.add.at(counts, (fibers[chosen], rows.codes[chosen]), 1)
         fiber, code = np.nonzero(counts)
-        additive = fit_linear(features[fiber], code, actions, counts[fiber, code]).chances(features)
+        additive = fit_linear(features[fiber], code, actions, counts[fiber, code]).proba(features)
         return counts, 0.999 * additive + 0.001 / actions
 
     held_counts, held_prior = np.zeros((2, len(rows), actions))
@@ -45,7 +45,7 @@ def learn_table(rows: Labelled) -> Learned:
     strength = _strongest_adequate(held_counts, held_prior, rows.codes)
     counts, prior = fitted(np.ones(len(rows), dtype=bool))
     final = assessed(_shrunk(counts, prior, strength))
-    doubts, evidence, sizes = np.array(rounded(final.doubts)), distinct.rows(), counts.sum(axis=1)
+    error_probability, evidence, sizes = np.array(rounded(final.error_probability)), distinct.rows(), counts.sum(axis=1)
     entries = [
         Entry(
             evidence=evidence[fiber],
@@ -53,17 +53,19 @@ def learn_table(rows: Labelled) -> Learned:
             decided=False,
             reason=UNSETTLED,
             rows=int(sizes[fiber]),
-            estimated_error=float(doubts[fiber]),
+            estimated_error=float(error_probability[fiber]),
         )
-        for fiber in np.argsort(doubts, kind="stable")
+        for fiber in np.argsort(error_probability, kind="stable")
     ]
     # Folds score one fiber differently, so the held-out rows take the final scores by rank.
     held_out = assessed(_shrunk(held_counts, held_prior, strength))
     seen = np.flatnonzero(sizes[fibers] > 1)
     ranked = np.full(len(rows), np.inf)
-    ranked[seen[np.argsort(held_out.doubts[seen], kind="stable")]] = np.sort(doubts[fibers[seen]])
-    pilot = Assessment(held_out.codes, ranked)
-    return Learned(FiberRule(fibers=tuple(entries)), thresholds_between(doubts[fibers]), pilot, rows.codes)
+    ranked[seen[np.argsort(held_out.error_probability[seen], kind="stable")]] = np.sort(error_probability[fibers[seen]])
+    out_of_fold = Assessment(held_out.codes, ranked)
+    return Learned(
+        FiberRule(fibers=tuple(entries)), thresholds_between(error_probability[fibers]), out_of_fold, rows.codes
+    )
 
 
 def _shrunk(counts: Floats, prior: Floats, strength: float) -> Floats:

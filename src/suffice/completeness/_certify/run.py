@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._words import cell, counted, percent
+from suffice._base._format import format_value, percent, pluralize
 from suffice.completeness._benchmark_error import answer_keys, leak_finding
 from suffice.completeness._candidates import Candidates
 from suffice.completeness._certificate import Certificate, issue
@@ -15,13 +15,13 @@ from suffice.completeness._certify import describe
 from suffice.completeness._certify.calibrate import Calibrated, calibrate, shortfall
 from suffice.completeness._certify.result import ActionOutcome, CertifyResult
 from suffice.completeness._certify.unanimous import unanimous_rule
-from suffice.completeness._labelled import Labelled, Loaded, load_labelled
-from suffice.completeness._limits import limits_of, promise
+from suffice.completeness._labelled import LabelledData, LoadResult, load_labelled
 from suffice.completeness._reference import reference_of
-from suffice.completeness._resolution import Asked
+from suffice.completeness._resolution import ResolutionOptions
+from suffice.completeness._risks import guarantee_text, limits_of
 from suffice.completeness._rules.base import ACQUIRE
 from suffice.completeness._rules.fibers import FiberRule
-from suffice.stats._risk_control import Limits, nested_share_interval
+from suffice.stats._risk_control import RiskTargets, nested_share_interval
 
 _DEFAULT_RISK = 0.05
 _FIBERS_SHOWN = 20
@@ -54,7 +54,7 @@ def certify_guaranteed(
         candidates, rows, calibrated.rule, "guaranteed" if decided else "insufficient", limits, reference
     )
     if decided:
-        clause = promise(limits, candidates.action.text, rows.actions)
+        clause = guarantee_text(limits, candidates.action.text, rows.actions)
         scope = " (a random row of each new cluster)" if candidates.cluster else ""
         fields = {
             "verdict": f"The evidence suffices to decide about {percent(share)} of new candidates{scope}: {clause}."
@@ -77,25 +77,25 @@ def certify_guaranteed(
     return result._replace(settings={**result.settings, "risk": risk})
 
 
-def certify_unanimous(candidates: Candidates, asked: Asked, min_support: int, seed: int) -> CertifyResult:
+def certify_unanimous(candidates: Candidates, asked: ResolutionOptions, min_support: int, seed: int) -> CertifyResult:
     """The rule uses every row; a trial on half of them estimates how much it will decide."""
     loaded = load_labelled(candidates)
     rows = loaded.rows
     order = rows.independent_rows(np.random.default_rng(seed))
-    resolution = asked.settle(candidates, len(order))
+    resolution = asked.resolve(candidates, len(order))
     known, held = rows.take(order[len(order) // 2 :]), rows.take(order[: max(1, len(order) // 2)])
     decisions = unanimous_rule(known, resolution, min_support).apply(rows.inputs, rows.actions, held.evidence).codes
     decided, errors = int((decisions != ACQUIRE).sum()), int(((decisions != ACQUIRE) & (decisions != held.codes)).sum())
     used = rows.take(np.sort(order))
     rule = unanimous_rule(used, resolution, min_support)
     certificate = issue(
-        candidates, rows, rule, "unguaranteed", Limits(), reference_of(rows.inputs, used.evidence, None)
+        candidates, rows, rule, "unguaranteed", RiskTargets(), reference_of(rows.inputs, used.evidence, None)
     )
     message = "The unanimous rule carries no guarantee: small fibers agree by luck. Leave out --rule for one that does."
     verdict = (
         f"The unanimous rule, with {resolution}, carries no guarantee; learned on half of the rows, it decided "
         f"{percent(decided / len(held))} of the other half, and was wrong in {errors:,} of "
-        f"{counted(decided, 'decision')}."
+        f"{pluralize(decided, 'decision')}."
     )
     return _result(
         candidates,
@@ -106,12 +106,12 @@ def certify_unanimous(candidates: Candidates, asked: Asked, min_support: int, se
         decided_fraction=decided / len(held),
         fitting_rows=len(used),
         calibration_rows=0,
-        _doubts={(): "The unanimous rule carries no guarantee."},
+        _gate_blockers={(): "The unanimous rule carries no guarantee."},
     )
 
 
 def _result(
-    candidates: Candidates, loaded: Loaded, certificate: Certificate, findings: list[Finding], **fields: Any
+    candidates: Candidates, loaded: LoadResult, certificate: Certificate, findings: list[Finding], **fields: Any
 ) -> CertifyResult:
     rule = certificate.rule
     fibers = describe.fiber_decisions(candidates, rule) if isinstance(rule, FiberRule) else []
@@ -133,9 +133,11 @@ def _result(
     )
 
 
-def _insufficient(calibrated: Calibrated, rows: Labelled, limits: Limits, candidates: Candidates) -> dict[str, Any]:
+def _insufficient(
+    calibrated: Calibrated, rows: LabelledData, limits: RiskTargets, candidates: Candidates
+) -> dict[str, Any]:
     reason, needed, is_floor = shortfall(calibrated, rows, limits)
-    wanted = promise(limits, candidates.action.text, rows.actions)
+    wanted = guarantee_text(limits, candidates.action.text, rows.actions)
     if needed is None:
         verdict = (
             f"The evidence does not suffice: it does not separate the actions well enough to promise that, {wanted}, "
@@ -150,13 +152,13 @@ def _insufficient(calibrated: Calibrated, rows: Labelled, limits: Limits, candid
             else ""
         )
         verdict = (
-            f"There are too few labels ({counted(have, unit)}) to promise that, {wanted}: "
+            f"There are too few labels ({pluralize(have, unit)}) to promise that, {wanted}: "
             f"{'at least' if is_floor else 'about'} {needed:,} are needed in all{caveat}."
         )
     return {"verdict": verdict, "reason": reason, "labels_needed": needed}
 
 
-def _missed_actions(outcomes: tuple[ActionOutcome, ...], limits: Limits, action: str) -> list[Finding]:
+def _missed_actions(outcomes: tuple[ActionOutcome, ...], limits: RiskTargets, action: str) -> list[Finding]:
     """A low overall error can hide that most candidates of a rare action are decided wrongly."""
     shares: Mapping[int, float] = {
         code: outcome.decided_wrongly / outcome.rows
@@ -166,7 +168,7 @@ def _missed_actions(outcomes: tuple[ActionOutcome, ...], limits: Limits, action:
     worst = max(shares, key=lambda code: shares[code], default=None)
     if worst is None or shares[worst] < _MISSED_SHARE_TO_MENTION:
         return []
-    value = cell(outcomes[worst].action)
+    value = format_value(outcomes[worst].action)
     message = (
         f"The rule decided wrongly {percent(shares[worst])} of the calibration rows whose {action} is {value}. "
         f"The guarantee allows that. If those are the ones that matter, add --miss {value}=RATE."
@@ -176,7 +178,7 @@ def _missed_actions(outcomes: tuple[ActionOutcome, ...], limits: Limits, action:
     ]
 
 
-def _dependence(rows: Labelled) -> list[Finding]:
+def _dependence(rows: LabelledData) -> list[Finding]:
     """Copies of a row are the commonest way for rows not to be independent."""
     if rows.clusters is not None or all(given.kind != "continuous" for given in rows.inputs):
         return []
@@ -188,7 +190,7 @@ def _dependence(rows: Labelled) -> list[Finding]:
     if not is_consistent or distinct >= 0.7 * complete.height:
         return []
     message = (
-        f"Only {distinct:,} of {counted(complete.height, 'row')} are distinct. If the others are copies or repeated "
+        f"Only {distinct:,} of {pluralize(complete.height, 'row')} are distinct. If the others are copies or repeated "
         "measurements, the guarantee does not hold: name what they share with --cluster."
     )
     return [Finding("repeated-rows", message, "warning")]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._resolution import Resolution
 from suffice.completeness._rules.base import MIXED, TOO_SMALL, UNANIMOUS
 from suffice.completeness._rules.fibers import Entry, FiberRule, binned, bins_of
@@ -10,7 +10,7 @@ from suffice.completeness._rules.nearby import NearbyRule
 from suffice.completeness._votes import group_numbers, grouped_votes
 
 
-def unanimous_rule(rows: Labelled, resolution: Resolution, min_support: int) -> FiberRule | NearbyRule:
+def unanimous_rule(rows: LabelledData, resolution: Resolution, min_support: int) -> FiberRule | NearbyRule:
     if resolution.method in ("window", "neighbors"):
         is_window = resolution.method == "window"
         return NearbyRule(

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from suffice._base._errors import InputError
 from suffice._base._files import PathLike
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Common, Id, Names, TableInput
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, Id, Names, TableInput
+from suffice._core._verb import Question, verb
 from suffice.completeness import _options as options
 from suffice.completeness._remote.options import Engine, Master, SampleRows
 
@@ -17,26 +17,28 @@ if TYPE_CHECKING:
 
 
 def _as_goal(value: Any) -> float:
-    return 1.0 if kinds.as_amount(value) == 1 else kinds.as_fraction(value)
+    return 1.0 if option_types.as_amount(value) == 1 else option_types.as_fraction(value)
 
 
-_PROBES = kinds.named_numbers(
+_PROBES = option_types.named_numbers(
     "The further measurements on offer, each with its price for one candidate. A bare name or glob costs 1.",
     example="A=1,B=2.5 or 'SR-*'",
     bare=lambda name: (name, 1.0),
     metavar="COLUMN=PRICE",
 )
-_POLICY = kinds.choice(
+_POLICY = option_types.choice(
     "How the curve's probes are chosen. By default: exact search of all panels, or greedy search beyond ten probes.",
     *("exact", "response-rank", "uncertainty", "diversity", "benchmark-aligned", "random", "oracle"),
 )
 _GOAL = replace(
-    kinds.fraction("The certified fraction at which the evidence counts as complete."),
+    option_types.fraction("The certified fraction at which the evidence counts as complete."),
     expects="a fraction above 0 and up to 1, such as 0.9",
     convert=_as_goal,
     schema={"type": "number", "exclusiveMinimum": 0, "maximum": 1},
 )
-_SUPPORT = kinds.whole("A fiber with fewer calibration rows certifies nothing. By default 5 to 20, by table size.", 1)
+_SUPPORT = option_types.whole(
+    "A fiber with fewer calibration rows certifies nothing. By default 5 to 20, by table size.", 1
+)
 
 
 @verb(
@@ -57,8 +59,8 @@ def complete(
     false_rate: options.FalseRate = None,
     miss: options.Miss = None,
     splits: options.Splits = 20,
-    calibration_share: Annotated[float, kinds.fraction("The share of each split that is not held out.")] = 0.5,
-    max_probes: Annotated[int, kinds.whole("The most probes in a panel.", 1, 200)] = 10,
+    calibration_share: Annotated[float, option_types.fraction("The share of each split that is not held out.")] = 0.5,
+    max_probes: Annotated[int, option_types.whole("The most probes in a panel.", 1, 200)] = 10,
     min_support: Annotated[int | None, _SUPPORT] = None,
     bins: options.Bins = None,
     missing: options.Missing = "keep",
@@ -69,7 +71,7 @@ def complete(
     engine: Engine = None,
     master: Master = None,
     sample_rows: SampleRows = None,
-    output: Annotated[PathLike | None, kinds.output("Write the adaptive plan, for `decide`, as JSON.")] = None,
+    output: Annotated[PathLike | None, option_types.output("Write the adaptive plan, for `decide`, as JSON.")] = None,
     **common: Unpack[Common],
 ) -> "CompleteResult":
     """Find the cheapest further measurements that make the evidence suffice.
@@ -78,18 +80,18 @@ def complete(
     --acquire-cost and --error-cost it also learns a plan that picks each candidate's next probe, or stops.
     Probes are chosen on some rows and scored on others. Only a plan with a limit carries a guarantee.
     """
-    from suffice.completeness._candidates import Roles
-    from suffice.completeness._complete.offer import load_offer
-    from suffice.completeness._complete.request import NO_PLAN, Request
+    from suffice.completeness._candidates import CandidateColumns
+    from suffice.completeness._complete.probes import load_offer
+    from suffice.completeness._complete.request import NO_PLAN, CompleteOptions
     from suffice.completeness._complete.run import run_complete
-    from suffice.completeness._limits import limits_of
     from suffice.completeness._prices import Prices
     from suffice.completeness._remote.sample import open_or_sample
+    from suffice.completeness._risks import limits_of
 
     prices = Prices.given(acquire_cost, error_cost)
     if output is not None and prices is None:
         raise InputError(NO_PLAN)
-    roles = Roles(evidence, action, missing, None, discrete, continuous, bins is not None, cluster)
+    roles = CandidateColumns(evidence, action, missing, None, discrete, continuous, bins is not None, cluster)
     assert isinstance(probes, Mapping)
     guaranteeing = prices is not None and bool(risk or false_rate or miss)
     rows = open_or_sample(
@@ -98,7 +100,7 @@ def complete(
     offer = load_offer(rows, roles, probes, keep_empty_probes=guaranteeing)
     rates: Any = miss
     limits = limits_of(offer.rows.actions, risk, false_rate, rates, common["confidence"])
-    request = Request(
+    request = CompleteOptions(
         policy, goal, prices, limits, splits, calibration_share, max_probes, min_support, bins, common["seed"]
     )
     return run_complete(offer, request)

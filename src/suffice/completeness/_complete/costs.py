@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from suffice._contract._result import IntervalAt
+from suffice._core._result import IntervalAt
 from suffice.completeness._complete.plans import Plan
 from suffice.completeness._complete.result import Outcome
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._prices import Prices
 from suffice.completeness._rules.base import ACQUIRE
 from suffice.stats._arrays import Floats
 from suffice.stats._splits import rate_interval, spread
 
 
-def bill(plan: Plan, held_out: Labelled, upfront: float | None) -> list[float]:
+def bill(plan: Plan, held_out: LabelledData, upfront: float | None) -> list[float]:
     """One split's row of `Bills`. `upfront` is the price of a panel that every candidate gets."""
     walk = plan.walk(held_out)
     decided = walk.codes != ACQUIRE

@@ -9,12 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from suffice._contract._result import IntervalAt
-from suffice.completeness._complete.offer import Offer
+from suffice._core._result import IntervalAt
 from suffice.completeness._complete.panels import Panel, Tally
+from suffice.completeness._complete.probes import ProbeSet
 from suffice.completeness._complete.result import CurvePoint
 from suffice.stats._arrays import Floats
-from suffice.stats._risk_control import Limits
+from suffice.stats._risk_control import RiskTargets
 from suffice.stats._splits import rate_interval, spread
 
 DEFAULT_RISK = 0.05
@@ -41,7 +41,7 @@ class Spending:
     false: Floats
     supported: Floats
 
-    def point(self, offer: Offer) -> CurvePoint:
+    def point(self, offer: ProbeSet) -> CurvePoint:
         panel, times = Counter(self.panels).most_common(1)[0]
         certified, false = self.certified / self.rows, self.false / self.rows
         return CurvePoint(
@@ -78,7 +78,7 @@ class Goal:
     false_rate: float
 
     @staticmethod
-    def of(fraction: float, limits: Limits) -> "Goal":
+    def of(fraction: float, limits: RiskTargets) -> "Goal":
         return Goal(fraction, limits.risk or (1 if limits.false_rate else DEFAULT_RISK), limits.false_rate or 1)
 
     def is_covered(self, spent: Spending) -> bool:

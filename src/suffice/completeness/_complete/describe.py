@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from suffice._base._words import cell
+from suffice._base._format import format_value
 from suffice.completeness._certificate import Certificate, Status, issue
-from suffice.completeness._complete.offer import Offer
 from suffice.completeness._complete.plans import Plan
+from suffice.completeness._complete.probes import ProbeSet
 from suffice.completeness._complete.result import PlanStep
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._reference import reference_of
 from suffice.completeness._rules.base import AcquireAll, Input, Value
 from suffice.completeness._rules.plan import NO_RESULT, FiberQuestion, PlanRule, Question
-from suffice.stats._risk_control import Limits
+from suffice.stats._risk_control import RiskTargets
 from suffice.tables._columns import Column
 from suffice.tables._names import unused_name
 
@@ -24,7 +24,7 @@ _PROBE_ASSUMPTION = (
 )
 
 
-def certificate_of(offer: Offer, rows: Labelled, plan: Plan, limits: Limits) -> Certificate:
+def certificate_of(offer: ProbeSet, rows: LabelledData, plan: Plan, limits: RiskTargets) -> Certificate:
     status: Status = "unguaranteed" if not limits else "guaranteed" if plan.decides else "insufficient"
     read = rows.with_inputs(plan.positions)
     inputs = [given.model_copy(update={"optional": i in plan.rule.prices}) for i, given in enumerate(read.inputs)]
@@ -66,7 +66,7 @@ class _Possible:
     def words(self, column: Column, empty: str) -> str:
         if len(self.levels) > _LEVELS_NAMED:
             return "any other value" if self.low is None and self.high is None else self._range()
-        values = [empty if level is None else cell(column.label(level)) for level in self.levels]
+        values = [empty if level is None else format_value(column.label(level)) for level in self.levels]
         return " or ".join([self._range(), *values] if self.is_continuous else values)
 
     def _range(self) -> str:
@@ -75,7 +75,7 @@ class _Possible:
         return f"{self.low:.5g} or more" if self.high is None else f"from {self.low:.5g} to under {self.high:.5g}"
 
 
-def plan_steps(offer: Offer, plan: Plan) -> tuple[PlanStep, ...]:
+def plan_steps(offer: ProbeSet, plan: Plan) -> tuple[PlanStep, ...]:
     """Questions in a row about one input read as one question with several answers."""
     rule = plan.rule
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._prices import Prices
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._quantiles import bin_edges
@@ -48,7 +48,7 @@ class Panels:
 
     def __init__(
         self,
-        rows: Labelled,
+        rows: LabelledData,
         calibrating: int,
         probe_prices: Mapping[int, float],
         min_support: int,

@@ -9,14 +9,14 @@ from suffice.completeness._complete.grow import Node
 from suffice.completeness._complete.panels import Panel, Panels
 from suffice.completeness._complete.prune import Pruned
 from suffice.completeness._complete.questions import known_of, questionnaire
-from suffice.completeness._complete.request import Request
+from suffice.completeness._complete.request import CompleteOptions
 from suffice.completeness._complete.search import search
 from suffice.completeness._complete.strategies import Strategies, cheapest_panel, learn_strategies
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._prices import Prices
 from suffice.completeness._rules.base import ACQUIRE
 from suffice.completeness._rules.plan import PlanRule, Question, Step, Walk
-from suffice.stats._risk_control import Limits, choose_rule, plan_tests, record_of
+from suffice.stats._risk_control import RiskTargets, learn_then_test, plan_tests, record_of
 
 STRATEGIES = ("no_probes", "best_panel", "adaptive")
 _MOST_FITTING_ROWS = 50_000
@@ -33,7 +33,7 @@ class Plan:
     rule: PlanRule
     positions: list[int]
 
-    def walk(self, rows: Labelled) -> Walk:
+    def walk(self, rows: LabelledData) -> Walk:
         seen = rows.with_inputs(self.positions)
         return self.rule.walk(seen.inputs, seen.actions, seen.evidence)
 
@@ -54,11 +54,11 @@ class Plans:
 class Planner:
     probe_prices: Mapping[int, float]
     prices: Prices
-    request: Request
+    request: CompleteOptions
     min_support: int
     exhaustive: int
 
-    def learn(self, rows: Labelled, searched: Panels | None = None) -> Plans:
+    def learn(self, rows: LabelledData, searched: Panels | None = None) -> Plans:
         """The rows are independent and in random order. `searched` is a finished search of just these rows."""
         limits = self.request.limits
         count = min(max(2, round(_FITTING_SHARE * len(rows))) if limits else len(rows), _MOST_FITTING_ROWS)
@@ -74,7 +74,7 @@ class Planner:
         panel = learned.panel if plans["best_panel"].rule.prices else ()
         return Plans(plans, panel, count, len(calibration) if limits else 0)
 
-    def _strategies(self, rows: Labelled, hint: Panel) -> Strategies:
+    def _strategies(self, rows: LabelledData, hint: Panel) -> Strategies:
         """While the cheapest plan would break a limit, errors are priced higher, so that it looks harder."""
         asked, prices = questionnaire(rows, self.request.bins), self.prices
         learned = learn_strategies(rows, asked, self.probe_prices, prices, hint, self.request.max_probes)
@@ -88,7 +88,7 @@ class Planner:
             learned = stricter
         return learned
 
-    def _calibrated(self, tree: Pruned, fitting: Labelled, calibration: Labelled) -> Plan:
+    def _calibrated(self, tree: Pruned, fitting: LabelledData, calibration: LabelledData) -> Plan:
         """Test the nested plans that decide at ever less certain ends, and acquire at the others."""
         limits, whole = self.request.limits, self._plan(tree, fitting, 1)
         thresholds = np.unique([step.estimated_error for step in whole.rule.steps if step.action is not None])
@@ -96,18 +96,20 @@ class Planner:
             return self._plan(tree, fitting, -1)
         # The folds' trees differ from the final one, so their rows take its doubts by rank.
         ranked = np.empty(len(fitting))
-        order = np.argsort(np.where(tree.trial.codes == ACQUIRE, np.inf, tree.trial.doubts), kind="stable")
-        ranked[order] = np.sort(whole.walk(fitting).doubts)
+        order = np.argsort(np.where(tree.trial.codes == ACQUIRE, np.inf, tree.trial.error_probability), kind="stable")
+        ranked[order] = np.sort(whole.walk(fitting).error_probability)
         ranked[tree.trial.codes == ACQUIRE] = np.inf
-        pilot = record_of(thresholds, ranked, tree.trial.codes != fitting.codes, fitting.codes, limits)
-        shares = plan_tests(pilot, len(calibration), limits)
+        out_of_fold = record_of(thresholds, ranked, tree.trial.codes != fitting.codes, fitting.codes, limits)
+        shares = plan_tests(out_of_fold, len(calibration), limits)
         # Everything above is blind to the calibration rows.
         walk = whole.walk(calibration)
-        record = record_of(thresholds, walk.doubts, walk.codes != calibration.codes, calibration.codes, limits)
-        chosen = choose_rule(record, shares, limits)
+        record = record_of(
+            thresholds, walk.error_probability, walk.codes != calibration.codes, calibration.codes, limits
+        )
+        chosen = learn_then_test(record, shares, limits)
         return self._plan(tree, fitting, -1 if chosen is None else float(thresholds[chosen]))
 
-    def _plan(self, tree: Pruned, rows: Labelled, threshold: float) -> Plan:
+    def _plan(self, tree: Pruned, rows: LabelledData, threshold: float) -> Plan:
         """The tree as a rule that decides only at ends whose doubt is within the threshold."""
         root = _withheld(tree.tree, threshold)
         probes = sorted(replace(tree, tree=root).probe_use(self.probe_prices))
@@ -143,7 +145,7 @@ def _withheld(node: Node, threshold: float) -> Node:
     return replace(node, branches=(yes, no))
 
 
-def _has_room(tree: Pruned, rows: Labelled, limits: Limits) -> bool:
+def _has_room(tree: Pruned, rows: LabelledData, limits: RiskTargets) -> bool:
     """Whether the cross-validated errors are far enough under the limits for a test to pass."""
     decided = tree.trial.codes != ACQUIRE
     wrong = decided & (tree.trial.codes != rows.codes)

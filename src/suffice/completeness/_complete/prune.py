@@ -8,7 +8,7 @@ import numpy as np
 from suffice.completeness._complete.grow import Grower, Node
 from suffice.completeness._complete.panels import Panel
 from suffice.completeness._complete.questions import Questionnaire
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._prices import Prices
 from suffice.completeness._rules.base import ACQUIRE
 from suffice.stats._arrays import Booleans, Floats, Integers
@@ -22,7 +22,7 @@ class Trial:
     """For each fitting row, what a tree grown without it did. Probes are paid for only when they are asked."""
 
     codes: Integers
-    doubts: Floats
+    error_probability: Floats
     spent: Floats
 
     def losses(self, actual: Integers, prices: Prices) -> Floats:
@@ -50,7 +50,7 @@ class Pruned:
 
 
 def pruned_tree(
-    rows: Labelled, asked: Questionnaire, probe_prices: Mapping[int, float], prices: Prices, panel: Panel | None
+    rows: LabelledData, asked: Questionnaire, probe_prices: Mapping[int, float], prices: Prices, panel: Panel | None
 ) -> Pruned:
     """A tree that may use any probe at its price, or else one for a panel that is paid for already.
 
@@ -78,10 +78,10 @@ def pruned_tree(
         for place, penalty in enumerate(penalties):
             for leaf, reached, spent in _leaves(_pruned(tree, penalty)[0], asked, held, tolls, 0.0):
                 at = place, reached
-                trials.codes[at], trials.doubts[at], trials.spent[at] = leaf.code, leaf.doubt, spent
+                trials.codes[at], trials.error_probability[at], trials.spent[at] = leaf.code, leaf.doubt, spent
     best = int((trials.losses(rows.codes, prices) + trials.spent * (panel is None)).sum(axis=1).argmin())
     tree = _pruned(grown(np.ones(len(rows), dtype=bool)), penalties[best])[0]
-    return Pruned(tree, asked, Trial(trials.codes[best], trials.doubts[best], trials.spent[best]))
+    return Pruned(tree, asked, Trial(trials.codes[best], trials.error_probability[best], trials.spent[best]))
 
 
 def folds_of(codes: Integers) -> Integers:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._rules.base import Input, Value
 from suffice.completeness._rules.features import usual_range
-from suffice.completeness._rules.plan import FiberQuestion, Known, Question
+from suffice.completeness._rules.plan import FiberQuestion, Question, Support
 from suffice.stats._arrays import Booleans, Integers
 from suffice.stats._quantiles import bin_edges
 
@@ -38,7 +38,7 @@ class Questionnaire:
         return self.answers[first], which
 
 
-def questionnaire(rows: Labelled, bins: int | None) -> Questionnaire:
+def questionnaire(rows: LabelledData, bins: int | None) -> Questionnaire:
     continuous = max(1, sum(given.kind == "continuous" for given in rows.inputs))
     bins = min(bins or max(_CUTS_IN_ALL // continuous, _FEWEST_BINS), _MOST_BINS)
     questions = [
@@ -71,7 +71,7 @@ def is_storable(level: object) -> bool:
     return not isinstance(level, float) or bool(np.isfinite(level))
 
 
-def known_of(given: Input, values: pl.Series) -> Known:
+def known_of(given: Input, values: pl.Series) -> Support:
     if given.kind == "continuous" and values.count():
-        return Known(levels=(None,) if values.has_nulls() else (), span=usual_range(values.drop_nulls().to_numpy()))
-    return Known(levels=tuple(filter(is_storable, values.unique().sort())))
+        return Support(levels=(None,) if values.has_nulls() else (), span=usual_range(values.drop_nulls().to_numpy()))
+    return Support(levels=tuple(filter(is_storable, values.unique().sort())))

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 
 from suffice.completeness._prices import Prices
-from suffice.stats._risk_control import Limits
+from suffice.stats._risk_control import RiskTargets
 
 NO_PLAN = "There is no plan to save without prices. Give --acquire-cost and --error-cost."
 
 
 @dataclass(frozen=True)
-class Request:
+class CompleteOptions:
     policy: str | None
     goal: float
     prices: Prices | None
-    limits: Limits
+    limits: RiskTargets
     splits: int
     calibration_share: float
     max_probes: int

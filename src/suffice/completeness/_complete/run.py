@@ -10,15 +10,15 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._progress import progress
-from suffice._contract._result import IntervalAt
-from suffice.completeness._complete import describe, words
+from suffice._core._result import IntervalAt
+from suffice.completeness._complete import describe, messages
 from suffice.completeness._complete.costs import Bills, bill
 from suffice.completeness._complete.curve import Choice, Goal, shown_budgets, spending
-from suffice.completeness._complete.offer import Offer
 from suffice.completeness._complete.panels import Panels
 from suffice.completeness._complete.plans import Planner
 from suffice.completeness._complete.policies import orders
-from suffice.completeness._complete.request import Request
+from suffice.completeness._complete.probes import ProbeSet
+from suffice.completeness._complete.request import CompleteOptions
 from suffice.completeness._complete.result import CompleteResult, Costs, CurvePoint
 from suffice.completeness._complete.search import exhaustive_size, frontier, search
 from suffice.stats._splits import spread
@@ -45,7 +45,7 @@ class _Splits:
     bills: dict[str, list[list[float]]] = field(default_factory=partial(defaultdict, list))
 
 
-def run_complete(offer: Offer, request: Request) -> CompleteResult:
+def run_complete(offer: ProbeSet, request: CompleteOptions) -> CompleteResult:
     design = _design(offer, request)
     planner = None
     if request.prices is not None:
@@ -72,13 +72,13 @@ def run_complete(offer: Offer, request: Request) -> CompleteResult:
         _source=offer.candidates.table.name,
         _tables={"curves": _curve_table(fields["curves"])},
         _intervals=intervals,
-        _doubts=dict.fromkeys(bounds, words.ORACLE_DOUBT),
+        _gate_blockers=dict.fromkeys(bounds, messages.ORACLE_DOUBT),
     )
-    findings = (*words.findings(result, request, design.exhaustive), *offer.findings)
-    return result._replace(verdict=words.verdict(result), findings=findings)
+    findings = (*messages.findings(result, request, design.exhaustive), *offer.findings)
+    return result._replace(verdict=messages.verdict(result), findings=findings)
 
 
-def _design(offer: Offer, request: Request) -> _Design:
+def _design(offer: ProbeSet, request: CompleteOptions) -> _Design:
     rows = offer.rows
     units = len(rows) if rows.clusters is None else int(rows.clusters.max()) + 1
     calibrating = round(request.calibration_share * units)
@@ -94,7 +94,12 @@ def _design(offer: Offer, request: Request) -> _Design:
 
 
 def _run_split(
-    offer: Offer, request: Request, design: _Design, planner: Planner | None, rng: np.random.Generator, splits: _Splits
+    offer: ProbeSet,
+    request: CompleteOptions,
+    design: _Design,
+    planner: Planner | None,
+    rng: np.random.Generator,
+    splits: _Splits,
 ) -> None:
     rows = offer.rows.take(offer.rows.independent_rows(rng))
     panels = Panels(rows, design.calibrating, offer.prices, design.min_support, request.bins, request.prices)
@@ -114,7 +119,9 @@ def _run_split(
             splits.bills[name].append(bill(plan, held_out, panels.price(plans.panel) if name == "best_panel" else None))
 
 
-def _curves(offer: Offer, request: Request, design: _Design, splits: _Splits, intervals: Intervals) -> dict[str, Any]:
+def _curves(
+    offer: ProbeSet, request: CompleteOptions, design: _Design, splits: _Splits, intervals: Intervals
+) -> dict[str, Any]:
     policy, goal = request.policy or design.search_name, Goal.of(request.goal, request.limits)
     prices = {name: {choice.price for split in held for choice in split} for name, held in splits.choices.items()}
     own = [spending(splits.choices[policy], budget, design.held_out) for budget in sorted(prices[policy])]
@@ -134,7 +141,7 @@ def _curves(offer: Offer, request: Request, design: _Design, splits: _Splits, in
         "curves": curves,
         "completion_cost": reached.budget if reached else None,
         "completion_probes": reached.point(offer).probes if reached else None,
-        "reason": None if reached else words.shortfall(goal, own, widest, design.min_support),
+        "reason": None if reached else messages.shortfall(goal, own, widest, design.min_support),
     }
 
 
@@ -150,7 +157,7 @@ def _costs(planner: Planner, splits: _Splits, intervals: Intervals) -> dict[str,
     return {"costs": Costs(**costs), "outcomes": outcomes}
 
 
-def _plan(offer: Offer, request: Request, planner: Planner) -> dict[str, Any]:
+def _plan(offer: ProbeSet, request: CompleteOptions, planner: Planner) -> dict[str, Any]:
     """The plan to use, from all rows. No result of the splits goes into it."""
     rows = offer.rows.take(offer.rows.independent_rows(np.random.default_rng(request.seed)))
     plans = planner.learn(rows)

@@ -9,7 +9,7 @@ from suffice.completeness._complete.panels import Panel, Panels
 from suffice.completeness._complete.prune import Pruned, pruned_tree
 from suffice.completeness._complete.questions import Questionnaire
 from suffice.completeness._complete.table import fiber_table
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._prices import Prices
 from suffice.stats._arrays import Floats
 
@@ -34,7 +34,7 @@ def cheapest_panel(panels: Panels) -> Panel:
 
 
 def learn_strategies(
-    rows: Labelled, asked: Questionnaire, probe_prices: Mapping[int, float], prices: Prices, hint: Panel, most: int
+    rows: LabelledData, asked: Questionnaire, probe_prices: Mapping[int, float], prices: Prices, hint: Panel, most: int
 ) -> Strategies:
     """`hint` is a panel worth a try, and `most` the size limit of a panel."""
     free = pruned_tree(rows, asked, probe_prices, prices, None)

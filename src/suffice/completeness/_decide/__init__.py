@@ -3,25 +3,25 @@
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from suffice._base._files import PathLike
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Common, Id, TableInput
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, Id, TableInput
+from suffice._core._verb import Question, verb
 from suffice.completeness._remote.options import Engine, Master
 
 if TYPE_CHECKING:
     from suffice.completeness._decide.result import DecideResult
 
-_CERTIFICATE = kinds.input_file("The file that `certify` or `complete` wrote, or their result.", "CERTIFICATE")
+_CERTIFICATE = option_types.input_file("The file that `certify` or `complete` wrote, or their result.", "CERTIFICATE")
 
 
 def _as_share(value: Any) -> float:
-    share = kinds.as_amount(value)
+    share = option_types.as_amount(value)
     if not 0 < share <= 1:
         raise ValueError
     return share
 
 
-_SPOT_CHECK = kinds.Kind(
+_SPOT_CHECK = option_types.OptionType(
     "Mark this random share of the decided rows to be measured anyway, for `monitor`.",
     "a fraction above 0 and at most 1, such as 0.05",
     _as_share,
@@ -39,7 +39,7 @@ def decide(
     spot_check: Annotated[float | None, _SPOT_CHECK] = None,
     engine: Engine = None,
     master: Master = None,
-    output: Annotated[PathLike | None, kinds.output("Write the rows with their decision and reason.")] = None,
+    output: Annotated[PathLike | None, option_types.output("Write the rows with their decision and reason.")] = None,
     **common: Unpack[Common],
 ) -> "DecideResult":
     """Apply a certificate to new candidates: decide each, or send it to be measured.

@@ -8,7 +8,7 @@ import polars as pl
 
 from suffice._base._files import PathLike
 from suffice._base._findings import Finding
-from suffice._contract._result import Result, internal
+from suffice._core._result import Result, internal
 from suffice.completeness._certificate import Status
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from suffice._base._findings import Finding
+from suffice._base._format import join_names, percent, pluralize
 from suffice._base._source import Source
-from suffice._base._words import counted, listing, percent
 from suffice.completeness._candidates import NO_EVIDENCE
 from suffice.completeness._certificate import Certificate
 from suffice.completeness._decide.inputs import evidence_values
@@ -20,8 +20,8 @@ from suffice.completeness._decide.spot_checks import SPOT_CHECK, SpotChecks
 from suffice.completeness._rules.base import ACQUIRE
 from suffice.tables._names import unused_name
 from suffice.tables._open import open_table, reading_errors
-from suffice.tables._passing import passed_through
 from suffice.tables._table import Table
+from suffice.tables._write import passthrough_columns
 
 _OUTCOME = pl.Struct({"code": pl.Int64, "reason": pl.String, "next_probe": pl.String})
 _ROWS_KEPT_IN_MEMORY = 200_000
@@ -55,7 +55,7 @@ def decide_table(certificate: Certificate, table: Table, spot_checks: SpotChecks
         if table.frame.slice(_ROWS_KEPT_IN_MEMORY, 1).select(pl.first()).collect().is_empty():
             rows = rows.collect().lazy()
         counts = count_outcomes(certificate, rows, spot_checks is not None)
-    added, own = added_columns(certificate, spot_checks is not None), passed_through(table)
+    added, own = added_columns(certificate, spot_checks is not None), passthrough_columns(table)
     names, renamed = names_beside(list(own), list(added))
     decisions = rows.select(*map(pl.Expr.alias, own.values(), names), **added)
     return result_of(certificate, table, counts, [*findings, *renamed])._replace(_tables={"decisions": decisions})
@@ -152,7 +152,7 @@ def added_columns(certificate: Certificate, has_marks: bool) -> dict[str, pl.Exp
 def names_beside(own: Sequence[str], added: Sequence[str]) -> tuple[list[str], list[Finding]]:
     """The input's names, changed where a column that is added has the same."""
     clashes = {name: unused_name(f"{name}_input", own) for name in own if name in added}
-    message = f"The input already has {listing(list(clashes))}; kept as {listing(list(clashes.values()))}."
+    message = f"The input already has {join_names(list(clashes))}; kept as {join_names(list(clashes.values()))}."
     return [clashes.get(name, name) for name in own], [Finding("renamed-columns", message)] if clashes else []
 
 
@@ -164,7 +164,7 @@ def _status_findings(certificate: Certificate) -> list[Finding]:
 
 def _verdict(certificate: Certificate, decided: int, total: int, probes: dict[str, int], shifted: bool) -> str:
     if certificate.status == "insufficient":
-        return f"The certificate is insufficient, so all {counted(total, 'row')} must be measured."
+        return f"The certificate is insufficient, so all {pluralize(total, 'row')} must be measured."
     waiting = sum(probes.values())
     rest = (
         f"{waiting:,} need another probe and " if waiting else ""
@@ -177,4 +177,4 @@ def _verdict(certificate: Certificate, decided: int, total: int, probes: dict[st
         standing = "the guarantee covers all the decisions once every row has finished the plan, not these first ones"
     else:
         standing = "the certificate's guarantee applies if these rows come from the same population"
-    return f"Decided {decided:,} of {counted(total, 'row')} ({percent(decided / total)}), and {rest}; {standing}."
+    return f"Decided {decided:,} of {pluralize(total, 'row')} ({percent(decided / total)}), and {rest}; {standing}."

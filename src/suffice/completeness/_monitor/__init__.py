@@ -2,17 +2,17 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Common, Id
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, Id
+from suffice._core._verb import Question, verb
 
 if TYPE_CHECKING:
     from suffice.completeness._monitor.result import MonitorResult
 
-_CERTIFICATE = kinds.input_file("The file that `certify` or `complete` wrote, or their result.", "CERTIFICATE")
-_OUTCOMES = kinds.table("The evidence and measured action of every row so far, in order of arrival.")
-_ACTION = kinds.text("The measured action, if it is not the certificate's column or expression.", "ACTION")
-_SAMPLE = kinds.choice(
+_CERTIFICATE = option_types.input_file("The file that `certify` or `complete` wrote, or their result.", "CERTIFICATE")
+_OUTCOMES = option_types.table("The evidence and measured action of every row so far, in order of arrival.")
+_ACTION = option_types.text("The measured action, if it is not the certificate's column or expression.", "ACTION")
+_SAMPLE = option_types.choice(
     "What the measured rows are a random sample of. Only `all` can test --miss and --false-rate.", "decided", "all"
 )
 

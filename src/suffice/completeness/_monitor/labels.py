@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice._base._words import cell, quoted
+from suffice._base._format import format_value, quoted
 from suffice.completeness._action import ACTION, MOST_DISCRETE_VALUES, ActionSpec
-from suffice.completeness._limits import action_code
+from suffice.completeness._risks import action_code
 from suffice.tables._columns import PLACEHOLDERS, PLACEHOLDERS_AMONG_NUMBERS, TRUTH_WORDS, as_text, typed_columns
 from suffice.tables._table import Table
 
@@ -44,7 +44,7 @@ def codes_of(values: pl.Series, actions: Sequence[Any]) -> pl.Series:
 
     def code(value: Any) -> int:
         try:
-            return action_code(cell(value), actions, "--action")
+            return action_code(format_value(value), actions, "--action")
         except InputError:
             return UNKNOWN
 

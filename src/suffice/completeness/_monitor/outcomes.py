@@ -8,8 +8,8 @@ import polars as pl
 
 from suffice._base._errors import InputError, NoRowsError
 from suffice._base._findings import Finding
+from suffice._base._format import format_value, pluralize
 from suffice._base._source import Source
-from suffice._base._words import cell, counted
 from suffice.completeness._action import ACTION
 from suffice.completeness._candidates import NO_EVIDENCE
 from suffice.completeness._certificate import Certificate
@@ -113,9 +113,9 @@ def _warnings(rows: pl.DataFrame, used: pl.DataFrame, of_all_rows: bool) -> Iter
     def about(code: str, found: pl.DataFrame, message: str, column: str = "row") -> Iterator[Finding]:
         if found.height:
             shown = found[column].unique(maintain_order=True).head(3)
-            examples = tuple(f"row {value}" if column == "row" else cell(value) for value in shown)
+            examples = tuple(f"row {value}" if column == "row" else format_value(value) for value in shown)
             yield Finding(
-                code, message.format(counted(found.height, "row")), "warning", {"rows": found.height}, examples
+                code, message.format(pluralize(found.height, "row")), "warning", {"rows": found.height}, examples
             )
 
     yield from about(

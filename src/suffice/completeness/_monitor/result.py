@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 import polars as pl
 
-from suffice._contract._result import Result
+from suffice._core._result import Result
 from suffice.completeness._certificate import Status
 
 Standing = Literal["refuted", "not refuted", "not checked", "no limit"]

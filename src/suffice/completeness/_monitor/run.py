@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted, percent
-from suffice._contract._result import IntervalAt
+from suffice._base._format import percent, pluralize
+from suffice._core._result import IntervalAt
 from suffice.completeness._certificate import Certificate
-from suffice.completeness._limits import action_code
 from suffice.completeness._monitor.outcomes import DECIDED, Outcomes
 from suffice.completeness._monitor.result import Check, MonitorResult
-from suffice.stats._watch import log_evidence, rate_limits
+from suffice.completeness._risks import action_code
+from suffice.stats._confidence_sequences import log_evidence, rate_limits
 
 _PATH = dict.fromkeys(("check", "row", "checked", "errors"), pl.Int64) | {"log10_evidence": pl.Float64}
 _LIMITS = {"risk": "limit on risk", "miss": "limit on misses", "false_rate": "operating limit on false decisions"}
@@ -108,18 +108,20 @@ def _judged(check: Check, path: pl.DataFrame, needed: float) -> Check:
 
 def _verdict(certificate: Certificate, checks: Sequence[Check], first: Check | None, outcomes: Outcomes) -> str:
     risk = checks[0]
-    so_far = f"{risk.errors:,} of {counted(risk.checked, 'checked decision')} wrong ({percent(risk.rate)})"
+    so_far = f"{risk.errors:,} of {pluralize(risk.checked, 'checked decision')} wrong ({percent(risk.rate)})"
     if certificate.status == "insufficient":
         return "The certificate is insufficient and decides nothing, so there is no guarantee to test."
     if certificate.status == "unguaranteed":
         return "The certificate carries no guarantee to test" + (f"; so far, {so_far}." if risk.checked else ".")
     if first:
         subject = "The certificate is over its limit" if first.name == "false_rate" else "The guarantee is refuted"
-        doubts = {
+        gate_blockers = {
             "unknown-actions": "some measured actions are unknown to it",
             "plan-unfinished": "some rows have not finished the plan",
         }
-        caveat = next((f", but {doubts[own.code]}" for own in outcomes.findings if own.code in doubts), "")
+        caveat = next(
+            (f", but {gate_blockers[own.code]}" for own in outcomes.findings if own.code in gate_blockers), ""
+        )
         return (
             f"{subject}: by row {first.refuted_at:,}, errors had come too fast for the {percent(first.limit)} "
             f"{_LIMITS[first.name]}{caveat}."
@@ -129,7 +131,7 @@ def _verdict(certificate: Certificate, checks: Sequence[Check], first: Check | N
         return "The guarantee was not checked: its limits need a random sample of all rows, not spot checks."
     if not any(check.checked for check in checks):
         return "There are no outcomes to test the guarantee on yet."
-    rest = f", and {counted(unchecked, 'limit')} could not be checked" if unchecked else ""
+    rest = f", and {pluralize(unchecked, 'limit')} could not be checked" if unchecked else ""
     return (
         f"The guarantee is not refuted, which is no proof that it holds{f': {so_far}' if risk.checked else ''}{rest}."
     )

@@ -9,9 +9,9 @@ from suffice._base._files import PathLike
 from suffice._base._findings import Finding
 from suffice.completeness._audit.result import AuditResult
 from suffice.completeness._audit.run import run_audit
-from suffice.completeness._candidates import Roles
+from suffice.completeness._candidates import CandidateColumns
 from suffice.completeness._remote.counts import Counted, count_remotely
-from suffice.completeness._resolution import Asked
+from suffice.completeness._resolution import ResolutionOptions
 from suffice.tables._combine import id_text
 from suffice.tables._engines.remote import Remote
 
@@ -31,7 +31,7 @@ class _CountsAuditResult(AuditResult):
         raise InputError(_NO_ROWS)
 
 
-def audit_remotely(remote: Remote, roles: Roles, asked: Asked, min_support: int) -> AuditResult:
+def audit_remotely(remote: Remote, roles: CandidateColumns, asked: ResolutionOptions, min_support: int) -> AuditResult:
     counted = count_remotely(remote, roles, asked.bins)
     result = run_audit(counted.candidates, asked, min_support, False)
     witnesses = tuple(

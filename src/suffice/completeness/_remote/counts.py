@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice._base._words import listing
+from suffice._base._format import join_names
 from suffice.completeness._action import ACTION, ActionSpec
 from suffice.completeness._benchmark_error import answer_keys
-from suffice.completeness._candidates import Candidates, Roles, load_candidates
+from suffice.completeness._candidates import CandidateColumns, Candidates, load_candidates
 from suffice.stats._quantiles import bin_edges
 from suffice.tables._combine import likely_id
-from suffice.tables._engines.census import Census, take_census
+from suffice.tables._engines.census import ColumnProfile, take_census
 from suffice.tables._engines.quantiles import bin_of, values_around_edges
 from suffice.tables._engines.query import POSITION, Query
 from suffice.tables._engines.remote import Remote
@@ -28,7 +28,7 @@ class Counted:
     """Where in the engine's table each row of the candidates' table stands."""
 
 
-def count_remotely(remote: Remote, roles: Roles, bins: int | None) -> Counted:
+def count_remotely(remote: Remote, roles: CandidateColumns, bins: int | None) -> Counted:
     table = remote.preview
     action = ActionSpec(roles.action, table)
     truth = [table.one(roles.truth, "--truth")] if roles.truth else []
@@ -46,13 +46,18 @@ def count_remotely(remote: Remote, roles: Roles, bins: int | None) -> Counted:
 
 
 def _count_in_bins(
-    census: Census, roles: Roles, evidence: Sequence[str], names: Sequence[str], ids: tuple[str, ...], bins: int | None
+    census: ColumnProfile,
+    roles: CandidateColumns,
+    evidence: Sequence[str],
+    names: Sequence[str],
+    ids: tuple[str, ...],
+    bins: int | None,
 ) -> Counted:
     remote = census.remote
     binned = [name for name in evidence if name in census.measured]
     if binned and (bins is None or bins > MOST_BINS):
         raise InputError(
-            f"On {remote.query.engine}, continuous evidence ({listing(binned)}) needs --bins, at most {MOST_BINS:,}. "
+            f"On {remote.query.engine}, continuous evidence ({join_names(binned)}) needs --bins, at most {MOST_BINS:,}. "
             "Give it, name the columns in --discrete, or give --engine polars to have a resolution chosen."
         )
     typing = census.table(names)
@@ -79,7 +84,7 @@ def _count_in_bins(
     return Counted(standing_for(rows), rows[POSITION])
 
 
-def _typed(census: Census, candidates: Candidates, binned: Sequence[str]) -> Query:
+def _typed(census: ColumnProfile, candidates: Candidates, binned: Sequence[str]) -> Query:
     """The engine's rows with their action, and the evidence that is binned or has to be filled."""
     action, typing = candidates.action, candidates.table
     values = {
@@ -135,7 +140,7 @@ def _check_agreement(candidates: Candidates, edges: Mapping[str, list[float]], q
 
 
 def _least_alike(
-    census: Census, candidates: Candidates, query: Query, suspects: Mapping[str, str], columns: Sequence[str]
+    census: ColumnProfile, candidates: Candidates, query: Query, suspects: Mapping[str, str], columns: Sequence[str]
 ) -> list[pl.DataFrame]:
     """Rows without weight that clear a column which copies the action's only in the rows that came back."""
     gaps = [

@@ -8,7 +8,7 @@ import polars as pl
 
 from suffice._base._source import Source
 from suffice.completeness._action import ActionSpec
-from suffice.completeness._candidates import Roles
+from suffice.completeness._candidates import CandidateColumns
 from suffice.completeness._sample import (
     CLUSTERS_MAY_EXCEED_BY,
     DEFAULT_ROWS,
@@ -25,7 +25,7 @@ from suffice.tables._table import Table
 
 def open_or_sample(
     source: Source,
-    roles: Roles,
+    roles: CandidateColumns,
     *,
     id: Sequence[str] | None,
     engine: str | None,

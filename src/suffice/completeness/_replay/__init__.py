@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Unpack
 
 from suffice._base._workers import Workers
-from suffice._contract._options import Common, Id, Jobs, Scheduler, TableInput
-from suffice._contract._verb import Question, verb
+from suffice._core._options import Common, Id, Jobs, Scheduler, TableInput
+from suffice._core._verb import Question, verb
 from suffice.completeness import _options as options
 
 if TYPE_CHECKING:
@@ -43,15 +43,17 @@ def replay(
     Each split learns on half of the rows and is scored on the other half. Beside each policy stands what
     measuring as many candidates at random would give. The guaranteed policy runs if a limit is given.
     """
-    from suffice.completeness._candidates import Roles, load_candidates
+    from suffice.completeness._candidates import CandidateColumns, load_candidates
     from suffice.completeness._prices import Prices
-    from suffice.completeness._replay.run import Request, run_replay
-    from suffice.completeness._resolution import Asked
+    from suffice.completeness._replay.run import ReplayOptions, run_replay
+    from suffice.completeness._resolution import ResolutionOptions
     from suffice.tables._open import open_table
 
-    asked = Asked(bins, window, neighbors)
+    asked = ResolutionOptions(bins, window, neighbors)
     prices = Prices.given(acquire_cost, error_cost)
-    roles = Roles(evidence, action, missing, truth, discrete, asked.continuous(continuous), bool(asked), cluster)
+    roles = CandidateColumns(
+        evidence, action, missing, truth, discrete, asked.continuous(continuous), bool(asked), cluster
+    )
     limits = (risk, false_rate, miss, common["confidence"])
-    request = Request(asked, min_support, limits, splits, common["seed"], prices, each, Workers(jobs, scheduler))
+    request = ReplayOptions(asked, min_support, limits, splits, common["seed"], prices, each, Workers(jobs, scheduler))
     return run_replay(load_candidates(open_table(table, id=id), roles), request)

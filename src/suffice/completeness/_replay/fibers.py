@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._replay.splits import Split
 from suffice.completeness._resolution import Resolution
 from suffice.completeness._rules.base import ACQUIRE
@@ -28,7 +28,7 @@ class Played:
 class FiberPolicies:
     """What can be worked out once for all splits, and the policies of each."""
 
-    def __init__(self, rows: Labelled, resolution: Resolution, min_support: int) -> None:
+    def __init__(self, rows: LabelledData, resolution: Resolution, min_support: int) -> None:
         self._rows, self._resolution, self._min_support = rows, resolution, min_support
         self._measured = [f"e{position}" for position, given in enumerate(rows.inputs) if given.kind == "continuous"]
         self._groups = group_numbers(rows.evidence) if resolution.method == "exact" else None

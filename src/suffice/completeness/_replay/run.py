@@ -9,29 +9,29 @@ import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
+from suffice._base._format import format_value
 from suffice._base._progress import progress
-from suffice._base._words import cell
 from suffice._base._workers import Workers
-from suffice._contract._result import IntervalAt
+from suffice._core._result import IntervalAt
 from suffice.completeness._benchmark_error import answer_keys, error_metric, leak_finding
 from suffice.completeness._candidates import Candidates
-from suffice.completeness._labelled import Labelled, load_labelled
-from suffice.completeness._limits import limits_of
+from suffice.completeness._labelled import LabelledData, load_labelled
 from suffice.completeness._prices import Prices
-from suffice.completeness._replay import summary, words
+from suffice.completeness._replay import messages, summary
 from suffice.completeness._replay.fibers import FiberPolicies
 from suffice.completeness._replay.result import ModelReplay, PolicyOutcome, ReplayResult, Selection
 from suffice.completeness._replay.splits import Split, half_split
-from suffice.completeness._resolution import Asked, Resolution
+from suffice.completeness._resolution import Resolution, ResolutionOptions
+from suffice.completeness._risks import limits_of
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._risk_control import Limits
+from suffice.stats._risk_control import RiskTargets
 
 _MOST_TASKS = 32
 
 
 @dataclass(frozen=True)
-class Request:
-    asked: Asked
+class ReplayOptions:
+    asked: ResolutionOptions
     min_support: int
     limits: tuple[float | None, float | None, Any, float]
     splits: int
@@ -44,7 +44,7 @@ class Request:
 @dataclass(frozen=True)
 class _Model:
     name: str
-    rows: Labelled
+    rows: LabelledData
     resolution: Resolution
     policies: FiberPolicies
 
@@ -60,13 +60,13 @@ class _Played:
     certified: Floats
 
 
-def run_replay(candidates: Candidates, request: Request) -> ReplayResult:
+def run_replay(candidates: Candidates, request: ReplayOptions) -> ReplayResult:
     loaded = load_labelled(candidates)
     rows = loaded.rows
     limits = limits_of(rows.actions, *request.limits)
     models = _models(candidates, rows, request)
     played = _play(rows, models, _row_errors(candidates, rows, models), limits, request)
-    limited = [cell(rows.actions[code]) for code in limits.miss]
+    limited = [format_value(rows.actions[code]) for code in limits.miss]
     intervals: dict[tuple[str | int, ...], IntervalAt] = {}
 
     def outcomes(path: tuple[str | int, ...], chosen: Integers | None) -> dict[str, PolicyOutcome]:
@@ -94,14 +94,14 @@ def run_replay(candidates: Candidates, request: Request) -> ReplayResult:
             selection[way] = Selection(dict(names.most_common()), outcomes(("selection", way), chosen))
     resolutions = {str(model.resolution) for model in models}
     return ReplayResult(
-        verdict=words.verdict(policies, request.splits, len(by_model)),
+        verdict=messages.verdict(policies, request.splits, len(by_model)),
         splits=request.splits,
         resolution=models[0].resolution if len(resolutions) == 1 else None,
         policies=policies,
-        cheapest=words.cheapest(policies, request.prices),
+        cheapest=messages.cheapest(policies, request.prices),
         models=tuple(by_model),
         selection=selection,
-        findings=(*(leak_finding(*leak) for leak in leaks.items()), *words.findings(policies), *loaded.findings),
+        findings=(*(leak_finding(*leak) for leak in leaks.items()), *messages.findings(policies), *loaded.findings),
         settings=candidates.settings,
         used=len(rows),
         dropped_reasons=loaded.dropped,
@@ -111,7 +111,7 @@ def run_replay(candidates: Candidates, request: Request) -> ReplayResult:
     )
 
 
-def _models(candidates: Candidates, rows: Labelled, request: Request) -> list[_Model]:
+def _models(candidates: Candidates, rows: LabelledData, request: ReplayOptions) -> list[_Model]:
     if request.asked.window == "mae" and (candidates.truth is None or not (request.each or len(rows.inputs) == 1)):
         raise InputError("--window mae needs a numeric --truth, and one evidence column or --each.")
     sets = [(candidates, rows)]
@@ -126,7 +126,7 @@ def _models(candidates: Candidates, rows: Labelled, request: Request) -> list[_M
     return models
 
 
-def _row_errors(candidates: Candidates, rows: Labelled, models: list[_Model]) -> Floats | None:
+def _row_errors(candidates: Candidates, rows: LabelledData, models: list[_Model]) -> Floats | None:
     """Each model's error on each row; NaN on rows that some model, or the truth, lacks."""
     if rows.truth is None or len(rows.inputs) != len(models):
         return None
@@ -144,7 +144,9 @@ def _row_errors(candidates: Candidates, rows: Labelled, models: list[_Model]) ->
     return errors
 
 
-def _play(rows: Labelled, models: list[_Model], row_errors: Floats | None, limits: Limits, request: Request) -> _Played:
+def _play(
+    rows: LabelledData, models: list[_Model], row_errors: Floats | None, limits: RiskTargets, request: ReplayOptions
+) -> _Played:
     play, splits = partial(_play_splits, rows, models, row_errors, limits, request), range(request.splits)
     if not request.workers.are_several:
         return play(splits)
@@ -162,7 +164,12 @@ def _play(rows: Labelled, models: list[_Model], row_errors: Floats | None, limit
 
 
 def _play_splits(
-    rows: Labelled, models: list[_Model], row_errors: Floats | None, limits: Limits, request: Request, splits: range
+    rows: LabelledData,
+    models: list[_Model],
+    row_errors: Floats | None,
+    limits: RiskTargets,
+    request: ReplayOptions,
+    splits: range,
 ) -> _Played:
     shape = len(splits), len(models)
     names = ["majority", "unanimous", *(["guaranteed"] if limits else [])]
@@ -191,7 +198,7 @@ def _play_splits(
 
 
 def _guaranteed(
-    rows: Labelled, split: Split, limits: Limits, seed: int, bins: int | None
+    rows: LabelledData, split: Split, limits: RiskTargets, seed: int, bins: int | None
 ) -> tuple[Integers, Integers | None]:
     """What `certify` with this seed, given the calibration rows in their order, and then `decide` would do.
 

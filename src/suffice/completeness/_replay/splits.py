@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice.completeness._labelled import Labelled
+from suffice.completeness._labelled import LabelledData
 from suffice.stats._arrays import Booleans, Integers
 
 
@@ -17,7 +17,7 @@ class Split:
     is_held_out: Booleans
 
 
-def half_split(rows: Labelled, seed: int) -> Split:
+def half_split(rows: LabelledData, seed: int) -> Split:
     """The paper's split. Clusters go whole to one side, and one random row of each held-out cluster is scored."""
     rng = np.random.default_rng(seed)
     order = rows.independent_rows(rng)

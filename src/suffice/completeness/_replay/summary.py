@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from suffice._contract._result import IntervalAt
+from suffice._core._result import IntervalAt
 from suffice.completeness._prices import Prices
 from suffice.completeness._replay.result import PolicyOutcome
 from suffice.completeness._rules.base import ACQUIRE

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import StrictBool, StrictFloat, StrictInt, StrictStr
 
-from suffice._contract._stored import Stored
+from suffice._core._stored import Stored
 from suffice.stats._arrays import Floats, Integers
 
 Label = StrictBool | StrictInt | StrictFloat | StrictStr
@@ -57,7 +57,7 @@ class Assessment:
     """For each row: the likeliest action, and the estimated chance that it is wrong (infinite if unseen)."""
 
     codes: Integers
-    doubts: Floats
+    error_probability: Floats
 
 
 class BaseRule(Stored):

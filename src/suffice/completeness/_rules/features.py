@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field
 from scipy import special
 
-from suffice._contract._stored import Stored
+from suffice._core._stored import Stored
 from suffice.completeness._rules.base import OUT_OF_RANGE, UNSEEN, Input, Value
 from suffice.stats._arrays import Booleans, Floats
 
@@ -29,7 +29,7 @@ class Scale(Stored):
     heights: tuple[float, ...]
 
 
-class Coding(Stored):
+class FeatureEncoder(Stored):
     """One input. `levels` are the values seen, commonest first; of a continuous input, only 'empty' can be one."""
 
     levels: tuple[Value, ...]
@@ -52,7 +52,7 @@ class Coding(Stored):
             columns += [np.nan_to_num(standard), np.nan_to_num(np.interp(numbers, scale.knots, scale.heights))]
         return columns
 
-    def refusals(self, given: Input, values: pl.Series) -> list[tuple[Booleans, str]]:
+    def out_of_support(self, given: Input, values: pl.Series) -> list[tuple[Booleans, str]]:
         """Which rows hold something that fitting never saw, and what to say of them."""
         seen = values.is_in(pl.Series(self.levels, dtype=given.dtype).implode(), nulls_equal=True).to_numpy()
         if given.kind != "continuous" or self.scale is None:
@@ -75,14 +75,14 @@ def usual_range(values: Floats) -> tuple[float, float]:
     return float(values.min()) - margin, float(values.max()) + margin
 
 
-def coding_of(given: Input, values: pl.Series) -> Coding:
+def coding_of(given: Input, values: pl.Series) -> FeatureEncoder:
     if given.kind == "continuous":
         levels: tuple[Value, ...] = (None,) if values.has_nulls() else ()
     else:
         levels = tuple(level for level, _ in Counter(values.sort()).most_common())
     present = values.drop_nulls().filter(values.drop_nulls().is_finite()) if given.kind != "text" else None
     if present is None or present.is_empty() or (given.kind == "number" and present.n_unique() <= 2):
-        return Coding(levels=levels)
+        return FeatureEncoder(levels=levels)
     numbers = present.to_numpy()
     # The outer knots are the extremes, so that the most extreme rows keep their order.
     places = np.linspace(0, 1, _KNOTS)
@@ -98,10 +98,10 @@ def coding_of(given: Input, values: pl.Series) -> Coding:
         knots=tuple(knots.tolist()),
         heights=tuple(heights.tolist()),
     )
-    return Coding(levels=levels, scale=scale)
+    return FeatureEncoder(levels=levels, scale=scale)
 
 
-def feature_matrix(codings: Sequence[Coding], evidence: pl.DataFrame) -> Floats:
+def feature_matrix(codings: Sequence[FeatureEncoder], evidence: pl.DataFrame) -> Floats:
     """Rounded to single precision, in which scikit-learn's trees split."""
     columns = [column for coding, values in zip(codings, evidence, strict=True) for column in coding.features(values)]
     return np.column_stack(columns).astype(np.float32).astype(float)

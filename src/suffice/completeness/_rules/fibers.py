@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from suffice._contract._stored import Stored
+from suffice._core._stored import Stored
 from suffice.completeness._fibers import bin_of
 from suffice.completeness._rules.base import (
     ACQUIRE,
@@ -77,7 +77,7 @@ class _Columns:
         places = {action: place for place, action in enumerate(self.actions)}
         self.places = np.array([places[entry.action] for entry in fibers], dtype=np.int64)
         self.decided = np.array([*(entry.decided for entry in fibers), False, False])
-        self.doubts = np.array([*(entry.estimated_error for entry in fibers), np.inf, np.inf])
+        self.error_probability = np.array([*(entry.estimated_error for entry in fibers), np.inf, np.inf])
         self.reasons = pl.Series([*(entry.reason for entry in fibers), UNSEEN, OUT_OF_RANGE])
 
     def codes(self, actions: Sequence[Label]) -> Integers:
@@ -119,7 +119,7 @@ class FiberRule(BaseRule):
 
     def assess(self, actions: Sequence[Label], evidence: pl.DataFrame) -> Assessment:
         places = self.locate(evidence)
-        return Assessment(self._listed.codes(actions)[places], self._listed.doubts[places])
+        return Assessment(self._listed.codes(actions)[places], self._listed.error_probability[places])
 
     def at(self, threshold: float) -> "FiberRule":
         """The rule that also decides the fibers whose estimated error is within `threshold`."""

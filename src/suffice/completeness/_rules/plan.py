@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from suffice._contract._stored import Stored
+from suffice._core._stored import Stored
 from suffice.completeness._rules.base import (
     ACQUIRE,
     OUT_OF_RANGE,
@@ -71,13 +71,13 @@ class Step(Stored):
     estimated_error: float = Field(ge=0, le=1)
 
 
-class Known(Stored):
+class Support(Stored):
     """What an input held when the plan was learned: these levels, or numbers within `span`."""
 
     levels: tuple[Value, ...]
     span: tuple[float, float] | None = None
 
-    def refusals(self, given: Input, values: pl.Series) -> list[tuple[Booleans, str]]:
+    def out_of_support(self, given: Input, values: pl.Series) -> list[tuple[Booleans, str]]:
         seen = values.is_in(pl.Series(self.levels, dtype=given.dtype).implode(), nulls_equal=True).to_numpy()
         if self.span is None:
             return [(~seen, f"{UNSEEN}: {given.name}")]
@@ -93,7 +93,7 @@ class Walk:
     """Where each row got to. Only a decided row has a finite doubt."""
 
     codes: Integers
-    doubts: Floats
+    error_probability: Floats
     spent: Floats
     reasons: pl.Series
     next_probes: pl.Series
@@ -109,7 +109,7 @@ class PlanRule(BaseRule):
     type: Literal["plan"] = "plan"
     prices: dict[int, float]
     """Of each input that is a probe."""
-    known: tuple[Known, ...]
+    known: tuple[Support, ...]
     steps: tuple[Step, ...] = Field(min_length=1)
 
     def check(self, inputs: Sequence[Input], actions: Sequence[Label]) -> None:
@@ -145,7 +145,7 @@ class PlanRule(BaseRule):
     ) -> Walk:
         """Follow the plan for each row. Without `unrun`, every probe has been run, as in labelled rows."""
         count = evidence.height
-        codes, doubts, spent = np.full(count, ACQUIRE), np.full(count, np.inf), np.zeros(count)
+        codes, error_probability, spent = np.full(count, ACQUIRE), np.full(count, np.inf), np.zeros(count)
         endings: list[tuple[str, str | None]] = [(UNSETTLED, None), (PLANNED, None)]
         ending = np.zeros(count, dtype=np.int64)
 
@@ -154,7 +154,9 @@ class PlanRule(BaseRule):
             endings.append((reason, probe))
 
         def admit(rows: Integers, position: int) -> Integers:
-            for refused, reason in self.known[position].refusals(inputs[position], evidence.to_series(position)[rows]):
+            for refused, reason in self.known[position].out_of_support(
+                inputs[position], evidence.to_series(position)[rows]
+            ):
                 end(rows[refused], reason)
             return np.asarray(rows[ending[rows] == 0])
 
@@ -168,7 +170,11 @@ class PlanRule(BaseRule):
             step = self.steps[place]
             if step.question is None:
                 if step.action is not None:
-                    codes[rows], doubts[rows], ending[rows] = actions.index(step.action), step.estimated_error, 1
+                    codes[rows], error_probability[rows], ending[rows] = (
+                        actions.index(step.action),
+                        step.estimated_error,
+                        1,
+                    )
             elif len(rows):
                 position = step.question.input if isinstance(step.question, Question) else -1
                 if position in self.prices and position not in run:
@@ -181,7 +187,7 @@ class PlanRule(BaseRule):
                 yes = step.question.answers(evidence)[rows]
                 pending += [(step.yes, rows[yes], run), (step.no, rows[~yes], run)]
         reasons, probes = (pl.Series(texts, dtype=pl.String).gather(ending) for texts in zip(*endings, strict=True))
-        return Walk(codes, doubts, spent, reasons, probes)
+        return Walk(codes, error_probability, spent, reasons, probes)
 
 
 def _names(notes: pl.Series, probe: str) -> pl.Series:

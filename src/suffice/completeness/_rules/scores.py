@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field
 from scipy import special
 
-from suffice._contract._stored import Stored
+from suffice._core._stored import Stored
 from suffice.completeness._rules.base import (
     ACQUIRE,
     CERTIFIED,
@@ -19,7 +19,7 @@ from suffice.completeness._rules.base import (
     Input,
     Label,
 )
-from suffice.completeness._rules.features import Coding, feature_matrix
+from suffice.completeness._rules.features import FeatureEncoder, feature_matrix
 from suffice.stats._arrays import Floats
 
 _ROWS_AT_A_TIME = 20_000
@@ -31,7 +31,7 @@ class Linear(Stored):
     weights: tuple[tuple[float, ...], ...]
     intercepts: tuple[float, ...]
 
-    def chances(self, features: Floats) -> Floats:
+    def proba(self, features: Floats) -> Floats:
         # einsum, unlike BLAS, adds in an order that does not depend on the other rows of the batch.
         logits = np.einsum("rf,af->ra", features, np.array(self.weights)) + np.array(self.intercepts)
         return np.asarray(special.softmax(logits, axis=1))
@@ -56,7 +56,7 @@ class Tree(Stored):
         if any(len(leaf) != actions for leaf in self.leaves):
             raise ValueError("a leaf does not fit the actions")
 
-    def chances(self, features: Floats) -> Floats:
+    def proba(self, features: Floats) -> Floats:
         tested, thresholds = np.array(self.features), np.array(self.thresholds)
         children = np.array([self.left, self.right])
         nodes = np.full(len(features), 0 if self.features else ~0)
@@ -73,7 +73,7 @@ class ScoreRule(BaseRule):
     threshold: float = -1.0
     """Rows are decided if their estimated chance of error is at most this."""
     forest_share: float = Field(ge=0, le=1)
-    codings: tuple[Coding, ...]
+    codings: tuple[FeatureEncoder, ...]
     linear: Linear
     forest: tuple[Tree, ...] = ()
 
@@ -94,9 +94,9 @@ class ScoreRule(BaseRule):
         return self._assess(inputs, evidence)[0]
 
     def apply(self, inputs: Sequence[Input], actions: Sequence[Label], evidence: pl.DataFrame) -> Decisions:
-        assessment, refusals = self._assess(inputs, evidence)
-        decided = assessment.doubts <= self.threshold
-        reasons = refusals.fill_null(pl.Series([UNSETTLED, CERTIFIED]).gather(decided.astype(np.int64)))
+        assessment, out_of_support = self._assess(inputs, evidence)
+        decided = assessment.error_probability <= self.threshold
+        reasons = out_of_support.fill_null(pl.Series([UNSETTLED, CERTIFIED]).gather(decided.astype(np.int64)))
         return Decisions(np.where(decided, assessment.codes, ACQUIRE), reasons)
 
     def _assess(self, inputs: Sequence[Input], evidence: pl.DataFrame) -> tuple[Assessment, pl.Series]:
@@ -105,21 +105,21 @@ class ScoreRule(BaseRule):
         reasons: list[str | None] = [None]
         refusal = np.zeros(evidence.height, dtype=np.int64)
         for coding, given, values in zip(self.codings, inputs, evidence, strict=True):
-            for refused, reason in coding.refusals(given, values):
+            for refused, reason in coding.out_of_support(given, values):
                 refusal[refused & (refusal == 0)] = len(reasons)
                 reasons.append(reason)
-        doubts = np.where(refusal == 0, likeliest.doubts, np.inf)
-        return Assessment(likeliest.codes, doubts), pl.Series(reasons, dtype=pl.String).gather(refusal)
+        error_probability = np.where(refusal == 0, likeliest.error_probability, np.inf)
+        return Assessment(likeliest.codes, error_probability), pl.Series(reasons, dtype=pl.String).gather(refusal)
 
     def _chances(self, evidence: pl.DataFrame) -> Floats:
         features = feature_matrix(self.codings, evidence)
-        chances = (1 - self.forest_share) * self.linear.chances(features)
+        proba = (1 - self.forest_share) * self.linear.proba(features)
         for tree in self.forest:
-            chances += self.forest_share / len(self.forest) * tree.chances(features)
-        return chances
+            proba += self.forest_share / len(self.forest) * tree.proba(features)
+        return proba
 
 
-def assessed(chances: Floats) -> Assessment:
+def assessed(proba: Floats) -> Assessment:
     """The likeliest action. The others' chances are summed, since 1 - p would lose the smallest."""
-    codes = chances.argmax(axis=1)
-    return Assessment(codes, np.where(np.arange(chances.shape[1]) == codes[:, None], 0, chances).sum(axis=1))
+    codes = proba.argmax(axis=1)
+    return Assessment(codes, np.where(np.arange(proba.shape[1]) == codes[:, None], 0, proba).sum(axis=1))

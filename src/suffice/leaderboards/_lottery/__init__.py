@@ -2,19 +2,22 @@
 
 from typing import TYPE_CHECKING, Annotated, Unpack
 
-from suffice._contract import _kinds as kinds
-from suffice._contract._result_options import ResultsInput, WithResults
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._result_options import ResultsInput, WithResults
+from suffice._core._verb import Question, verb
 
 if TYPE_CHECKING:
     from suffice.leaderboards._lottery.result import LotteryResult
 
 RULES = ("mean", "win-rate", "iqm", "borda", "copeland", "kemeny")
 Rule = Annotated[
-    str | None, kinds.choice("How tasks are combined. Default: mean, or win-rate if scores are missing.", *RULES)
+    str | None, option_types.choice("How tasks are combined. Default: mean, or win-rate if scores are missing.", *RULES)
 ]
 Convention = Annotated[
-    str, kinds.choice("Whose treatment of ties and gaps; benchbench gives comparable figures.", "default", "benchbench")
+    str,
+    option_types.choice(
+        "Whose treatment of ties and gaps; benchbench gives comparable figures.", "default", "benchbench"
+    ),
 ]
 
 

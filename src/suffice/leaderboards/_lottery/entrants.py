@@ -8,7 +8,7 @@ import numpy as np
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing, quoted
+from suffice._base._format import join_names, pluralize, quoted
 from suffice.leaderboards._lottery.rules import CARDINAL, Contest
 from suffice.tables._results.shapes import Board, Booleans, Floats, Integers
 
@@ -17,7 +17,7 @@ _UNEVEN_SPREAD = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entrants:
+class Leaderboard:
     contest: Contest
     rule: str
     names: tuple[str, ...]
@@ -31,7 +31,7 @@ class Entrants:
     account: dict[str, Any]
 
 
-def entrants_of(board: Board, rule: str | None, benchbench: bool) -> Entrants:
+def entrants_of(board: Board, rule: str | None, benchbench: bool) -> Leaderboard:
     """By default the models are sorted by their scores, so that nothing depends on the order of the rows."""
     columns = np.flatnonzero(~np.isnan(board.values).all(axis=0))
     values, tasks = board.oriented[:, columns], tuple(board.tasks[column] for column in columns)
@@ -53,7 +53,7 @@ def entrants_of(board: Board, rule: str | None, benchbench: bool) -> Entrants:
         names = np.array(board.models)[positions]
         positions = positions[np.lexsort([names, *-values[positions].T])]
     if len(columns) < len(board.tasks):
-        unscored = listing([quoted(task) for task in board.tasks if task not in tasks])
+        unscored = join_names([quoted(task) for task in board.tasks if task not in tasks])
         findings.append(Finding("empty-tasks", f"No model has a score on {unscored}, which is left out.", "warning"))
     if rule in CARDINAL:
         findings += _scale_findings(values[positions], tasks)
@@ -61,9 +61,9 @@ def entrants_of(board: Board, rule: str | None, benchbench: bool) -> Entrants:
     dropped = Counter({reason: int(own.sum()) for reason, own in reasons.items()} if has_a_row_each else {})
     if not has_a_row_each and len(positions) < len(board.models):
         left = tuple(name for at, name in enumerate(board.models) if at not in positions)
-        message = f"{counted(len(left), 'model')} cannot be ranked for lack of scores."
+        message = f"{pluralize(len(left), 'model')} cannot be ranked for lack of scores."
         findings.append(Finding("unranked-models", message, "warning", examples=left[:3]))
-    return Entrants(
+    return Leaderboard(
         contest=Contest(values[positions], benchbench),
         rule=rule,
         names=tuple(board.models[position] for position in positions),
@@ -80,7 +80,7 @@ def entrants_of(board: Board, rule: str | None, benchbench: bool) -> Entrants:
 def _check_size(board: Board, tasks: int) -> None:
     if tasks < 2:
         raise InputError(
-            f"lottery compares tasks, but {board.source} has scores on {counted(tasks, 'task')}. "
+            f"lottery compares tasks, but {board.source} has scores on {pluralize(tasks, 'task')}. "
             "Name two or more with --tasks, or use `suffice rank`."
         )
     if len(board.models) > MOST_MODELS or tasks > MOST_TASKS:
@@ -99,7 +99,7 @@ def _gap_findings(board: Board, partial: Booleans, rule: str | None) -> list[Fin
         treatment = "Each pair is compared on the tasks that both have."
         treatment += "" if rule else " The rule is therefore the win rate, not the mean."
     examples = sorted(board.models[at] for at in np.flatnonzero(partial).tolist())[:3]
-    message = f"Some scores are missing for {counted(int(partial.sum()), 'model')}. {treatment}"
+    message = f"Some scores are missing for {pluralize(int(partial.sum()), 'model')}. {treatment}"
     return [Finding("missing-scores", message, "warning", {"models": int(partial.sum())}, tuple(examples))]
 
 

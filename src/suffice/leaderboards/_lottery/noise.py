@@ -6,8 +6,8 @@ import numpy as np
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted
-from suffice.leaderboards._lottery.entrants import Entrants
+from suffice._base._format import pluralize
+from suffice.leaderboards._lottery.entrants import Leaderboard
 from suffice.leaderboards._lottery.result import Noise
 from suffice.leaderboards._lottery.rules import Contest
 from suffice.leaderboards._lottery.subsets import credit, every_subset
@@ -36,7 +36,7 @@ def board_of(scores: ItemScores) -> tuple[Board, list[Sample]]:
     values, findings = scores.values, []
     if scores.failed.any() and scores.is_share:
         values = np.where(scores.failed, float(scores.lower_is_better), values)
-        message = f"The worst score stands in for {counted(int(scores.failed.sum()), 'failed answer')}."
+        message = f"The worst score stands in for {pluralize(int(scores.failed.sum()), 'failed answer')}."
         findings.append(Finding("failed-as-worst", message, "warning"))
     clusters = np.arange(len(values)) if scores.clusters is None else scores.clusters.codes
     means, samples, unshared = np.full((len(scores.models), len(scores.tasks.names)), np.nan), [], 0
@@ -52,7 +52,7 @@ def board_of(scores: ItemScores) -> tuple[Board, list[Sample]]:
         np.add.at(sums, codes, np.nan_to_num(values[shared] - means[:, task]) / max(1, len(shared)))
         samples.append(Sample(own, sums * np.sqrt(len(own) / max(1, len(own) - 1))))
     if unshared:
-        message = f"Models are compared on the same items only, which leaves out {counted(unshared, 'item')}."
+        message = f"Models are compared on the same items only, which leaves out {pluralize(unshared, 'item')}."
         findings.append(Finding("unshared-items", message, "warning", {"items": unshared}))
     board = Board(
         source=scores.source,
@@ -69,7 +69,7 @@ def board_of(scores: ItemScores) -> tuple[Board, list[Sample]]:
 
 
 def sampling_noise(
-    entrants: Entrants, samples: list[Sample], confidence: float, rng: np.random.Generator
+    entrants: Leaderboard, samples: list[Sample], confidence: float, rng: np.random.Generator
 ) -> tuple[Noise | None, list[Finding]]:
     samples = [samples[column] for column in entrants.columns]
     fewest = min(len(sample.clusters) for sample in samples)

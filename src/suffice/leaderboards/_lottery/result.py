@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from suffice._contract._result import Result
+from suffice._core._result import Result
 
 
 @dataclass(frozen=True, slots=True)

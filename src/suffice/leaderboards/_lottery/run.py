@@ -8,11 +8,11 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, percent
-from suffice._contract._result import IntervalAt
+from suffice._base._format import percent, pluralize
+from suffice._core._result import IntervalAt
 from suffice.leaderboards._lottery import RULES
 from suffice.leaderboards._lottery.diversity import benchbench_diversity, diversity
-from suffice.leaderboards._lottery.entrants import Entrants, entrants_of
+from suffice.leaderboards._lottery.entrants import Leaderboard, entrants_of
 from suffice.leaderboards._lottery.kemeny import EXACT_MODELS, kemeny_scores
 from suffice.leaderboards._lottery.noise import DRAWS, board_of, sampling_noise
 from suffice.leaderboards._lottery.ranks import firsts, kendall_tau
@@ -90,7 +90,7 @@ def run_lottery(results: Results, rule: str | None, convention: str, seed: int, 
 
 
 def _models_table(
-    entrants: Entrants, draws: Draws, scores: dict[str, Floats], ranks: dict[str, Floats]
+    entrants: Leaderboard, draws: Draws, scores: dict[str, Floats], ranks: dict[str, Floats]
 ) -> pl.DataFrame:
     columns: dict[str, object] = {"model": entrants.names, "row": entrants.rows, "share": draws.shares}
     for rule in RULES:
@@ -101,7 +101,7 @@ def _models_table(
     )
 
 
-def _findings(entrants: Entrants, ranks: Floats, draws: Draws, moved: Sensitivity, exact: bool) -> list[Finding]:
+def _findings(entrants: Leaderboard, ranks: Floats, draws: Draws, moved: Sensitivity, exact: bool) -> list[Finding]:
     by_position = entrants.contest.benchbench and moved.top is not None
     top = len(moved.top or ())
     cases = {
@@ -159,9 +159,9 @@ def _verdict(result: LotteryResult) -> str:
             f"{tasks}."
         )
     verdict = f"The winner by {result.rule} wins {share}"
-    verdict += f", and {counted(others, 'other model')} can come first" if others else ""
+    verdict += f", and {pluralize(others, 'other model')} can come first" if others else ""
     if result.removal:
-        verdict += f"; dropping {counted(len(result.removal.tasks), 'task')} unseats it"
+        verdict += f"; dropping {pluralize(len(result.removal.tasks), 'task')} unseats it"
     if result.noise and result.noise.explained is not None:
         verdict += f"; sampling noise alone would give {percent(result.noise.explained)} of that switching"
     return verdict + "."

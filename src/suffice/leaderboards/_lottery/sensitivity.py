@@ -3,7 +3,7 @@
 import numpy as np
 
 from suffice.leaderboards._lottery.additions import TIE, worst_additions
-from suffice.leaderboards._lottery.entrants import Entrants
+from suffice.leaderboards._lottery.entrants import Leaderboard
 from suffice.leaderboards._lottery.ranks import distances, ranks_of
 from suffice.leaderboards._lottery.rescaling import worst_factors
 from suffice.leaderboards._lottery.result import Sensitivity
@@ -14,11 +14,11 @@ _TOP_PART = 5
 _FEWEST_TOP = 3
 
 
-def sensitivity(entrants: Entrants, rng: np.random.Generator) -> Sensitivity:
+def sensitivity(entrants: Leaderboard, rng: np.random.Generator) -> Sensitivity:
     return _cardinal(entrants, rng) if entrants.rule in CARDINAL else _ordinal(entrants, rng)
 
 
-def _cardinal(entrants: Entrants, rng: np.random.Generator) -> Sensitivity:
+def _cardinal(entrants: Leaderboard, rng: np.random.Generator) -> Sensitivity:
     contest = entrants.contest
     factors, proven = worst_factors(contest, rng)
     tau, change = distances(contest.ranks(contest.values.mean(axis=1)), contest.ranks(contest.values @ factors))
@@ -27,7 +27,7 @@ def _cardinal(entrants: Entrants, rng: np.random.Generator) -> Sensitivity:
     return Sensitivity(kind="cardinal", rule="mean", tau=tau, proven=proven, max_rank_change=change, weights=weights)
 
 
-def _ordinal(entrants: Entrants, rng: np.random.Generator) -> Sensitivity:
+def _ordinal(entrants: Leaderboard, rng: np.random.Generator) -> Sensitivity:
     contest, rule = entrants.contest, "win-rate" if entrants.rule == "kemeny" else entrants.rule
     points = contest.points(rule, contest.everything)
     top = _top(contest, points)

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from suffice.leaderboards._lottery.entrants import Entrants
+from suffice.leaderboards._lottery.entrants import Leaderboard
 from suffice.leaderboards._lottery.ranks import firsts
 from suffice.leaderboards._lottery.result import Removal, Reweighting
 from suffice.leaderboards._lottery.subsets import every_subset
 from suffice.tables._results.shapes import Booleans, Floats
 
 
-def fewest_removals(entrants: Entrants, leader: int, *, exact_rule: bool) -> Removal | None:
+def fewest_removals(entrants: Leaderboard, leader: int, *, exact_rule: bool) -> Removal | None:
     parts = entrants.contest.per_task(entrants.rule)
     if parts is None:
         removal = _search(entrants, leader)
@@ -26,7 +26,7 @@ def fewest_removals(entrants: Entrants, leader: int, *, exact_rule: bool) -> Rem
     return None
 
 
-def _first_upset(entrants: Entrants, leader: int, kept: Booleans, *, proven: bool) -> Removal | None:
+def _first_upset(entrants: Leaderboard, leader: int, kept: Booleans, *, proven: bool) -> Removal | None:
     """Removing every task that the winner has a score on does not count as beating it."""
     ranks = entrants.contest.ranks(entrants.contest.scores(entrants.rule, kept))
     first = firsts(ranks)
@@ -36,7 +36,7 @@ def _first_upset(entrants: Entrants, leader: int, kept: Booleans, *, proven: boo
     return None
 
 
-def _search(entrants: Entrants, leader: int) -> Removal | None:
+def _search(entrants: Leaderboard, leader: int) -> Removal | None:
     """Try all removals of one task, of two, and so on. Past the budget, aim at the nearest rivals."""
     contest, tasks = entrants.contest, len(entrants.tasks)
     budget, count = contest.affordable(entrants.rule), 1
@@ -53,7 +53,7 @@ def _search(entrants: Entrants, leader: int) -> Removal | None:
     return None
 
 
-def least_reweighting(entrants: Entrants, leader: int) -> Reweighting | None:
+def least_reweighting(entrants: Leaderboard, leader: int) -> Reweighting | None:
     """Exact for rules that average over tasks: move weight from the winner's best tasks to the rival's best one."""
     parts = entrants.contest.per_task(entrants.rule)
     if parts is None:

@@ -3,22 +3,24 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
-from suffice._contract import _kinds as kinds
-from suffice._contract._result_options import WithResults
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._result_options import WithResults
+from suffice._core._verb import Question, verb
 
 if TYPE_CHECKING:
     from suffice.leaderboards._power.result import PowerResult
 
 
 def _as_two_rates(value: Any) -> tuple[float, float]:
-    first, second = (kinds.as_amount(rate) for part in kinds.texts("").convert(value) for rate in part.split(","))
+    first, second = (
+        option_types.as_amount(rate) for part in option_types.texts("").convert(value) for rate in part.split(",")
+    )
     if max(first, second) > 1:
         raise ValueError
     return first, second
 
 
-_ACCURACIES = kinds.Kind(
+_ACCURACIES = option_types.OptionType(
     "The two models' accuracies. Without --disagreement, each is taken to be tested on items of its own.",
     "two fractions, such as 0.85,0.82",
     _as_two_rates,
@@ -30,19 +32,28 @@ _ACCURACIES = kinds.Kind(
 
 @verb(Question.LEADERBOARDS, example="suffice power --gap 0.02 --disagreement 0.1 --size 500")
 def power(
-    table: Annotated[Any, kinds.table("Two models' results on each item: a table, dataframe or logs.")] = None,
+    table: Annotated[Any, option_types.table("Two models' results on each item: a table, dataframe or logs.")] = None,
     *,
-    gap: Annotated[float | None, kinds.amount("The smallest true difference that matters, such as 0.02 or 2%.")] = None,
-    disagreement: Annotated[float | None, kinds.amount("The share of items that exactly one model solves.")] = None,
-    accuracies: Annotated[Sequence[float] | str | None, _ACCURACIES] = None,
-    variance: Annotated[float | None, kinds.amount("The variance of the difference between models on an item.")] = None,
-    within_variance: Annotated[
-        float | None, kinds.amount("With --variance: the variance between samples of an item, summed over both models.")
+    gap: Annotated[
+        float | None, option_types.amount("The smallest true difference that matters, such as 0.02 or 2%.")
     ] = None,
-    repeats: Annotated[int | None, kinds.whole("How many samples each model will give for each item.", 1)] = None,
-    cluster_size: Annotated[float | None, kinds.amount("With --icc: the number of items in a cluster.")] = None,
-    icc: Annotated[float | None, kinds.amount("The correlation of differences within a cluster.")] = None,
-    power: Annotated[float, kinds.fraction("The wanted chance of detecting the gap.")] = 0.8,
+    disagreement: Annotated[
+        float | None, option_types.amount("The share of items that exactly one model solves.")
+    ] = None,
+    accuracies: Annotated[Sequence[float] | str | None, _ACCURACIES] = None,
+    variance: Annotated[
+        float | None, option_types.amount("The variance of the difference between models on an item.")
+    ] = None,
+    within_variance: Annotated[
+        float | None,
+        option_types.amount("With --variance: the variance between samples of an item, summed over both models."),
+    ] = None,
+    repeats: Annotated[
+        int | None, option_types.whole("How many samples each model will give for each item.", 1)
+    ] = None,
+    cluster_size: Annotated[float | None, option_types.amount("With --icc: the number of items in a cluster.")] = None,
+    icc: Annotated[float | None, option_types.amount("The correlation of differences within a cluster.")] = None,
+    power: Annotated[float, option_types.fraction("The wanted chance of detecting the gap.")] = 0.8,
     **common: Unpack[WithResults],
 ) -> "PowerResult":
     """Find how many items a gap needs, and the smallest gap that a test set can detect.

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import percent
-from suffice._contract._kinds import whole
+from suffice._base._format import percent
+from suffice._core._option_types import whole
 from suffice.stats._power import Design
 from suffice.tables._results.request import Layout
 
@@ -45,7 +45,7 @@ class Stated:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Basis:
+class VarianceModel:
     design: Design
     gap: float | None
     size: int | None
@@ -63,7 +63,7 @@ class Basis:
     account: Mapping[str, Any] = field(default_factory=dict)
 
 
-def stated_basis(stated: Stated, layout: Layout) -> Basis:
+def stated_basis(stated: Stated, layout: Layout) -> VarianceModel:
     for name in (own.name for own in fields(layout) if own.name != "size" and getattr(layout, own.name)):
         raise InputError(f"--{name.replace('_', '-')} describes a results table. Give the table, or leave it out.")
     if stated.variance is None and stated.disagreement is None and stated.accuracies is None:
@@ -91,17 +91,19 @@ def planned_size(layout: Layout) -> int | None:
     return size
 
 
-def _from_variance(stated: Stated, size: int | None) -> Basis:
+def _from_variance(stated: Stated, size: int | None) -> VarianceModel:
     if stated.disagreement or stated.accuracies:
         raise InputError("--variance stands in for --disagreement and --accuracies. Give one or the other.")
     between, within = stated.variance or 0.0, stated.within_variance or 0.0
     if not 0 < between + within < 1e100:
         raise InputError("--variance must be above 0. Measure it on a pilot run, and give that table.")
     design = stated.design(between + within / (stated.repeats or 1))
-    return Basis(design=design, gap=stated.gap, size=size, is_share=False, parts=(between, within) if within else None)
+    return VarianceModel(
+        design=design, gap=stated.gap, size=size, is_share=False, parts=(between, within) if within else None
+    )
 
 
-def _from_rates(stated: Stated, size: int | None) -> Basis:
+def _from_rates(stated: Stated, size: int | None) -> VarianceModel:
     gap, share, findings = stated.gap, stated.disagreement, []
     check_share(gap)
     if stated.accuracies:
@@ -127,7 +129,7 @@ def _from_rates(stated: Stated, size: int | None) -> Basis:
             "give --disagreement."
         )
         findings.append(Finding("unpaired", message))
-        return Basis(
+        return VarianceModel(
             design=stated.design(spread),
             gap=gap,
             size=size,
@@ -139,7 +141,7 @@ def _from_rates(stated: Stated, size: int | None) -> Basis:
         raise InputError(
             "--gap cannot exceed --disagreement: a model gains only on items where the two differ. Correct either."
         )
-    return Basis(
+    return VarianceModel(
         design=stated.design(share, 1), gap=gap, size=size, is_share=True, disagreement=share, findings=tuple(findings)
     )
 

@@ -9,8 +9,8 @@ from scipy import special
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted
-from suffice.leaderboards._power.basis import Basis, Stated, check_share, planned_size
+from suffice._base._format import pluralize
+from suffice.leaderboards._power.basis import Stated, VarianceModel, check_share, planned_size
 from suffice.stats._arrays import Floats
 from suffice.stats._binomial import clopper_pearson
 from suffice.stats._means import covariance_of_means
@@ -20,7 +20,7 @@ from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import ItemScores
 
 
-def measured_basis(table: Any, stated: Stated, layout: Layout) -> Basis:
+def measured_basis(table: Any, stated: Stated, layout: Layout) -> VarianceModel:
     if any(
         value is not None for value in (stated.disagreement, stated.accuracies, stated.variance, stated.within_variance)
     ):
@@ -46,28 +46,28 @@ def measured_basis(table: Any, stated: Stated, layout: Layout) -> Basis:
             scores = scores.noting(Finding("gap-above-disagreement", message, "warning"))
     else:
         design = stated.design(parts[0] + parts[1] / stated.repeats if parts and stated.repeats else variance)
-    unknown, freedom = None, math.inf
+    unknown, df = None, math.inf
     if np.ptp(differences) <= 1e-12 * np.abs(differences).max():
         unknown = "the models differ by the same amount on every item, so their variance cannot be measured"
     elif scores.clusters is not None and (groups := len(np.unique(scores.clusters.codes))) < 2:
         unknown = "every item is in one cluster, so the variance between clusters cannot be measured"
     elif scores.clusters is not None:
-        covariance, freedom = covariance_of_means(differences[:, None], scores.clusters.codes)
+        covariance, df = covariance_of_means(differences[:, None], scores.clusters.codes)
         # Clusters rarely help, and a measured effect below 1 is more often chance.
         effect = max(float(covariance[0, 0]) / (variance / count), 1.0)
         # Repeats average out noise within items, not what a cluster's items share.
         effect = 1 + (effect - 1) * (variance / design.spread if parts else 1)
-        design = replace(design, design_effect=effect, cluster_size=count / groups, balance=freedom / (groups - 1))
+        design = replace(design, design_effect=effect, cluster_size=count / groups, balance=df / (groups - 1))
 
     def extremes(confidence: float) -> tuple[Design, Design]:
         if share is not None and scores.clusters is None:
             low, high = (max(end, stated.gap or 0) for end in clopper_pearson(share * count, count, confidence))
             return replace(design, spread=low), replace(design, spread=high)
-        own = min(_freedom(differences), freedom)
+        own = min(_freedom(differences), df)
         low, high = design.design_effect * own / special.chdtri(own, [(1 - confidence) / 2, (1 + confidence) / 2])
         return replace(design, design_effect=float(low)), replace(design, design_effect=float(high))
 
-    return Basis(
+    return VarianceModel(
         design=design,
         gap=stated.gap,
         size=planned_size(layout) or count,
@@ -105,7 +105,7 @@ def _pair(scores: ItemScores) -> tuple[ItemScores, list[int]]:
         )
     if lacking := int((~shared).sum()):
         message = (
-            f"For {counted(lacking, 'item')}, one of the two models failed or was not run. The variance and the size "
+            f"For {pluralize(lacking, 'item')}, one of the two models failed or was not run. The variance and the size "
             "are those of the other items."
         )
         scores = scores.noting(Finding("unpaired-items", message, "warning", {"items": lacking}))

@@ -9,9 +9,9 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, number, percent
-from suffice._contract._result import IntervalAt
-from suffice.leaderboards._power.basis import Basis, Stated
+from suffice._base._format import number, percent, pluralize
+from suffice._core._result import IntervalAt
+from suffice.leaderboards._power.basis import Stated, VarianceModel
 from suffice.leaderboards._power.result import Exact, PowerResult, Repeats
 from suffice.stats._power import MOST_EXACT_DISAGREEMENTS, Design, mcnemar_gap, mcnemar_items, mcnemar_power
 
@@ -23,7 +23,7 @@ def written(gap: float, is_share: bool) -> str:
     return f"{shown} point{'' if shown == '1' else 's'}" if is_share else shown
 
 
-def run_power(basis: Basis, stated: Stated) -> PowerResult:
+def run_power(basis: VarianceModel, stated: Stated) -> PowerResult:
     design, gap, size = basis.design, basis.gap, basis.size
     empty = PowerResult(
         verdict=f"Not estimable: {basis.unknown}.",
@@ -71,28 +71,28 @@ def run_power(basis: Basis, stated: Stated) -> PowerResult:
     )
     if result.suffices is False and exact and exact.power is not None and power >= design.power:
         result = result._replace(
-            _doubts=dict.fromkeys(
+            _gate_blockers=dict.fromkeys(
                 [("power",), ("items",), ("detectable_gap",)],
                 "the exact test falls short where the normal formula does not",
             )
         )
     if basis.extremes and basis.parts:
-        result = result._replace(_doubts={("by_repeats",): "The split of the variance has no interval."})
+        result = result._replace(_gate_blockers={("by_repeats",): "The split of the variance has no interval."})
     return result._replace(verdict=_verdict(result, design.power))
 
 
-def _detectable(basis: Basis, design: Design, size: int | None = None) -> float | None:
+def _detectable(basis: VarianceModel, design: Design, size: int | None = None) -> float | None:
     size = size or basis.size
     gap = design.detectable_gap(size) if size else None
     return None if gap and basis.is_share and gap > 1 else gap
 
 
-def _has_exact(basis: Basis, items: int | None) -> bool:
+def _has_exact(basis: VarianceModel, items: int | None) -> bool:
     is_plain = basis.disagreement is not None and basis.design.cluster_size is None
     return is_plain and max(items or 0, basis.size or 0) * basis.design.spread <= MOST_EXACT_DISAGREEMENTS
 
 
-def _figures(basis: Basis, stated: Stated) -> dict[tuple[str | int, ...], Callable[[Design], float]]:
+def _figures(basis: VarianceModel, stated: Stated) -> dict[tuple[str | int, ...], Callable[[Design], float]]:
     """Each figure as a function of the design, so that the variance's interval carries over to it."""
     gap, size, level, wanted = basis.gap, basis.size, stated.confidence, stated.power
     figures: dict[tuple[str | int, ...], Callable[[Design], float]] = {
@@ -118,7 +118,7 @@ def _figures(basis: Basis, stated: Stated) -> dict[tuple[str | int, ...], Callab
     return figures
 
 
-def _interval(basis: Basis, figure: Callable[[Design], float]) -> IntervalAt:
+def _interval(basis: VarianceModel, figure: Callable[[Design], float]) -> IntervalAt:
     def interval(confidence: float) -> tuple[float, float]:
         ends = np.array(
             [figure(own) for own in (basis.design, *(basis.extremes(confidence) if basis.extremes else ()))]
@@ -128,7 +128,7 @@ def _interval(basis: Basis, figure: Callable[[Design], float]) -> IntervalAt:
     return interval
 
 
-def _exact(basis: Basis, stated: Stated, items: int | None) -> Exact | None:
+def _exact(basis: VarianceModel, stated: Stated, items: int | None) -> Exact | None:
     if not _has_exact(basis, items):
         return None
     gap, size, share, level = basis.gap, basis.size, basis.design.spread, stated.confidence
@@ -139,7 +139,7 @@ def _exact(basis: Basis, stated: Stated, items: int | None) -> Exact | None:
     )
 
 
-def _by_repeats(basis: Basis) -> tuple[Repeats, ...]:
+def _by_repeats(basis: VarianceModel) -> tuple[Repeats, ...]:
     if basis.parts is None:
         return ()
     (between, within), now = basis.parts, basis.design
@@ -152,7 +152,7 @@ def _by_repeats(basis: Basis) -> tuple[Repeats, ...]:
     return tuple(plans)
 
 
-def _curve(basis: Basis, stated: Stated, items: int | None) -> pl.DataFrame:
+def _curve(basis: VarianceModel, stated: Stated, items: int | None) -> pl.DataFrame:
     anchors = [count for count in (items, basis.size) if count]
     sizes = np.unique(np.geomspace(max(min(anchors) / 4, 2), max(anchors) * 4, 30).round()).astype(int).tolist()
     design = basis.design
@@ -160,7 +160,7 @@ def _curve(basis: Basis, stated: Stated, items: int | None) -> pl.DataFrame:
     return pl.DataFrame(rows, _CURVE, orient="row").fill_nan(None)
 
 
-def _findings(basis: Basis, items: int | None, exact: Exact | None) -> list[Finding]:
+def _findings(basis: VarianceModel, items: int | None, exact: Exact | None) -> list[Finding]:
     findings = []
     if exact is None and min(filter(None, [items, basis.size])) < 100:
         message = "With fewer than about 100 items the normal formula is optimistic. Treat its figures as a floor."
@@ -175,14 +175,14 @@ def _findings(basis: Basis, items: int | None, exact: Exact | None) -> list[Find
 
 def _verdict(result: PowerResult, wanted: float) -> str:
     exact, size = result.exact, result.size
-    at_hand = counted(size or 0, "item")
+    at_hand = pluralize(size or 0, "item")
     smallest = exact.detectable_gap if exact else result.detectable_gap
     reach = f"a gap of {written(smallest, result.is_share)} or more" if smallest else "no gap"
     if result.gap is None or result.items is None:
         test = " by the exact test" if exact else ""
         return f"{at_hand} can detect {reach}{test}, with {percent(wanted)} power."
-    needs = counted(result.items, "item") + (" for each model" if result.design == "unpaired" else "")
-    needs += f" in {counted(result.clusters, 'cluster')}" if result.clusters else ""
+    needs = pluralize(result.items, "item") + (" for each model" if result.design == "unpaired" else "")
+    needs += f" in {pluralize(result.clusters, 'cluster')}" if result.clusters else ""
     needs += f" ({exact.items:,} by the exact test)" if exact and exact.items else ""
     plan = f"gap of {written(result.gap, result.is_share)} needs {needs} for {percent(wanted)} power"
     if size is None:

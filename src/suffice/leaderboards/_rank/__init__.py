@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Names
-from suffice._contract._result_options import ResultsInput, WithResults
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Names
+from suffice._core._result_options import ResultsInput, WithResults
+from suffice._core._verb import Question, verb
 
 if TYPE_CHECKING:
     from suffice.leaderboards._rank.result import RankResult
@@ -17,19 +17,24 @@ def rank(
     *,
     missing: Annotated[
         Literal["keep", "drop"],
-        kinds.choice("Keep an empty score as a failure of unknown outcome, or drop its item.", "keep", "drop"),
+        option_types.choice("Keep an empty score as a failure of unknown outcome, or drop its item.", "keep", "drop"),
     ] = "keep",
     choices: Annotated[
         Names | None,
-        kinds.columns("Repeat a comparison for each value of these: columns such as prompt, or metric, filter, split."),
+        option_types.columns(
+            "Repeat a comparison for each value of these: columns such as prompt, or metric, filter, split."
+        ),
     ] = None,
-    compare: Annotated[Names | None, kinds.texts("For --choices: two models. Default: the top two.", "MODELS")] = None,
+    compare: Annotated[
+        Names | None, option_types.texts("For --choices: two models. Default: the top two.", "MODELS")
+    ] = None,
     battle: Annotated[
-        Names | None, kinds.columns("For battles: the two sides and the winner. Default: model_a,model_b,winner.")
+        Names | None,
+        option_types.columns("For battles: the two sides and the winner. Default: model_a,model_b,winner."),
     ] = None,
     ties: Annotated[
         Literal["outcome", "half"],
-        kinds.choice("A tied battle is an outcome of its own, or half a win.", "outcome", "half"),
+        option_types.choice("A tied battle is an outcome of its own, or half a win.", "outcome", "half"),
     ] = "outcome",
     **common: Unpack[WithResults],
 ) -> "RankResult":
@@ -38,8 +43,8 @@ def rank(
     It reads scores for each item, predictions with labels, scores for each task, published totals, battles, or a
     harness's logs. Rank intervals hold for all models at once, and the winner's score is corrected for its selection.
     """
-    from suffice.leaderboards._rank.run import Request, run_rank
+    from suffice.leaderboards._rank.run import RankOptions, run_rank
     from suffice.tables._results.request import Layout
 
-    request = Request(missing == "drop", ties == "half", choices, compare, common["confidence"], common["seed"])
+    request = RankOptions(missing == "drop", ties == "half", choices, compare, common["confidence"], common["seed"])
     return run_rank(table, Layout.among(common, battle=battle), request)

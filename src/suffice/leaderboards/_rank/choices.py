@@ -9,7 +9,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted
+from suffice._base._format import pluralize
 from suffice.leaderboards._rank.from_items import standing_of_items
 from suffice.leaderboards._rank.measure import columns_of, inputs_of
 from suffice.leaderboards._rank.result import Analysis, Choices
@@ -128,7 +128,7 @@ def across_choices(
         "choices-repeated": (repeats, "gave the same results as another, and would only stuff the vote"),
     }
     return summary, [
-        Finding(code, f"Left out: {counted(count, 'analysis', 'analyses')} that {why}.")
+        Finding(code, f"Left out: {pluralize(count, 'analysis', 'analyses')} that {why}.")
         for code, (count, why) in notes.items()
         if count
     ]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted
+from suffice._base._format import pluralize
 from suffice.leaderboards._rank.measure import (
     columns_of,
     extremes,
@@ -16,16 +16,16 @@ from suffice.leaderboards._rank.measure import (
     interval_of,
     is_computed,
 )
-from suffice.leaderboards._rank.standing import Standing
+from suffice.leaderboards._rank.standing import ModelComparison
 from suffice.stats._arrays import Booleans, Floats
 from suffice.stats._metrics import FEW_OF_A_LABEL
-from suffice.stats._paired import FEW_UNITS, Columns, compare
+from suffice.stats._paired import FEW_UNITS, PairedScores, compare
 from suffice.tables._results.shapes import ItemScores
 
 _SHARED_ENOUGH = 0.5
 
 
-def standing_of_items(scores: ItemScores, drop_failed: bool, seed: int) -> Standing:
+def standing_of_items(scores: ItemScores, drop_failed: bool, seed: int) -> ModelComparison:
     failed, is_share = scores.incomplete.sum(axis=0).astype(float), scores.is_share
     is_bounded = not drop_failed and extremes(scores) is not None
     present = ~np.isnan(scores.values) | (scores.failed & is_bounded)
@@ -45,7 +45,9 @@ def standing_of_items(scores: ItemScores, drop_failed: bool, seed: int) -> Stand
 
 def _failures(scores: ItemScores, is_bounded: bool, were_dropped: bool) -> Finding:
     cells, models = int(scores.incomplete.sum()), int(scores.incomplete.any(axis=0).sum())
-    found = f"{counted(cells, 'score')} of {counted(models, 'model')} {'is' if cells == 1 else 'are'} empty or errored."
+    found = (
+        f"{pluralize(cells, 'score')} of {pluralize(models, 'model')} {'is' if cells == 1 else 'are'} empty or errored."
+    )
     if scores.lost is not None:
         found = f"{found[:-1]}, in some or all samples."
     if is_bounded:
@@ -71,7 +73,7 @@ def _only_shared(scores: ItemScores, shared: Booleans) -> ItemScores:
     return kept.noting(Finding("different-items", message, "warning", {"items": int(shared.sum())}))
 
 
-def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> Standing:
+def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> ModelComparison:
     """A model with failed items gets two columns: its worst case, and after all those its best case."""
     inputs, models = inputs_of(scores), len(scores.models)
     gaps = np.isnan(inputs) if scores.lost is None else np.isnan(inputs) + scores.lost
@@ -96,7 +98,7 @@ def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> Standing:
     covariance = columns.spread[0][:models, :models]
     is_normal = columns.units >= FEW_UNITS and columns.spread[1] >= FEW_UNITS / 2
     variances = np.diag(covariance)
-    return Standing(
+    return ModelComparison(
         results=scores.noting(*_cautions(scores, columns)),
         method=_method(scores, columns),
         scores=columns.scores[:models],
@@ -117,7 +119,9 @@ def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> Standing:
     )
 
 
-def part_of(scores: ItemScores, models: list[int], present: Booleans, is_share: bool, seed: int) -> Standing | None:
+def part_of(
+    scores: ItemScores, models: list[int], present: Booleans, is_share: bool, seed: int
+) -> ModelComparison | None:
     """Some models, on the items that all of them have."""
     shared = np.asarray(present[:, models].all(axis=1))
     part = scores.only(models).take(shared)
@@ -126,14 +130,14 @@ def part_of(scores: ItemScores, models: list[int], present: Booleans, is_share: 
     return None if is_empty else _on_shared_items(part, is_share, seed)
 
 
-def _pair_by_pair(scores: ItemScores, present: Booleans, is_share: bool, seed: int) -> Standing:
+def _pair_by_pair(scores: ItemScores, present: Booleans, is_share: bool, seed: int) -> ModelComparison:
     own = [part_of(scores, [model], present, is_share, seed) for model in range(len(scores.models))]
     pairs = [
         part_of(scores, list(map(int, pair)), present, is_share, seed)
         for pair in zip(*np.triu_indices(len(own), 1), strict=True)
     ]
 
-    def each(parts: list[Standing | None], name: str, otherwise: float = math.nan) -> Floats:
+    def each(parts: list[ModelComparison | None], name: str, otherwise: float = math.nan) -> Floats:
         return np.array([otherwise if part is None else getattr(part, name)[0] for part in parts], dtype=float)
 
     def limits(level: float) -> tuple[Floats, Floats]:
@@ -147,7 +151,7 @@ def _pair_by_pair(scores: ItemScores, present: Booleans, is_share: bool, seed: i
         "The models were scored on different items, so their scores do not compare and give no ranks. Each pair is "
         "compared on the items that both have, if any. --models picks some that share their items."
     )
-    return Standing(
+    return ModelComparison(
         results=scores.noting(Finding("different-items", message, "warning")),
         method="paired tests on each pair's shared items",
         scores=each(own, "scores"),
@@ -166,7 +170,7 @@ def _pair_by_pair(scores: ItemScores, present: Booleans, is_share: bool, seed: i
     )
 
 
-def _method(scores: ItemScores, columns: Columns) -> str:
+def _method(scores: ItemScores, columns: PairedScores) -> str:
     if columns.is_binary and columns.clusters is None:
         return "exact McNemar tests"
     test = "DeLong's tests" if is_computed(scores, "auc") else "paired t-tests"
@@ -174,14 +178,14 @@ def _method(scores: ItemScores, columns: Columns) -> str:
     return test + (", checked by swapping the models' results" if columns.units < FEW_UNITS else "")
 
 
-def _cautions(scores: ItemScores, columns: Columns) -> list[Finding]:
-    unit, freedom = "item" if columns.clusters is None else "cluster", columns.spread[1]
+def _cautions(scores: ItemScores, columns: PairedScores) -> list[Finding]:
+    unit, df = "item" if columns.clusters is None else "cluster", columns.spread[1]
     if columns.units < 2 and not (columns.is_binary and columns.clusters is None):
         message = f"There is only one {unit}, so nothing shows how the scores vary: intervals cannot be estimated."
         return [Finding("not-estimable", message, "warning")]
-    if columns.clusters is not None and freedom < 19.5:
+    if columns.clusters is not None and df < 19.5:
         message = (
-            f"The {columns.units:,} clusters carry as much information as {freedom + 1:.1f} equal ones, so the "
+            f"The {columns.units:,} clusters carry as much information as {df + 1:.1f} equal ones, so the "
             "intervals are wide and themselves rough."
         )
         return [Finding("few-clusters", message, "warning")]

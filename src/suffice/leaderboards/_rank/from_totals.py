@@ -3,15 +3,15 @@
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice.leaderboards._rank.standing import Standing
+from suffice.leaderboards._rank.standing import ModelComparison
 from suffice.stats._arrays import Floats
-from suffice.stats._means import normal_multiplier, wilson
+from suffice.stats._fisher import share_p_values
+from suffice.stats._means import normal_critical_value, wilson
 from suffice.stats._paired import FEW_UNITS, student
-from suffice.stats._shift import share_p_values
 from suffice.tables._results.shapes import Totals
 
 
-def standing_of_totals(totals: Totals) -> Standing:
+def standing_of_totals(totals: Totals) -> ModelComparison:
     scores, sizes = totals.scores, totals.sizes
     is_counted = totals.is_share & ~np.isnan(sizes)
     stated = np.where(totals.standard_errors > 0, totals.standard_errors, np.nan)
@@ -29,7 +29,7 @@ def standing_of_totals(totals: Totals) -> Standing:
     def interval(model: int, confidence: float) -> tuple[float, float]:
         if is_counted[model]:
             return wilson(scores[model] * sizes[model], sizes[model], confidence)
-        half = normal_multiplier(confidence) * errors[model]
+        half = normal_critical_value(confidence) * errors[model]
         return scores[model] - half, scores[model] + half
 
     def limits(level: float) -> tuple[Floats, Floats]:
@@ -40,7 +40,7 @@ def standing_of_totals(totals: Totals) -> Standing:
         return np.where(open_, np.minimum(low, 0), low), np.where(open_, np.maximum(high, 0), high)
 
     is_normal = not np.isnan(errors).any() and not (sizes < FEW_UNITS).any()
-    return Standing(
+    return ModelComparison(
         results=totals.noting(*_cautions(totals, errors)),
         method="unpaired tests (Fisher's)" if is_counted.all() else "unpaired tests",
         scores=scores,

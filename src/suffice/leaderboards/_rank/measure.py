@@ -9,7 +9,7 @@ from suffice._base._errors import InputError
 from suffice.stats import _metrics as metrics
 from suffice.stats._arrays import Floats
 from suffice.stats._means import mean_estimate
-from suffice.stats._paired import Columns
+from suffice.stats._paired import PairedScores
 from suffice.tables._results.shapes import ItemScores
 
 
@@ -40,9 +40,9 @@ def extremes(scores: ItemScores) -> tuple[Floats, Floats] | None:
     return (np.ones(1), np.zeros(1)) if scores.lower_is_better else (np.zeros(1), np.ones(1))
 
 
-def columns_of(scores: ItemScores, inputs: Floats, is_share: bool) -> Columns:
+def columns_of(scores: ItemScores, inputs: Floats, is_share: bool) -> PairedScores:
     clusters, made = scores.cluster_codes, scores.predictions
-    plain = Columns(inputs.mean(axis=0), inputs, clusters, is_share)
+    plain = PairedScores(inputs.mean(axis=0), inputs, clusters, is_share)
     if is_computed(scores, "rmse"):
         evaluate, influence = partial(metrics.rmse), metrics.rmse_influence(inputs)
     elif made is not None and is_computed(scores, "f1"):
@@ -54,17 +54,17 @@ def columns_of(scores: ItemScores, inputs: Floats, is_share: bool) -> Columns:
         inputs = metrics.midranks(inputs)  # Only on one scale can two models' scores be swapped.
         evaluate, influence = partial(metrics.auc, made.truth), metrics.auc_influence(made.truth, inputs)
     elif made is not None and made.costs is not None:
-        return replace(plain, dearest=float(made.costs.max()))
+        return replace(plain, max_cost=float(made.costs.max()))
     else:
         return plain
     values = evaluate(inputs)
     return replace(plain, scores=values, contributions=influence + values, inputs=inputs, evaluate=evaluate)
 
 
-def interval_of(scores: ItemScores, columns: Columns, column: int, confidence: float) -> tuple[float, float]:
+def interval_of(scores: ItemScores, columns: PairedScores, column: int, confidence: float) -> tuple[float, float]:
     values, clusters, made = columns.contributions[:, column], columns.clusters, scores.predictions
     if columns.inputs is None:
-        most = columns.dearest or (1.0 if columns.is_share else None)
+        most = columns.max_cost or (1.0 if columns.is_share else None)
         low, high = mean_estimate(values, clusters, most=most).interval(confidence)
         return (max(low, 0.0) if scores.is_computed else low), high
     if made is None or scores.metric == "rmse":

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from suffice._contract._result import IntervalAt
+from suffice._core._result import IntervalAt
 from suffice.leaderboards._rank.result import ModelRank, Pair, RankResult, Winner
-from suffice.leaderboards._rank.standing import Standing
-from suffice.stats._arrays import Integers, known
-from suffice.stats._ranks import Family, adjust, rank_limits
-from suffice.stats._winner import corrected_winner, inflation_if_tied
+from suffice.leaderboards._rank.standing import ModelComparison
+from suffice.stats._arrays import Integers, finite_or_none
+from suffice.stats._multiple_testing import AdjustedPValues, adjust, rank_limits
+from suffice.stats._winners_curse import corrected_winner, inflation_if_tied
 
 _MOST_MODELS_WITH_ALL_PAIRS = 150
 
 
 @dataclass(frozen=True, eq=False)
 class _Ranking:
-    standing: Standing
-    family: Family
+    standing: ModelComparison
+    family: AdjustedPValues
     order: Integers
     """The models from best to worst."""
     seed: int
@@ -78,7 +78,7 @@ class _Ranking:
         return estimate, low, high
 
 
-def ranked(standing: Standing, shape: Any, confidence: float, seed: int) -> RankResult:
+def ranked(standing: ModelComparison, shape: Any, confidence: float, seed: int) -> RankResult:
     results, models = standing.results, len(standing.scores)
     family = adjust(standing.p_values, standing.differences, standing.covariance if standing.is_joint else None, seed)
     # Rounding makes equal means tie, whatever the order in which they were added up.
@@ -91,16 +91,16 @@ def ranked(standing: Standing, shape: Any, confidence: float, seed: int) -> Rank
         low, high = standing.interval(model, confidence)
         row = ModelRank(
             model=results.models[model],
-            score=known(standing.scores[model]),
-            low=known(low),
-            high=known(high),
-            standard_error=known(standing.errors[model]),
+            score=finite_or_none(standing.scores[model]),
+            low=finite_or_none(low),
+            high=finite_or_none(high),
+            standard_error=finite_or_none(standing.errors[model]),
             rank=1 + int((keys < keys[model]).sum()) if standing.is_comparable else None,
             rank_low=int(best_ranks[model]),
             rank_high=int(worst_ranks[model]),
             items=None if np.isnan(standing.items[model]) else int(standing.items[model]),
             failed=0 if standing.failed is None else int(standing.failed[model]),
-            best_case=None if standing.best_case is None else known(standing.best_case[model]),
+            best_case=None if standing.best_case is None else finite_or_none(standing.best_case[model]),
         )
         rows.append(row)
     pairs = ranking.pairs(confidence)
@@ -133,7 +133,7 @@ def ranked(standing: Standing, shape: Any, confidence: float, seed: int) -> Rank
 
 def _winner(ranking: _Ranking, best_ranks: Integers, confidence: float) -> Winner:
     standing, best = ranking.standing, ranking.order[0]
-    corrected, low, high = map(known, ranking.corrected(confidence))
+    corrected, low, high = map(finite_or_none, ranking.corrected(confidence))
     contenders, inflation = np.flatnonzero(best_ranks == 1), None
     if standing.covariance is not None and len(contenders):
         inflation = inflation_if_tied(standing.covariance[np.ix_(contenders, contenders)], ranking.seed)

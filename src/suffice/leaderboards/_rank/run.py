@@ -15,9 +15,9 @@ from suffice.leaderboards._rank.costs import cost_winners
 from suffice.leaderboards._rank.from_battles import standing_of_battles
 from suffice.leaderboards._rank.from_items import standing_of_items
 from suffice.leaderboards._rank.from_totals import standing_of_totals
+from suffice.leaderboards._rank.messages import verdict
 from suffice.leaderboards._rank.ranking import ranked
 from suffice.leaderboards._rank.result import RankResult
-from suffice.leaderboards._rank.words import verdict
 from suffice.tables._names import split_list
 from suffice.tables._results.columns import among
 from suffice.tables._results.read import Shape, read_results
@@ -31,7 +31,7 @@ _NAMED_LIKE_A_LOSS = re.compile(
 
 
 @dataclass(frozen=True)
-class Request:
+class RankOptions:
     drop_failed: bool
     halve_ties: bool
     choices: Sequence[str] | None
@@ -40,7 +40,7 @@ class Request:
     seed: int
 
 
-def run_rank(source: Any, layout: Layout, request: Request) -> RankResult:
+def run_rank(source: Any, layout: Layout, request: RankOptions) -> RankResult:
     if request.compare and not request.choices:
         raise InputError("--compare is for --choices. To rank only some models, give --models.")
     grid = Grid.open(source, layout, request.choices) if request.choices else None
@@ -92,7 +92,7 @@ def _main_analysis(source: Any, layout: Layout, grid: Grid) -> Shape:
     return replace(results, findings=(*findings, Finding("choices-averaged", message)))
 
 
-def _with_choices(result: RankResult, grid: Grid, request: Request) -> RankResult:
+def _with_choices(result: RankResult, grid: Grid, request: RankOptions) -> RankResult:
     names = [own.model for own in result.models]
     pair = among(names, request.compare, "--compare") if request.compare else names[:2]
     if len(pair) != 2:

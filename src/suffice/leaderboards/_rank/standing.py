@@ -10,7 +10,7 @@ Limits = Callable[[float], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class ModelComparison:
     """Pairs are in the order of `numpy.triu_indices`. NaN stands for what is not known."""
 
     results: Results

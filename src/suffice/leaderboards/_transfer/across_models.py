@@ -5,20 +5,20 @@ import polars as pl
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
-from suffice._base._words import quoted
-from suffice._contract._result import IntervalAt
+from suffice._base._format import quoted
+from suffice._core._result import IntervalAt
 from suffice.leaderboards._transfer import agreement
-from suffice.leaderboards._transfer.cautions import cautions, outlier_findings, share_interval
 from suffice.leaderboards._transfer.line import Line, left_out
-from suffice.leaderboards._transfer.pairs import Pairs
+from suffice.leaderboards._transfer.messages import cautions, outlier_findings, share_interval
+from suffice.leaderboards._transfer.pairs import ScorePairs
 from suffice.leaderboards._transfer.result import Band, Prediction, TransferResult
-from suffice.leaderboards._transfer.settle import Asked, finite, in_units, settled
+from suffice.leaderboards._transfer.sample_size import TransferOptions, finite, in_units, settled
 from suffice.stats._arrays import Booleans, Floats
 
 _MOST_REFITS = 3_000
 
 
-def across_models(pairs: Pairs, asked: Asked) -> TransferResult:
+def across_models(pairs: ScorePairs, asked: TransferOptions) -> TransferResult:
     known, confidence = ~np.isnan(pairs.deployment), asked.confidence
     plain = Line(pairs.benchmark, pairs.deployment, pairs.groups).take(known)
     line = Line(pairs.to_line(plain.x), pairs.to_line(plain.y), plain.groups)
@@ -70,14 +70,14 @@ def across_models(pairs: Pairs, asked: Asked) -> TransferResult:
         findings.append(Finding("sampled-coverage", message))
     reasons = " ".join(own.message for own in findings if own.code in ("extrapolation", "low-coverage"))
     result = result._replace(
-        findings=(*pairs.findings, *findings), _doubts={("prediction",): reasons} if reasons else {}
+        findings=(*pairs.findings, *findings), _gate_blockers={("prediction",): reasons} if reasons else {}
     )
     return settled(
         result, asked, scores=(float(plain.y.min()), float(plain.y.max())), lower_is_better=pairs.lower_is_better
     )
 
 
-def _table(pairs: Pairs, limits: Floats, far: Booleans) -> pl.DataFrame:
+def _table(pairs: ScorePairs, limits: Floats, far: Booleans) -> pl.DataFrame:
     known = ~np.isnan(pairs.deployment)
     outlier = np.zeros(len(known), dtype=bool)
     outlier[known] = far
@@ -87,12 +87,12 @@ def _table(pairs: Pairs, limits: Floats, far: Booleans) -> pl.DataFrame:
     return pl.DataFrame({"model": pairs.names, **scores, "outlier": outlier, "extrapolated": beyond}).fill_nan(None)
 
 
-def _named(pairs: Pairs, limits: Floats) -> dict[str, Floats]:
+def _named(pairs: ScorePairs, limits: Floats) -> dict[str, Floats]:
     scores = pairs.from_line(np.where(np.isfinite(limits), limits, np.nan))
     return dict(zip(("predicted", "low", "high"), scores, strict=True))
 
 
-def _drawn(pairs: Pairs, line: Line, confidence: float) -> pl.DataFrame:
+def _drawn(pairs: ScorePairs, line: Line, confidence: float) -> pl.DataFrame:
     x = np.unique(
         np.concatenate(
             [
@@ -136,7 +136,7 @@ def _row(names: list[str], wanted: float | str) -> int | None:
     return rows[0] if rows else None
 
 
-def _predict(pairs: Pairs, line: Line, wanted: float | str, confidence: float) -> tuple[Prediction, IntervalAt]:
+def _predict(pairs: ScorePairs, line: Line, wanted: float | str, confidence: float) -> tuple[Prediction, IntervalAt]:
     row = _row(pairs.names, wanted)
     score = (
         in_units(wanted, "--predict", pairs.unit, pairs.benchmark.min()) if row is None else float(pairs.benchmark[row])

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy import special, stats
 
-from suffice._contract._result import IntervalAt
+from suffice._core._result import IntervalAt
 from suffice.leaderboards._transfer.line import Line
-from suffice.leaderboards._transfer.settle import finite
+from suffice.leaderboards._transfer.sample_size import finite
 from suffice.stats._arrays import Floats
 from suffice.stats._means import covariance_of_means
 

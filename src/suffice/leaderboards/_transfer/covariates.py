@@ -8,7 +8,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing
+from suffice._base._format import join_names, pluralize
 from suffice.stats._arrays import Booleans, Floats, Integers
 from suffice.stats._reweighting import domain_odds, effective_size
 from suffice.tables._columns import typed_columns, typing_findings
@@ -48,7 +48,7 @@ def covariate_weights(
     if min(len(rows), covered.sum()) < _FEWEST_ROWS:
         raise InputError(
             f"Matching needs {_FEWEST_ROWS} items, and as many cases within their range; there are {len(rows):,} and "
-            f"{counted(int(covered.sum()), 'such case')}. Add cases, or use fewer --covariates."
+            f"{pluralize(int(covered.sum()), 'such case')}. Add cases, or use fewer --covariates."
         )
     plain = [own for own, _, _ in encoded]
     crossed = (
@@ -74,7 +74,7 @@ def covariate_weights(
         ]
         if off:
             message = (
-                f"After weighting, the items still differ from your cases in {listing(off)}. Group the cases and use "
+                f"After weighting, the items still differ from your cases in {join_names(off)}. Group the cases and use "
                 "--by."
             )
             findings.append(Finding("unbalanced", message, "warning"))

@@ -11,7 +11,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing, quoted
+from suffice._base._format import join_names, pluralize, quoted
 from suffice.leaderboards._transfer.covariates import covariate_weights
 from suffice.leaderboards._transfer.result import Stratum
 from suffice.stats._reweighting import Weighting, stratum_weights
@@ -64,14 +64,14 @@ def read_mix(
         cells = own.frame.select(id_text(own, own.select(by or layout.task or ["task"], "--by"))).collect().to_series()
         shares, size = {name: n / len(cells) for name, n in Counter(cells.fill_null("(empty)")).items()}, len(cells)
     if blank := kinds.null_count():
-        message = f"Without a kind of case, and so without weight: {counted(blank, 'item')}."
+        message = f"Without a kind of case, and so without weight: {pluralize(blank, 'item')}."
         scores = scores.noting(Finding("items-without-kind", message, "warning"))
     counts = Counter(kinds.drop_nulls())
     shares = _respelled(shares, list(counts))
     if not any(shares.get(name) for name in counts):
         raise InputError(
             f"None of your kinds of case is in {scores.source}, which has "
-            f"{listing([quoted(name) for name in sorted(counts)])}. Use those names."
+            f"{join_names([quoted(name) for name in sorted(counts)])}. Use those names."
         )
     names = sorted({*counts, *shares})
     places = {name: place for place, name in enumerate(names)}

@@ -11,8 +11,8 @@ from scipy import special
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, quoted
-from suffice.leaderboards._transfer.settle import WHOLE, Unit
+from suffice._base._format import pluralize, quoted
+from suffice.leaderboards._transfer.sample_size import WHOLE, Unit
 from suffice.stats._arrays import Floats, Integers
 from suffice.tables._columns import is_flat, typed_columns, typing_findings
 from suffice.tables._combine import id_text
@@ -23,7 +23,7 @@ from suffice.tables._table import Table
 
 
 @dataclass(frozen=True)
-class Columns:
+class TransferColumns:
     benchmark: Sequence[str]
     deployment: Sequence[str]
     id: Sequence[str] | None
@@ -32,7 +32,7 @@ class Columns:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pairs:
+class ScorePairs:
     source: str
     names: list[str]
     benchmark: Floats
@@ -62,7 +62,7 @@ class Pairs:
         return np.where(shares < self.edge, 0, np.where(shares > 1 - self.edge, 1, shares)) * WHOLE[self.unit]
 
 
-def read_pairs(source: Any, columns: Columns, layout: Layout, line: str | None) -> Pairs:
+def read_pairs(source: Any, columns: TransferColumns, layout: Layout, line: str | None) -> ScorePairs:
     for own in fields(layout):
         if own.name not in ("model", "unit", "lower_is_better") and getattr(layout, own.name):
             raise InputError(f"--{own.name.replace('_', '-')} does not apply to two columns of scores. Leave it out.")
@@ -81,7 +81,7 @@ def read_pairs(source: Any, columns: Columns, layout: Layout, line: str | None) 
     frame = frame.with_columns(pl.col("name").fill_null(_row_name())).drop_nulls("x")
     if (both := frame["y"].count()) < 3:
         raise InputError(
-            f"{table.name} has {counted(both, 'model')} with both scores; a line needs 3. Score more models on your "
+            f"{table.name} has {pluralize(both, 'model')} with both scores; a line needs 3. Score more models on your "
             "data."
         )
     x, y = frame["x"].to_numpy(), frame["y"].to_numpy()
@@ -104,7 +104,7 @@ def read_pairs(source: Any, columns: Columns, layout: Layout, line: str | None) 
             "the columns that tell them apart."
         )
         notes.append(Finding("repeated-models", message, "warning"))
-    return Pairs(
+    return ScorePairs(
         source=table.name,
         names=frame["name"].to_list(),
         benchmark=x,

@@ -10,12 +10,12 @@ import polars as pl
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
-from suffice._base._words import counted, number, percent, quoted
-from suffice._contract._result import IntervalAt
+from suffice._base._format import number, percent, pluralize, quoted
+from suffice._core._result import IntervalAt
 from suffice.leaderboards._transfer.agreement import kendall_tau
 from suffice.leaderboards._transfer.mixes import Mix
 from suffice.leaderboards._transfer.result import Prediction, TransferResult
-from suffice.leaderboards._transfer.settle import Asked, finite, settled
+from suffice.leaderboards._transfer.sample_size import TransferOptions, finite, settled
 from suffice.stats._arrays import Floats
 from suffice.stats._reweighting import Weighting, effective_size
 
@@ -24,7 +24,7 @@ _CLOSE = 0.02
 _SCORES = dict.fromkeys(("benchmark", "predicted", "low", "high"), pl.Float64)
 
 
-def reweighted(mix: Mix, asked: Asked) -> TransferResult:
+def reweighted(mix: Mix, asked: TransferOptions) -> TransferResult:
     scores, weighting, confidence = mix.scores, mix.weighting, asked.confidence
     values, sign = scores.values, -1 if scores.lower_is_better else 1
     limits = (0.0, 1.0) if scores.is_share else (-math.inf, math.inf)
@@ -80,7 +80,7 @@ def reweighted(mix: Mix, asked: Asked) -> TransferResult:
         findings=findings,
         _intervals=intervals,
         _tables=tables,
-        _doubts=dict.fromkeys(
+        _gate_blockers=dict.fromkeys(
             [()] if any(own.code == "unbalanced" for own in findings) else [], "The weights do not match your cases."
         ),
         **scores.account,
@@ -150,7 +150,7 @@ def _findings(mix: Mix, incomplete: int, is_leader: bool) -> Iterator[Finding]:
         yield Finding("few-effective-items", message, "warning")
     if incomplete:
         message = (
-            f"Some scores are missing for {counted(incomplete, 'model')}. Their intervals allow any score there, and "
+            f"Some scores are missing for {pluralize(incomplete, 'model')}. Their intervals allow any score there, and "
             "they are left out of the drop, slope and tau."
         )
         yield Finding("incomplete-models", message, "warning")

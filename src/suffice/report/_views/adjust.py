@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from suffice.report._chart_kinds import Axis, Line, Point, Ranges, Scatter
-from suffice.report._page import Block, Figure, Grid, Page, Section, Tone
+from suffice.report._chart_kinds import Axis, IntervalPlot, Line, Point, Scatter
+from suffice.report._page import Block, Page, Section, Stat, Table, Tone
+from suffice.validity._adjust.messages import written
 from suffice.validity._adjust.result import AdjustResult
-from suffice.validity._adjust.words import written
 
 _MOST_CHARTED = 3
 _HEADINGS: dict[str, tuple[str, Tone]] = {
@@ -18,7 +18,7 @@ _HEADINGS: dict[str, tuple[str, Tone]] = {
 def view(result: AdjustResult) -> Page:
     compared = {f"Lead, {name}": lead for name, lead in list(result.leads.items())[:_MOST_CHARTED]}
     figures = [
-        Figure(
+        Stat(
             label,
             f"{own.before.value:.3f}",
             "before fine-tuning" + (f"; after, {written(own.after)}" if own.after else ""),
@@ -56,7 +56,7 @@ def _leads(result: AdjustResult) -> list[Block]:
         for stage, figure in (("before", own.before), ("after", own.after))
         if figure
     }
-    chart = Ranges(
+    chart = IntervalPlot(
         "The newer models' lead",
         "An interval that holds zero does not show that the lead is zero: any value in it fits the scores.",
         list(shown),
@@ -66,14 +66,14 @@ def _leads(result: AdjustResult) -> list[Block]:
         Axis("Lead at equal compute"),
         {"No lead": 0},
     )
-    return [Grid(["Benchmark", "Before", "After", "Change", "Status"], rows), chart]
+    return [Table(["Benchmark", "Before", "After", "Change", "Status"], rows), chart]
 
 
 def _agreement(result: AdjustResult) -> list[Block]:
     own = result.agreement
     assert own is not None
     row = [str(own.benchmarks), *map(written, (own.before, own.after, own.change))]
-    blocks: list[Block] = [Grid(["Benchmarks", "Before", "After", "Change"], [row], "Mean Kendall tau-b over pairs.")]
+    blocks: list[Block] = [Table(["Benchmarks", "Before", "After", "Change"], [row], "Mean Kendall tau-b over pairs.")]
     if result.has_after and own.benchmarks > 2:
         pairs = result.tables["agreement"].select("before", "after")
         least = min(0.0, *pairs["before"])

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from suffice._base._words import cell, counted, number, percent
+from suffice._base._format import format_value, number, percent, pluralize
 from suffice.completeness._audit.result import AuditResult, Fiber, ModelAudit, Witness
 from suffice.report._chart_kinds import Axis, Bars, Line, Lines, Point, Scatter
-from suffice.report._page import Block, Figure, Grid, Page, Paragraph, Section, Tone
+from suffice.report._page import Block, Page, Paragraph, Section, Stat, Table, Tone
 
 _TITLE = "Audit"
 _STATUS: dict[str | None, tuple[str, Tone]] = {
@@ -31,39 +31,40 @@ def view(result: AuditResult) -> Page:
     return Page(_TITLE, status, tone, _figures(result), sections, _next_steps(result))
 
 
-def _figures(result: AuditResult) -> list[Figure]:
+def _figures(result: AuditResult) -> list[Stat]:
     small = f"; {result.unsupported:,} only for want of support" if result.unsupported else ""
     figures = [
-        Figure(
+        Stat(
             "Certified",
             percent(result.certified_fraction),
             f"{result.certified:,} of {result.candidates:,}: all with the same evidence need the same action",
         ),
-        Figure(
+        Stat(
             "Ambiguous",
             percent(result.ambiguous_fraction),
             f"{result.ambiguous:,}: the evidence leaves the action open{small}",
         ),
-        Figure(
+        Stat(
             "Mixed fibers",
             f"{result.mixed_fibers:,} of {result.fibers:,}",
             "groups with the same evidence but different actions",
         ),
-        Figure("Certified by chance", number(result.certified_by_chance), "expected if the actions were shuffled"),
+        Stat("Certified by chance", number(result.certified_by_chance), "expected if the actions were shuffled"),
     ]
     if result.unavoidable_errors is not None:
         blind = result.candidates - max(result.action_counts.values())
         note = f"the fewest that any rule on this evidence makes; ignoring the evidence makes {blind:,}"
-        figures.insert(3, Figure("Unavoidable errors", f"{result.unavoidable_errors:,}", note))
+        figures.insert(3, Stat("Unavoidable errors", f"{result.unavoidable_errors:,}", note))
     if result.benchmark_metric:
-        figures.append(Figure(_METRICS[result.benchmark_metric], number(result.benchmark_error), "against the truth"))
+        figures.append(Stat(_METRICS[result.benchmark_metric], number(result.benchmark_error), "against the truth"))
     return figures
 
 
 def evidence_in_words(evidence: Mapping[str, Any]) -> str:
     """One fiber's evidence. A value that most columns share is said once."""
     written = {
-        name: cell(value) if not isinstance(value, float) else f"{value:.5g}" for name, value in evidence.items()
+        name: format_value(value) if not isinstance(value, float) else f"{value:.5g}"
+        for name, value in evidence.items()
     }
     values = list(written.values())
     usual = max(values, key=values.count)
@@ -98,17 +99,17 @@ def _fibers(result: AuditResult) -> Section:
     caption = "Errors are the members that the fiber's commonest action gets wrong."
     blocks: list[Block] = [Paragraph(_FIBERS + overlap), _outcome_chart(result)]
     if harmful := [(place, fiber) for place, fiber in enumerate(fibers[:10], 1) if fiber.errors]:
-        labels = [f"#{place} ({counted(fiber.size or 0, 'member')})" for place, fiber in harmful]
+        labels = [f"#{place} ({pluralize(fiber.size or 0, 'member')})" for place, fiber in harmful]
         errors = {"Errors": [fiber.errors for _, fiber in harmful]}
         description = "Errors in the most harmful fibers, numbered as in the table."
         blocks.append(Bars("Where the errors are", description, labels, errors, Axis("Errors")))
-    blocks.append(Grid(header, rows, caption, terminal_rows=5, total_rows=result.fibers))
+    blocks.append(Table(header, rows, caption, terminal_rows=5, total_rows=result.fibers))
     return Section("Fibers, most harmful first", blocks)
 
 
 def _actions(fiber: Fiber) -> str:
     commonest = sorted(fiber.actions.items(), key=lambda item: -item[1])
-    return "; ".join(f"{cell(action)}: {count:,}" for action, count in commonest[:4]) + (
+    return "; ".join(f"{format_value(action)}: {count:,}" for action, count in commonest[:4]) + (
         "; ..." if commonest[4:] else ""
     )
 
@@ -132,10 +133,10 @@ def _witnesses(result: AuditResult) -> list[Section]:
     def member(witness: Witness, side: int) -> list[str]:
         values = witness.values[side]
         own = f" ({evidence_in_words(values)})" if 0 < len(values) <= 2 else ""
-        return [f"{prefix}{witness.ids[side]}{own}", cell(witness.actions[side])]
+        return [f"{prefix}{witness.ids[side]}{own}", format_value(witness.actions[side])]
 
     rows = [[str(place), *member(witness, 0), *member(witness, 1)] for place, witness in enumerate(result.witnesses, 1)]
-    grid = Grid(["Fiber", "Candidate", "Action", "Look-alike", "Action"], rows, terminal_rows=3)
+    grid = Table(["Fiber", "Candidate", "Action", "Look-alike", "Action"], rows, terminal_rows=3)
     return [Section("Witnesses: same evidence, different action", [grid])]
 
 
@@ -166,7 +167,7 @@ def _sweep(result: AuditResult) -> list[Section]:
         ]
         for p in result.sweep
     ]
-    grid = Grid([unit, "Fibers", "Certified", "By chance"], rows, lesson, terminal_rows=len(rows))
+    grid = Table([unit, "Fibers", "Certified", "By chance"], rows, lesson, terminal_rows=len(rows))
     return [Section("How the answer depends on the resolution", [chart, grid])]
 
 
@@ -185,10 +186,10 @@ def _comparison(result: AuditResult) -> Page:
     models = sorted(result.models, key=lambda model: (-(model.certified_fraction or 0), model.benchmark_error or 0))
     metric = _METRICS.get(result.benchmark_metric or "")
     by_name = {model.model: model for model in models}
-    figures = [Figure("Models", f"{len(models):,}", f"each audited on up to {counted(result.candidates, 'candidate')}")]
+    figures = [Stat("Models", f"{len(models):,}", f"each audited on up to {pluralize(result.candidates, 'candidate')}")]
     best = by_name.get(result.best_by_certified or "")
     figures.append(
-        Figure(
+        Stat(
             "Most certified",
             percent(best.certified_fraction) if best else "0%",
             best.model if best else "by any model",
@@ -196,7 +197,7 @@ def _comparison(result: AuditResult) -> Page:
     )
     if metric and result.best_by_error:
         figures.append(
-            Figure(
+            Stat(
                 f"Lowest {metric}",
                 number(by_name[result.best_by_error].benchmark_error),
                 result.best_by_error,
@@ -218,7 +219,7 @@ def _comparison(result: AuditResult) -> Page:
     blocks = [
         Paragraph(_FIBERS),
         *_model_charts(result, models, metric),
-        Grid(header, rows, caption, terminal_rows=20),
+        Table(header, rows, caption, terminal_rows=20),
     ]
     complete = any(model.status == "complete" and not model.equals_truth for model in models)
     status, tone = _STATUS[

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from suffice._base._words import cell, counted, number, percent
+from suffice._base._format import format_value, number, percent, pluralize
 from suffice.completeness._bound.result import BoundResult
-from suffice.report._chart_kinds import Axis, Bars, Line, Lines, Ranges
-from suffice.report._page import Block, Bullets, Figure, Grid, Page, Paragraph, Section, Tone
+from suffice.report._chart_kinds import Axis, Bars, IntervalPlot, Line, Lines
+from suffice.report._page import Block, Bullets, Page, Paragraph, Section, Stat, Table, Tone
 
 _MOST_INTERVALS = 16
 
@@ -27,22 +27,22 @@ def _status(result: BoundResult) -> tuple[str, Tone]:
     return "Partly certified" if result.ambiguous else "Certified if assumed", "open"
 
 
-def _figures(result: BoundResult) -> list[Figure]:
+def _figures(result: BoundResult) -> list[Stat]:
     figures = []
     if result.candidates:
-        certified = f"{counted(result.certified or 0, 'candidate')} clear of the threshold"
+        certified = f"{pluralize(result.certified or 0, 'candidate')} clear of the threshold"
         causes = [f"{name}: {count:,}" for name, count in list(result.statuses.items())[2:] if count]
-        left = counted(result.ambiguous or 0, "candidate") + (f" ({'; '.join(causes)})" if causes else "")
+        left = pluralize(result.ambiguous or 0, "candidate") + (f" ({'; '.join(causes)})" if causes else "")
         figures += [
-            Figure("Certified", percent(result.certified_fraction), certified),
-            Figure("Ambiguous", percent(result.ambiguous_fraction), left),
+            Stat("Certified", percent(result.certified_fraction), certified),
+            Stat("Ambiguous", percent(result.ambiguous_fraction), left),
         ]
     if result.residual_size is not None:
         note = "the longest part of a deployment probe that is unmeasured"
-        figures.append(Figure("Residual size", number(result.residual_size), note))
+        figures.append(Stat("Residual size", number(result.residual_size), note))
     if result.checked:
-        note = f"of {counted(result.checked, 'true response')}; {result.false_certificates:,} certified wrongly"
-        figures.append(Figure("Inside the interval", percent(result.coverage), note))
+        note = f"of {pluralize(result.checked, 'true response')}; {result.false_certificates:,} certified wrongly"
+        figures.append(Stat("Inside the interval", percent(result.coverage), note))
     return figures
 
 
@@ -69,7 +69,7 @@ def _responses(result: BoundResult) -> list[Section]:
         description = "The share of each deployment probe's length that lies outside what is measured."
         unmeasured = {"Unmeasured": [response.unmeasured_share for response in responses]}
         charts.append(Bars("What is not measured", description, names, unmeasured, Axis("Unmeasured", percent=True)))
-    return [Section("By response", [*charts, Grid(list(columns), list(zip(*columns.values(), strict=True)))])]
+    return [Section("By response", [*charts, Table(list(columns), list(zip(*columns.values(), strict=True)))])]
 
 
 def _intervals(result: BoundResult) -> list[Section]:
@@ -92,10 +92,10 @@ def _intervals(result: BoundResult) -> list[Section]:
         f" These are {shown.height} of {rows.height:,}, evenly spaced by rank." if shown.height < rows.height else ""
     )
     prefix = "row " if result.table.columns[0] == "row" else ""
-    chart = Ranges(
+    chart = IntervalPlot(
         f"Intervals for {worst.name}",
         f"An interval that reaches the threshold certifies nothing.{sample}",
-        [prefix + cell(name) for name in shown["id"]],
+        [prefix + format_value(name) for name in shown["id"]],
         shown["middle"].to_list(),
         shown["low"].to_list(),
         shown["high"].to_list(),
@@ -124,7 +124,7 @@ def _plan(result: BoundResult) -> list[Section]:
         caption = "The forecast keeps every estimate where it is. New readings will move them, so run this again."
     blocks: list[Block] = [
         Lines("What further probes would buy", description, [line], Axis("Cost"), axis),
-        Grid(list(columns), list(zip(*columns.values(), strict=True))),
+        Table(list(columns), list(zip(*columns.values(), strict=True))),
     ]
     return [Section("What to measure next", [*blocks, *([Paragraph(caption)] if caption else [])])]
 

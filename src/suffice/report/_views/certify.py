@@ -1,9 +1,9 @@
 """The page of a certificate."""
 
-from suffice._base._words import cell, percent
+from suffice._base._format import format_value, percent
 from suffice.completeness._certify.result import CertifyResult
 from suffice.report._chart_kinds import Axis, Bars, Line, Lines
-from suffice.report._page import Block, Bullets, Figure, Grid, Page, Paragraph, Section, Tone
+from suffice.report._page import Block, Bullets, Page, Paragraph, Section, Stat, Table, Tone
 from suffice.report._views.audit import evidence_in_words
 
 STATUS: dict[str, tuple[str, Tone]] = {
@@ -15,14 +15,14 @@ STATUS: dict[str, tuple[str, Tone]] = {
 
 def view(result: CertifyResult) -> Page:
     figures = [
-        Figure("Decided", percent(result.decided_fraction), "of new candidates, as estimated from labelled rows"),
-        Figure("To be measured", percent(1 - result.decided_fraction), "their true action must be acquired"),
+        Stat("Decided", percent(result.decided_fraction), "of new candidates, as estimated from labelled rows"),
+        Stat("To be measured", percent(1 - result.decided_fraction), "their true action must be acquired"),
     ]
     if result.labels_needed:
-        figures.append(Figure("Labels needed", f"{result.labels_needed:,}", "in all; a rough estimate"))
+        figures.append(Stat("Labels needed", f"{result.labels_needed:,}", "in all; a rough estimate"))
     if result.calibration_rows:
         note = f"rows tested the rule, which {result.fitting_rows:,} others had fixed"
-        figures.append(Figure("Calibration", f"{result.calibration_rows:,}", note))
+        figures.append(Stat("Calibration", f"{result.calibration_rows:,}", note))
     sections = [*guarantee_section(result.guarantee, result.assumptions), *_calibration(result), *_fibers(result)]
     return Page("Certificate", *STATUS[result.status], figures, sections, _next_steps(result))
 
@@ -59,13 +59,13 @@ def _calibration(result: CertifyResult) -> list[Section]:
             "Decided wrongly": [o.decided_wrongly / o.rows for o in outcomes],
             "Measured": [1 - (o.decided_rightly + o.decided_wrongly) / o.rows for o in outcomes],
         }
-        labels = [cell(outcome.action) for outcome in outcomes]
+        labels = [format_value(outcome.action) for outcome in outcomes]
         description = "What becomes of the candidates that truly need each action."
         rows = [[labels[i], f"{o.rows:,}", *(percent(s[i]) for s in shares.values())] for i, o in enumerate(outcomes)]
         caption = "The rule was chosen on these rows, so they flatter it a little; the guarantee allows for that."
         blocks += [
             Bars("By true action", description, labels, shares, Axis("Share of candidates", percent=True)),
-            Grid(["True action", "Rows", *shares], rows, caption),
+            Table(["True action", "Rows", *shares], rows, caption),
         ]
     return [Section("On the calibration rows", blocks, detail=not outcomes)] if blocks else []
 
@@ -77,14 +77,14 @@ def _fibers(result: CertifyResult) -> list[Section]:
         [
             evidence_in_words(fiber.evidence),
             f"{fiber.rows:,}",
-            "measure" if fiber.decision is None else cell(fiber.decision),
+            "measure" if fiber.decision is None else format_value(fiber.decision),
         ]
         for fiber in result.fiber_decisions
     ]
     caption = "The largest fibers. Evidence that is in no fiber is measured."
     return [
         Section(
-            "The rule", [Grid(["Evidence", "Rows", "Decision"], rows, caption, total_rows=result.fiber_table.height)]
+            "The rule", [Table(["Evidence", "Rows", "Decision"], rows, caption, total_rows=result.fiber_table.height)]
         )
     ]
 

@@ -3,10 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 
-from suffice._base._words import cell, listing, number, percent
+from suffice._base._format import format_value, join_names, number, percent
 from suffice.completeness._complete.result import CompleteResult, CurvePoint, PlanStep
 from suffice.report._chart_kinds import Axis, Bars, Line, Lines
-from suffice.report._page import Figure, Grid, Page, Paragraph, Section, Tone, Tree
+from suffice.report._page import Page, Paragraph, Section, Stat, Table, Tone, Tree
 from suffice.report._views.audit import evidence_in_words
 from suffice.report._views.certify import guarantee_section
 
@@ -28,18 +28,18 @@ def view(result: CompleteResult) -> Page:
     return Page("Completion", *status, _figures(result), sections, _next_steps(result))
 
 
-def _figures(result: CompleteResult) -> list[Figure]:
+def _figures(result: CompleteResult) -> list[Stat]:
     point = next((point for point in result.curve if point.budget == result.completion_cost), result.curve[-1])
     cost = "not reached" if result.completion_cost is None else number(result.completion_cost)
     start = percent(result.curve[0].certified_fraction)
     figures = [
-        Figure("Completion cost", cost, f"in probes a candidate, to certify {percent(result.goal)}"),
-        Figure("Certified", percent(point.certified_fraction), f"at a budget of {number(point.budget)}; {start} at 0"),
-        Figure("False decisions", percent(point.false_rate), "of all held-out candidates, at that budget"),
+        Stat("Completion cost", cost, f"in probes a candidate, to certify {percent(result.goal)}"),
+        Stat("Certified", percent(point.certified_fraction), f"at a budget of {number(point.budget)}; {start} at 0"),
+        Stat("False decisions", percent(point.false_rate), "of all held-out candidates, at that budget"),
     ]
     if result.costs is not None:
         note = f"a candidate in all; {number(result.costs.no_probes)} without probes"
-        figures.append(Figure("Adaptive plan", number(result.costs.adaptive), note))
+        figures.append(Stat("Adaptive plan", number(result.costs.adaptive), note))
     return figures
 
 
@@ -65,7 +65,7 @@ def _curve(result: CompleteResult) -> Section:
     rows = [
         [
             number(point.budget),
-            listing(point.probes) or "none",
+            join_names(point.probes) or "none",
             *map(percent, (point.probes_share, point.certified_fraction, point.false_rate)),
         ]
         for point in changes
@@ -74,7 +74,7 @@ def _curve(result: CompleteResult) -> Section:
         f"Panels by the {result.policy} policy. A fiber certifies if its {result.min_support:,} or more calibration "
         "rows all agree, which is no guarantee."
     )
-    grid = Grid(["Budget", "Usual panel", "In splits", "Certified", "False"], rows, caption, terminal_rows=12)
+    grid = Table(["Budget", "Usual panel", "In splits", "Certified", "False"], rows, caption, terminal_rows=12)
     return Section("Completion curve", [*([Paragraph(result.reason)] if result.reason else []), chart, grid])
 
 
@@ -88,13 +88,13 @@ def _policies(result: CompleteResult) -> Section:
     rows = [
         [
             names[name],
-            listing(curve[place].probes) or "none",
+            join_names(curve[place].probes) or "none",
             percent(curve[place].certified_fraction),
             percent(curve[place].false_rate),
         ]
         for name, curve in result.curves.items()
     ]
-    grid = Grid(["Policy", "Usual panel", "Certified", "False"], rows, f"At a budget of {number(budgets[place])}.")
+    grid = Table(["Policy", "Usual panel", "Certified", "False"], rows, f"At a budget of {number(budgets[place])}.")
     return Section("Policies", [Lines("Ways to choose probes", description, lines, _BUDGET, _CERTIFIED), grid], True)
 
 
@@ -120,9 +120,9 @@ def _costs(result: CompleteResult) -> list[Section]:
     caption = (
         f"On held-out rows, after learning from {percent(result.settings['calibration_share'])} of the rows. A "
         "candidate is decided where that is cheaper than acquiring it, unanimous or not. "
-        f"The best fixed panel on all rows is {listing(result.panel or ()) or 'no probe at all'}."
+        f"The best fixed panel on all rows is {join_names(result.panel or ()) or 'no probe at all'}."
     )
-    grid = Grid(["Strategy", "Cost", "Spread", "Of it probes", "Decided", "False"], rows, caption)
+    grid = Table(["Strategy", "Cost", "Spread", "Of it probes", "Decided", "False"], rows, caption)
     return [Section("Cost of a candidate", [chart, grid])]
 
 
@@ -145,7 +145,7 @@ def _tree(steps: Sequence[PlanStep], prices: dict[str, float]) -> Tree:
     text = {
         "check": f"check {step.column or 'the evidence'}",
         "measure": f"measure {step.column} (price {number(prices.get(step.column or ''))})",
-        "decide": f"decide {cell(step.decision)}",
+        "decide": f"decide {format_value(step.decision)}",
         "acquire": "acquire the true action",
     }[step.do]
     condition = evidence_in_words(step.condition) if isinstance(step.condition, Mapping) else step.condition

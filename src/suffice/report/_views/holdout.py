@@ -1,7 +1,7 @@
 """The page of a guarded test set."""
 
 from suffice.report._chart_kinds import Axis, Line, Lines
-from suffice.report._page import Figure, Grid, Page, Paragraph, Section, Tone
+from suffice.report._page import Page, Paragraph, Section, Stat, Table, Tone
 from suffice.validity._holdout.result import HoldoutResult
 from suffice.validity._holdout.run import written
 
@@ -12,9 +12,9 @@ def view(result: HoldoutResult) -> Page:
     states: dict[bool | None, tuple[str, Tone]] = {True: ("Accepted", "good"), False: ("Not released", "open")}
     status, tone = states.get(result.accepted, ("Closed" if result.final else "Open", "good"))
     figures = [
-        Figure(f"Best {result.metric}", written(result, result.best_score), result.leader or "no submission yet"),
-        Figure("Submissions left", f"{result.remaining:,}", f"of {result.budget:,}"),
-        Figure("Sealed items", f"{result.sealed_items:,}", "opened" if result.final else "not opened"),
+        Stat(f"Best {result.metric}", written(result, result.best_score), result.leader or "no submission yet"),
+        Stat("Submissions left", f"{result.remaining:,}", f"of {result.budget:,}"),
+        Stat("Sealed items", f"{result.sealed_items:,}", "opened" if result.final else "not opened"),
     ]
     sections = [_ladder(result)] if result.history else []
     return Page(
@@ -39,7 +39,7 @@ def _ladder(result: HoldoutResult) -> Section:
         for own in reversed(result.history)
         if own.accepted
     ]
-    return Section("Accepted submissions", [chart, Grid(["Number", "Name", "Score"], rows, terminal_rows=5)])
+    return Section("Accepted submissions", [chart, Table(["Number", "Name", "Score"], rows, terminal_rows=5)])
 
 
 def _next_steps(result: HoldoutResult) -> list[str]:

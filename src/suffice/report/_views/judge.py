@@ -1,8 +1,8 @@
 """The page of a corrected judge."""
 
-from suffice._base._words import counted, number, percent
-from suffice.report._chart_kinds import Axis, Line, Lines, Ranges
-from suffice.report._page import Block, Figure, Grid, Page, Paragraph, Section, Tone
+from suffice._base._format import number, percent, pluralize
+from suffice.report._chart_kinds import Axis, IntervalPlot, Line, Lines
+from suffice.report._page import Block, Page, Paragraph, Section, Stat, Table, Tone
 from suffice.validity._judge.result import JudgeResult
 
 _MOST_SHOWN = 40
@@ -13,9 +13,9 @@ def view(result: JudgeResult) -> Page:
         "" if result.gain_limit is None else f"; at most {number(result.labels * result.gain_limit)} with this judge"
     )
     figures = [
-        Figure("Corrected", number(result.estimate), _span(result.low, result.high)),
-        Figure("Raw judge", number(result.judge_mean), f"bias {number(result.bias.value)}"),
-        Figure("Worth in labels", f"{result.effective_labels:,.0f}", f"from {result.labels:,}{limit}"),
+        Stat("Corrected", number(result.estimate), _span(result.low, result.high)),
+        Stat("Raw judge", number(result.judge_mean), f"bias {number(result.bias.value)}"),
+        Stat("Worth in labels", f"{result.effective_labels:,.0f}", f"from {result.labels:,}{limit}"),
     ]
     sections = [
         Section("The estimate", _estimate(result)),
@@ -37,7 +37,7 @@ def _estimate(result: JudgeResult) -> list[Block]:
     if result.estimate is None:
         return [Paragraph("Without human labels, the judge's bias is unknown.")]
     alone = result.human_only
-    chart = Ranges(
+    chart = IntervalPlot(
         "With and without the judge",
         "Both intervals are for the mean that people would give. The rule marks the judge's own mean.",
         ["Corrected", "Human labels alone"],
@@ -63,14 +63,14 @@ def _biases(result: JudgeResult) -> list[Block]:
             f" Ties aside, the judge picks the first side {percent(result.judge_picks_first)} of the time, and "
             f"people {percent(result.humans_pick_first)}."
         )
-    return [Paragraph(text), Grid(["Judge minus people", "Value", "Interval"], rows)]
+    return [Paragraph(text), Table(["Judge minus people", "Value", "Interval"], rows)]
 
 
 def _models(result: JudgeResult) -> list[Section]:
     if not result.models:
         return []
     what, shown = "Win rate" if result.are_battles else "Score", result.models[:_MOST_SHOWN]
-    chart = Ranges(
+    chart = IntervalPlot(
         f"Corrected {what.lower()}s",
         "Each model is corrected by its own labels, and each interval is for that model alone.",
         [own.model for own in shown],
@@ -95,14 +95,12 @@ def _models(result: JudgeResult) -> list[Section]:
         [own.a, own.b, number(own.difference), _span(own.low, own.high), number(own.judge_difference)]
         for own in (settled or result.pairs)[:_MOST_SHOWN]
     ]
-    caption = (
-        f"Settled: {len(settled):,} of {counted(len(result.pairs), 'pair')}. The intervals hold for all pairs at once."
-    )
-    grid = Grid(
+    caption = f"Settled: {len(settled):,} of {pluralize(len(result.pairs), 'pair')}. The intervals hold for all pairs at once."
+    grid = Table(
         ["Model", "Against", "Difference", "Interval", "Raw judge"], pairs, caption, 5, len(settled or result.pairs)
     )
     return [
-        Section("Models", [Grid(["Model", what, "Interval", "Raw judge", "Labels", "Worth"], rows), chart]),
+        Section("Models", [Table(["Model", what, "Interval", "Raw judge", "Labels", "Worth"], rows), chart]),
         *([Section("Differences", [grid])] if pairs else []),
     ]
 
@@ -133,12 +131,12 @@ def _steps(result: JudgeResult, codes: set[str]) -> list[str]:
         steps = [f"The interval is already within a width of {number(plan.width)}."]
     elif plan.more_rows:
         steps = [
-            f"A width of {number(plan.width)} takes about {counted(plan.more_rows, 'more row')}, with all rows "
+            f"A width of {number(plan.width)} takes about {pluralize(plan.more_rows, 'more row')}, with all rows "
             "labelled."
         ]
     else:
         steps = [
-            f"For a width of {number(plan.width)}, label about {counted(plan.more_labels, 'more row')} at random "
+            f"For a width of {number(plan.width)}, label about {pluralize(plan.more_labels, 'more row')} at random "
             f"({plan.more_labels_without_judge:,} without the judge)."
         ]
     if "position-bias" in codes:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from suffice._base._words import counted, number, percent
-from suffice.report._chart_kinds import Axis, Bars, Line, Point, Ranges, Scatter
-from suffice.report._page import Block, Figure, Grid, Page, Paragraph, Section, Tone
+from suffice._base._format import number, percent, pluralize
+from suffice.report._chart_kinds import Axis, Bars, IntervalPlot, Line, Point, Scatter
+from suffice.report._page import Block, Page, Paragraph, Section, Stat, Table, Tone
+from suffice.validity._labels.messages import RELIABLE, TENTATIVE, reliability
 from suffice.validity._labels.result import LabelsResult
-from suffice.validity._labels.wording import RELIABLE, TENTATIVE, reliability
 
 Writer = Callable[[float | None], str]
 _MOST_SHOWN = 30
@@ -25,16 +25,16 @@ def view(result: LabelsResult) -> Page:
     ceiling = result.ceiling
     measure = "accuracy" if result.level == "nominal" else "correlation"
     figures = [
-        Figure("Alpha", number(result.alpha), _span(result.low, result.high, number)),
-        Figure(
+        Stat("Alpha", number(result.alpha), _span(result.low, result.high, number)),
+        Stat(
             "Noise ceiling",
             write(ceiling.value),
             f"{measure} against one vote; {_span(ceiling.low, ceiling.high, write)}",
         ),
-        Figure(
+        Stat(
             "Votes",
             f"{result.votes:,}",
-            f"on {counted(result.items, 'item')}; {result.unanimous:,} unanimous, {result.ties:,} tied",
+            f"on {pluralize(result.items, 'item')}; {result.unanimous:,} unanimous, {result.ties:,} tied",
         ),
     ]
     parts = {
@@ -57,7 +57,7 @@ def _agreement(result: LabelsResult) -> list[Block]:
     if result.agreement is None:
         return []
     text = f"Two votes on an item are equal {percent(result.agreement)} of the time. Agreement is not correctness."
-    chart = Ranges(
+    chart = IntervalPlot(
         "Krippendorff's alpha",
         "0 is agreement by chance, and 1 is perfect. The rules mark the usual thresholds.",
         ["Alpha"],
@@ -80,7 +80,7 @@ def _errors(result: LabelsResult, write: Writer) -> list[Block]:
         for name, title in _ERRORS.items()
         if (own := result.errors.get(name))
     ]
-    return [Grid(["Label", "Disagrees", "Interval"], rows)] if rows else []
+    return [Table(["Label", "Disagrees", "Interval"], rows)] if rows else []
 
 
 def _raters(result: LabelsResult, write: Writer) -> list[Block]:
@@ -96,7 +96,7 @@ def _raters(result: LabelsResult, write: Writer) -> list[Block]:
         columns["Against truth"] = [write(own.error) for own in worst]
     if worst[0].estimated_accuracy is not None:
         columns["Dawid-Skene accuracy"] = [percent(own.estimated_accuracy) for own in worst]
-    chart = Ranges(
+    chart = IntervalPlot(
         "Disagreement with the other raters",
         "A rater far to the right of the rest is careless, reads the task differently, or had harder items.",
         columns["Rater"],
@@ -105,7 +105,7 @@ def _raters(result: LabelsResult, write: Writer) -> list[Block]:
         [own.disagreement_high for own in worst],
         Axis("Disagreement", percent=result.level == "nominal"),
     )
-    grid = Grid(list(columns), list(zip(*columns.values(), strict=True)), total_rows=len(result.raters))
+    grid = Table(list(columns), list(zip(*columns.values(), strict=True)), total_rows=len(result.raters))
     return [grid] if result.agreement is None else [grid, chart]
 
 
@@ -115,7 +115,7 @@ def _models(result: LabelsResult, write: Writer) -> list[Block]:
     names = list(result.models[0].scores)
     rows = [[own.model, *map(write, own.scores.values())] for own in result.models]
     measure = "Accuracy" if result.level == "nominal" else "Mean absolute error"
-    blocks: list[Block] = [Grid(["Model", *map(str.capitalize, names)], rows, f"{measure} against each labelling.", 5)]
+    blocks: list[Block] = [Table(["Model", *map(str.capitalize, names)], rows, f"{measure} against each labelling.", 5)]
     if (ranking := result.ranking) is None:
         return blocks
     changes = [
@@ -129,7 +129,7 @@ def _models(result: LabelsResult, write: Writer) -> list[Block]:
         for own in ranking.relabellings
     ]
     caption = (
-        f"The {ranking.reference} settles {ranking.settled_pairs:,} of {counted(ranking.pairs, 'pair')}. Its leader "
+        f"The {ranking.reference} settles {ranking.settled_pairs:,} of {pluralize(ranking.pairs, 'pair')}. Its leader "
         f"wins {percent(ranking.leader_keeps_first)} of redraws with one vote an item."
     )
     points = [Point(own.score or 0, own.scores["one vote"] or 0) for own in result.models]
@@ -143,7 +143,7 @@ def _models(result: LabelsResult, write: Writer) -> list[Block]:
     )
     return [
         *blocks,
-        Grid(["Labels", "Kendall's tau", "Leader", "Pairs swapped", "Settled pairs lost"], changes, caption),
+        Table(["Labels", "Kendall's tau", "Leader", "Pairs swapped", "Settled pairs lost"], changes, caption),
         chart,
     ]
 
@@ -168,11 +168,11 @@ def _budget(result: LabelsResult) -> list[Block]:
     chart = Bars(
         "The chance that the better model wins",
         "Each bar spends the whole budget.",
-        [f"{counted(own.votes, 'vote')} an item" for own in options],
+        [f"{pluralize(own.votes, 'vote')} an item" for own in options],
         {"Chance": [own.chance for own in options]},
         Axis("Chance", percent=True),
     )
-    return [Grid(["Votes an item", "Items", "Label error", "Better model wins"], rows, caption), chart]
+    return [Table(["Votes an item", "Items", "Label error", "Better model wins"], rows, caption), chart]
 
 
 def _steps(result: LabelsResult) -> list[str]:

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from suffice._base._words import number
-from suffice.report._chart_kinds import Axis, Line, Lines, Point, Ranges, Scatter
-from suffice.report._page import Figure, Grid, Page, Section, Tone
+from suffice._base._format import number
+from suffice.report._chart_kinds import Axis, IntervalPlot, Line, Lines, Point, Scatter
+from suffice.report._page import Page, Section, Stat, Table, Tone
 from suffice.report._views import lifecycle_downstream, lifecycle_feedback
+from suffice.robustness._lifecycle.messages import life_of, written
 from suffice.robustness._lifecycle.result import LifecycleResult, PolicyLife
-from suffice.robustness._lifecycle.words import life_of, written
 
 _ACTIONS: dict[str, tuple[str, Tone]] = {
     "keep": ("No retraining", "good"),
@@ -22,9 +22,9 @@ def view(result: LifecycleResult) -> Page:
     if advice.check != "confirmed":
         status, tone = "Did not hold" if advice.check == "refuted" else f"{status}, unconfirmed", "open"
     figures = [
-        Figure("Chosen", advice.policy, f"on the rows before {advice.chosen_before:,}"),
-        Figure(result.metric.capitalize(), written(result, result.loss), "on the later rows"),
-        Figure("Saving a row", number(advice.saving), f"against {advice.against}"),
+        Stat("Chosen", advice.policy, f"on the rows before {advice.chosen_before:,}"),
+        Stat(result.metric.capitalize(), written(result, result.loss), "on the later rows"),
+        Stat("Saving a row", number(advice.saving), f"against {advice.against}"),
     ]
     sections = [
         Section("Timeline", _timeline(result)),
@@ -94,6 +94,6 @@ def _policies(result: LifecycleResult) -> Section:
     caption += "" if result.shock is None else f" The fall and recovery are after row {result.shock:,}."
     values, low, high = ([getattr(own, name) for own in lives] for name in ("cost", "cost_low", "cost_high"))
     description = "The cost of a row, with an interval from long blocks of time. Paired savings are surer than these."
-    chart = Ranges("Cost", description, [own.policy for own in lives], values, low, high, Axis("Cost of a row"))
+    chart = IntervalPlot("Cost", description, [own.policy for own in lives], values, low, high, Axis("Cost of a row"))
     rows = [row(own) for own in (*first, *(own for own in lives if own not in first))]
-    return Section("Policies", [Grid(header, rows, caption), chart])
+    return Section("Policies", [Table(header, rows, caption), chart])

@@ -1,8 +1,8 @@
 """The safety net's part of a lifecycle page."""
 
-from suffice._base._words import number, percent
+from suffice._base._format import number, percent
 from suffice.report._chart_kinds import Axis, Line, Lines
-from suffice.report._page import Block, Grid, Paragraph, Section
+from suffice.report._page import Block, Paragraph, Section, Table
 from suffice.robustness._lifecycle.downstream.entries import Downstream, NetComparison
 
 _ROW = Axis("Row", zero=False)
@@ -46,12 +46,12 @@ def _outcome(net: Downstream) -> list[Block]:
     )
     return [
         Paragraph(net.summary),
-        Grid(
+        Table(
             ["For each row", "With the net", "Model alone", "Change", "The net is"],
             comparisons,
             "Alone, the model gets the worst loss for each failure and time-out. Cost counts errors and reviews.",
         ),
-        Grid(["Route", "Rows", "Share", "Loss", "Model alone"], routes, causes),
+        Table(["Route", "Rows", "Share", "Loss", "Model alone"], routes, causes),
         Lines(
             "Loss with and without the net",
             "The mean in each period. The net helps where its line is the lower one.",

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from suffice._base._words import number, percent
+from suffice._base._format import number, percent
 from suffice.report._chart_kinds import Axis, Line, Lines
-from suffice.report._page import Block, Grid, Paragraph, Section
+from suffice.report._page import Block, Paragraph, Section, Table
 from suffice.robustness._lifecycle.feedback.entries import Response, Rounds, Selective
 
 _LOSS = Axis("Mean loss", zero=False)
@@ -58,7 +58,7 @@ def _selective(entry: Selective) -> list[Block]:
     chart = Lines(
         "Seen and true loss", "The operator sees only the dashed line.", lines, Axis("Row", zero=False), _LOSS
     )
-    return [Paragraph(entry.summary), Grid(["Figure", *names], rows, caption), chart]
+    return [Paragraph(entry.summary), Table(["Figure", *names], rows, caption), chart]
 
 
 def _response(entry: Response) -> list[Block]:
@@ -107,7 +107,7 @@ def _rounds(entry: Rounds) -> list[Block]:
     ]
     return [
         Paragraph(entry.summary),
-        Grid(header, rows, "Only the last column can be compared between rounds."),
+        Table(header, rows, "Only the last column can be compared between rounds."),
         Lines(
             "Loss after each round",
             "The collected rows change with each round; the untouched ones do not.",

@@ -1,8 +1,8 @@
 """The page of a benchmark's checks."""
 
-from suffice._base._words import number, percent
+from suffice._base._format import number, percent
 from suffice.report._chart_kinds import Axis, Bars, Line, Lines
-from suffice.report._page import Block, Figure, Grid, Page, Paragraph, Section
+from suffice.report._page import Block, Page, Paragraph, Section, Stat, Table
 from suffice.validity._lint.result import LintResult
 
 
@@ -11,11 +11,11 @@ def view(result: LintResult) -> Page:
     skipped = [[own.code, own.remedy.removeprefix("It needs ")] for own in result.checks if own.status == "not checked"]
     rows = [[own.code, own.status, own.message] for own in ran]
     parts: dict[str, list[Block]] = {
-        "Checks": [Grid(["Check", "Status", "What was found"], rows, terminal_rows=len(rows))] if rows else [],
+        "Checks": [Table(["Check", "Status", "What was found"], rows, terminal_rows=len(rows))] if rows else [],
         "Power": _power(result),
         "Floor and ceiling": _levels(result),
         "Subsets": _subsets(result),
-        "Not checked": [Grid(["Check", "It needs"], skipped, terminal_rows=len(skipped))] if skipped else [],
+        "Not checked": [Table(["Check", "It needs"], skipped, terminal_rows=len(skipped))] if skipped else [],
     }
     sections = [
         Section(title, blocks, title in ("Power", "Floor and ceiling")) for title, blocks in parts.items() if blocks
@@ -36,16 +36,16 @@ def _score(result: LintResult, value: float | None) -> str:
     return percent(value) if result.is_share else number(value)
 
 
-def _figures(result: LintResult) -> list[Figure]:
-    figures = [Figure("Warnings", str(result.warnings), f"in {len(result.checks) - result.not_checked} checks")]
+def _figures(result: LintResult) -> list[Stat]:
+    figures = [Stat("Warnings", str(result.warnings), f"in {len(result.checks) - result.not_checked} checks")]
     if result.items_needed is not None:
         note = f"to detect a gain of {_score(result, result.gap)}" + (
             f"; it has {result.items:,}" if result.items else ""
         )
-        figures.append(Figure("Items needed", number(result.items_needed), note))
+        figures.append(Stat("Items needed", number(result.items_needed), note))
     if result.headroom is not None:
         note = f"from {_score(result, result.best_score)} to {_score(result, result.ceiling)}"
-        figures.append(Figure("Headroom", _score(result, result.headroom), note))
+        figures.append(Stat("Headroom", _score(result, result.headroom), note))
     return figures
 
 
@@ -112,4 +112,4 @@ def _subsets(result: LintResult) -> list[Block]:
         + (" from other families." if hard.by_family else "; relatives flatter the check, so give --family.")
         + " Tau compares their ranking with the full one. --tables writes the items."
     )
-    return [Grid(["Subset", "Items", "Mean score", "Kendall tau", "Beats random"], rows, caption)]
+    return [Table(["Subset", "Items", "Mean score", "Kendall tau", "Beats random"], rows, caption)]

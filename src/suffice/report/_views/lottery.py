@@ -1,9 +1,9 @@
 """The page of a lottery."""
 
-from suffice._base._words import counted, listing, number, percent
+from suffice._base._format import join_names, number, percent, pluralize
 from suffice.leaderboards._lottery.result import LotteryResult, Noise
 from suffice.report._chart_kinds import Axis, Bars, Line, Lines
-from suffice.report._page import Block, Figure, Grid, Page, Paragraph, Section, Tone
+from suffice.report._page import Block, Page, Paragraph, Section, Stat, Table, Tone
 
 _SHOWN = 12
 
@@ -12,14 +12,14 @@ def view(result: LotteryResult) -> Page:
     moved = result.sensitivity
     extent = "the most possible" if moved.proven else "at least; a search may miss worse"
     figures = [
-        Figure("Subsets won", percent(result.leader_share), f"by {listing(result.leaders, 2)}"),
-        Figure(
+        Stat("Subsets won", percent(result.leader_share), f"by {join_names(result.leaders, 2)}"),
+        Stat(
             "Possible winners" if result.all_subsets else "Winners seen",
             number(len(result.winners)),
-            f"of {counted(result.models, 'model')}",
+            f"of {pluralize(result.models, 'model')}",
         ),
-        Figure("Diversity", number(result.diversity), "0 if all tasks agree on the order"),
-        Figure("Sensitivity", number(moved.tau), "all tied" if moved.tau is None else extent),
+        Stat("Diversity", number(result.diversity), "0 if all tasks agree on the order"),
+        Stat("Sensitivity", number(moved.tau), "all tied" if moved.tau is None else extent),
     ]
     sections = [
         Section("Winners over subsets of tasks", _winners(result)),
@@ -55,7 +55,7 @@ def _winners(result: LotteryResult) -> list[Block]:
             {"Won": [own.share for own in shown]},
             Axis("Subsets won", percent=True),
         ),
-        Grid(["Model", "Subsets won", "Tasks won", "Overall rank"], rows, caption, total_rows=len(result.winners)),
+        Table(["Model", "Subsets won", "Tasks won", "Overall rank"], rows, caption, total_rows=len(result.winners)),
     ]
 
 
@@ -64,7 +64,7 @@ def _unseating(result: LotteryResult) -> list[Block]:
         return [Paragraph("There is no single winner to unseat.")]
     text = "No removal of tasks was found that puts another model ahead."
     if removal := result.removal:
-        text = f"Without {listing(removal.tasks)}, {removal.winner} wins."
+        text = f"Without {join_names(removal.tasks)}, {removal.winner} wins."
         if len(removal.tasks) > 1:
             text += " No fewer tasks will do." if removal.proven else " Fewer tasks might do."
     if change := result.reweighting:
@@ -87,7 +87,7 @@ def _rules(result: LotteryResult) -> list[Block]:
     rows = [
         [
             rule + ("" if own.exact else " (best found)"),
-            listing(own.winners, 2),
+            join_names(own.winners, 2),
             number(own.kendall_tau),
             str(own.models),
         ]
@@ -96,10 +96,10 @@ def _rules(result: LotteryResult) -> list[Block]:
     text = f"{result.condorcet_winner or 'No model'} beats every other on most of the tasks that separate them."
     if result.cycles:
         text += (
-            f" Majorities run in circles in {counted(len(result.cycles), 'group')} of models; "
-            f"the highest has {listing(result.cycles[0], 3)}."
+            f" Majorities run in circles in {pluralize(len(result.cycles), 'group')} of models; "
+            f"the highest has {join_names(result.cycles[0], 3)}."
         )
-    return [Grid(["Rule", "Winner", f"Kendall's tau with {result.rule}", "Models ranked"], rows), Paragraph(text)]
+    return [Table(["Rule", "Winner", f"Kendall's tau with {result.rule}", "Models ranked"], rows), Paragraph(text)]
 
 
 def _sensitivity(result: LotteryResult) -> list[Block]:
@@ -111,8 +111,8 @@ def _sensitivity(result: LotteryResult) -> list[Block]:
         added, top = moved.added or (), len(moved.top or ())
         if not added:
             return [Paragraph(f"No other models were found that reorder the top {top}.")]
-        text = f"Adding {counted(len(added), 'other model')} moves the order of the top {top} {effect}."
-        return [Paragraph(f"{text} They are in rows {listing(added, _SHOWN)}, counted from 0.")]
+        text = f"Adding {pluralize(len(added), 'other model')} moves the order of the top {top} {effect}."
+        return [Paragraph(f"{text} They are in rows {join_names(added, _SHOWN)}, counted from 0.")]
     if not moved.tau:
         return [Paragraph("No rescaling of the tasks was found that reorders the models.")]
     largest = sorted(moved.weights.items(), key=lambda pair: -pair[1])[:_SHOWN]
@@ -144,12 +144,12 @@ def _sizes(result: LotteryResult) -> list[Block]:
         ]
         for own in sizes
     ]
-    return [chart, Grid(["Tasks", "Subsets", "Different winners", "Different top threes"], rows)]
+    return [chart, Table(["Tasks", "Subsets", "Different winners", "Different top threes"], rows)]
 
 
 def _tasks(result: LotteryResult) -> list[Block]:
-    rows = [[own.task, listing(own.winners, 2), number(own.kendall_tau)] for own in result.tasks]
-    return [Grid(["Task", "Winner", "Kendall's tau with all tasks"], rows)]
+    rows = [[own.task, join_names(own.winners, 2), number(own.kendall_tau)] for own in result.tasks]
+    return [Table(["Task", "Winner", "Kendall's tau with all tasks"], rows)]
 
 
 def _next_steps(result: LotteryResult) -> list[str]:

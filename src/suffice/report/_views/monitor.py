@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from suffice._base._words import cell, percent
+from suffice._base._format import format_value, percent
 from suffice.completeness._monitor.result import Check, MonitorResult
-from suffice.report._chart_kinds import Axis, Line, Lines, Ranges
-from suffice.report._page import Block, Bullets, Figure, Grid, Page, Paragraph, Section
+from suffice.report._chart_kinds import Axis, IntervalPlot, Line, Lines
+from suffice.report._page import Block, Bullets, Page, Paragraph, Section, Stat, Table
 
 _STRETCHES = 200
 _NAMES = {"risk": "Wrong, of decided", "false_rate": "Wrong, of all (operating limit)"}
@@ -13,11 +13,11 @@ _NAMES = {"risk": "Wrong, of decided", "false_rate": "Wrong, of all (operating l
 
 def view(result: MonitorResult) -> Page:
     risk = result.checks[0]
-    figures = [Figure("Decisions checked", f"{result.checked:,}", f"{result.errors:,} wrong")]
+    figures = [Stat("Decisions checked", f"{result.checked:,}", f"{result.errors:,} wrong")]
     if risk.checked:
-        figures.append(Figure("Risk so far", percent(risk.rate), _span(risk)))
+        figures.append(Stat("Risk so far", percent(risk.rate), _span(risk)))
     if result.refuted_at:
-        figures.append(Figure("Refuted at row", f"{result.refuted_at:,}", "later rows cannot undo that"))
+        figures.append(Stat("Refuted at row", f"{result.refuted_at:,}", "later rows cannot undo that"))
     promise = [Paragraph(result.guarantee)] if result.guarantee else []
     sections = [
         Section("Limits", [_limits(result), *_chart(result)]),
@@ -31,14 +31,14 @@ def view(result: MonitorResult) -> Page:
 
 
 def _name(check: Check) -> str:
-    return _NAMES.get(check.name) or f"Missed {cell(check.action)}"
+    return _NAMES.get(check.name) or f"Missed {format_value(check.action)}"
 
 
 def _span(check: Check) -> str:
     return f"{percent(check.low)} to {percent(check.high)}"
 
 
-def _limits(result: MonitorResult) -> Grid:
+def _limits(result: MonitorResult) -> Table:
     rows = [
         [
             _name(check),
@@ -53,7 +53,7 @@ def _limits(result: MonitorResult) -> Grid:
         "Each range holds however often it is read. Rates cover the whole history, so a recent rise can refute a "
         "limit while the rate is still under it."
     )
-    return Grid(["Rate", "Limit", "Errors", "So far", "Standing"], rows, caption)
+    return Table(["Rate", "Limit", "Errors", "So far", "Standing"], rows, caption)
 
 
 def _chart(result: MonitorResult) -> list[Block]:
@@ -75,7 +75,9 @@ def _chart(result: MonitorResult) -> list[Block]:
         return []
     axis = Axis("Errors", percent=True)
     return [
-        Ranges("Risk so far", "No limit on it is tested.", [_name(risk)], [risk.rate], [risk.low], [risk.high], axis)
+        IntervalPlot(
+            "Risk so far", "No limit on it is tested.", [_name(risk)], [risk.rate], [risk.low], [risk.high], axis
+        )
     ]
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from suffice._base._words import counted, number, percent
-from suffice.report._chart_kinds import Axis, Bars, Ranges
-from suffice.report._page import Block, Figure, Grid, Page, Section, Tone
+from suffice._base._format import number, percent, pluralize
+from suffice.report._chart_kinds import Axis, Bars, IntervalPlot
+from suffice.report._page import Block, Page, Section, Stat, Table, Tone
 from suffice.validity._overlap import result as results
 
 _MOST_SHOWN = 20
@@ -14,16 +14,16 @@ _BANDS = ["None", "Up to 25%", "25% to 50%", "50% to 75%", "Over 75%"]
 def view(result: results.OverlapResult) -> Page:
     corpus = result.corpus
     figures = [
-        Figure(
+        Stat(
             "Overlapping",
             percent(result.overlapping_fraction),
-            f"{result.overlapping:,} of {counted(result.items, 'item')}",
+            f"{result.overlapping:,} of {pluralize(result.items, 'item')}",
         ),
-        Figure("Corpus", counted(corpus.words, "word"), f"in {counted(corpus.documents, 'document')}"),
+        Stat("Corpus", pluralize(corpus.words, "word"), f"in {pluralize(corpus.documents, 'document')}"),
     ]
     if ranking := result.ranking:
         note = f"on clean items; {ranking.settled_reversals:,} beyond chance"
-        figures.append(Figure("Pairs reversed", f"{ranking.reversed_pairs:,}", note))
+        figures.append(Stat("Pairs reversed", f"{ranking.reversed_pairs:,}", note))
     sections = [Section("Scores on clean items", _models(result))] if result.models else []
     steps = ["Training on the test task needs no overlap: `suffice adjust` checks for that."]
     if result.overlapping:
@@ -50,13 +50,13 @@ def _models(result: results.OverlapResult) -> list[Block]:
         for own in result.models
     ]
     caption = "Inflation is how much better the score on all items is. Overlapping items may also just be easier."
-    grid = Grid(["Model", "All", "Clean", "Inflation", "Rank: all, clean"], rows, caption)
+    grid = Table(["Model", "All", "Clean", "Inflation", "Rank: all, clean"], rows, caption)
     shown = {
         f"{own.model}, {name}": figure
         for own in result.models[: _MOST_SHOWN // 2]
         for name, figure in (("all", own.all), ("clean", own.clean))
     }
-    chart = Ranges(
+    chart = IntervalPlot(
         "Scores on all and on clean items",
         "The leading models, each with its own interval.",
         list(shown),
@@ -75,5 +75,5 @@ def _items(result: results.OverlapResult) -> list[Block]:
     chart = Bars("How much of each item matches", description, _BANDS, {"Items": counts.tolist()}, Axis("Items"))
     worst = table.filter("overlapping").sort("share", descending=True, maintain_order=True).head(_MOST_SHOWN)
     rows = [[item, percent(share), text] for item, share, text in worst.select("item", "share", "first_match").rows()]
-    grid = Grid(["Item", "Words matched", "First match"], rows, terminal_rows=5, total_rows=result.overlapping)
+    grid = Table(["Item", "Words matched", "First match"], rows, terminal_rows=5, total_rows=result.overlapping)
     return [chart, grid] if rows else [chart]

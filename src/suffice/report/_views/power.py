@@ -1,10 +1,10 @@
 """The page of a power analysis."""
 
-from suffice._base._words import counted, listing, number, percent
+from suffice._base._format import join_names, number, percent, pluralize
 from suffice.leaderboards._power.result import PowerResult
 from suffice.leaderboards._power.run import written
 from suffice.report._chart_kinds import Axis, Line, Lines
-from suffice.report._page import Block, Figure, Grid, Page, Section, Tone
+from suffice.report._page import Block, Page, Section, Stat, Table, Tone
 
 _STATUS: dict[bool | None, tuple[str, Tone]] = {
     True: ("Enough", "good"),
@@ -30,23 +30,23 @@ def _gap(result: PowerResult, gap: float | None) -> str:
     return "none" if gap is None else written(gap, result.is_share)
 
 
-def _figures(result: PowerResult) -> list[Figure]:
+def _figures(result: PowerResult) -> list[Stat]:
     exact, figures = result.exact, []
     if result.items:
         notes = [f"{number(result.items_low)} to {number(result.items_high)}"] if result.items_high else []
         notes += [f"exact test: {number(exact.items)}"] if exact else []
-        figures.append(Figure("Items needed", number(result.items), "; ".join(notes) or "by the normal formula"))
+        figures.append(Stat("Items needed", number(result.items), "; ".join(notes) or "by the normal formula"))
     if result.size:
-        note = f"with {counted(result.size, 'item')}" + (
+        note = f"with {pluralize(result.size, 'item')}" + (
             f"; exact test: {_gap(result, exact.detectable_gap)}" if exact else ""
         )
-        figures.append(Figure("Detectable gap", _gap(result, result.detectable_gap), note))
+        figures.append(Stat("Detectable gap", _gap(result, result.detectable_gap), note))
     if result.disagreement is not None:
-        figures.append(Figure("Disagreement", percent(result.disagreement), listing(result.models) or "as stated"))
+        figures.append(Stat("Disagreement", percent(result.disagreement), join_names(result.models) or "as stated"))
     else:
-        figures.append(Figure("Variance", number(result.variance), listing(result.models) or "of the difference"))
+        figures.append(Stat("Variance", number(result.variance), join_names(result.models) or "of the difference"))
     if result.design_effect != 1:
-        figures.append(Figure("Design effect", number(result.design_effect), "times the items, because of clusters"))
+        figures.append(Stat("Design effect", number(result.design_effect), "times the items, because of clusters"))
     return figures
 
 
@@ -71,7 +71,7 @@ def _repeats(result: PowerResult) -> list[Block]:
         for own in result.by_repeats
     ]
     caption = "Repeats remove the noise between samples of an item, but not that between items."
-    return [Grid(["Samples of each item", "Items needed", "Detectable gap"], rows, caption)] if rows else []
+    return [Table(["Samples of each item", "Items needed", "Detectable gap"], rows, caption)] if rows else []
 
 
 def _steps(result: PowerResult) -> list[str]:
@@ -79,10 +79,12 @@ def _steps(result: PowerResult) -> list[str]:
         return ["Give --gap, the smallest difference that would change your decision, for the items that it needs."]
     needed = (result.exact and result.exact.items) or result.items
     if result.size is None:
-        return [f"Collect {counted(needed, 'item')} before looking at the scores, or give --size to judge a test set."]
+        return [
+            f"Collect {pluralize(needed, 'item')} before looking at the scores, or give --size to judge a test set."
+        ]
     if needed > result.size:
         return [
-            f"Add {counted(needed - result.size, 'item')}. Until then, 'no significant difference' does not mean that "
+            f"Add {pluralize(needed - result.size, 'item')}. Until then, 'no significant difference' does not mean that "
             "the models are equal."
         ]
     if result.suffices is None and result.items_high:

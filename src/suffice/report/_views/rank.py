@@ -1,10 +1,10 @@
 """The page of a ranking."""
 
-from suffice._base._words import UNKNOWN, counted, number, percent
+from suffice._base._format import UNKNOWN, number, percent, pluralize
+from suffice.leaderboards._rank.messages import leaves_out_failures, written
 from suffice.leaderboards._rank.result import Choices, ModelRank, Pair, RankResult
-from suffice.leaderboards._rank.words import leaves_out_failures, written
-from suffice.report._chart_kinds import Axis, Ranges
-from suffice.report._page import Figure, Grid, Page, Paragraph, Section, Tone
+from suffice.report._chart_kinds import Axis, IntervalPlot
+from suffice.report._page import Page, Paragraph, Section, Stat, Table, Tone
 
 _MOST_ROWS = 200
 _MOST_CHARTED = 30
@@ -38,22 +38,22 @@ def _span(result: RankResult, low: float | None, high: float | None) -> str:
     return "not estimable" if low is None or high is None else f"{written(result, low)} to {written(result, high)}"
 
 
-def _figures(result: RankResult) -> list[Figure]:
+def _figures(result: RankResult) -> list[Stat]:
     figures = []
     if winner := result.winner:
-        figures.append(Figure("Best score", written(result, winner.score), winner.model))
+        figures.append(Stat("Best score", written(result, winner.score), winner.model))
         note = (
             "needs about 100 items or clusters, and some spread"
             if winner.corrected is None
             else _span(result, winner.low, winner.high)
         )
-        figures.append(Figure("Corrected for selection", written(result, winner.corrected), note))
+        figures.append(Stat("Corrected for selection", written(result, winner.corrected), note))
     if len(result.models) > 1:
-        figures.append(Figure("Could be first", f"{result.could_be_first:,}", f"of {len(result.models):,} models"))
+        figures.append(Stat("Could be first", f"{result.could_be_first:,}", f"of {len(result.models):,} models"))
     if result.items:
         unit = {"battles": "Battles", "tasks": "Tasks"}.get(result.shape, "Items")
         figures.append(
-            Figure(unit, f"{result.items:,}", f"in {counted(result.clusters, 'cluster')}" if result.clusters else "")
+            Stat(unit, f"{result.items:,}", f"in {pluralize(result.clusters, 'cluster')}" if result.clusters else "")
         )
     return figures
 
@@ -63,7 +63,7 @@ def _scores(result: RankResult) -> Section:
     names = [own.model for own in shown]
     which = f"The first {len(shown)} models'" if len(shown) < len(result.models) else "Each model's"
     title = result.metric + (" (lower is better)" if result.lower_is_better else "")
-    scores = Ranges(
+    scores = IntervalPlot(
         "Scores",
         f"{which} score with its {level} interval. Intervals can overlap where a paired gap is clear.",
         names,
@@ -72,7 +72,7 @@ def _scores(result: RankResult) -> Section:
         [own.high for own in shown],
         Axis(title, percent=result.is_share, zero=False),
     )
-    ranks = Ranges(
+    ranks = IntervalPlot(
         "Plausible ranks",
         f"{which} rank. With {level} confidence, every true rank lies in its range.",
         names,
@@ -88,7 +88,7 @@ def _scores(result: RankResult) -> Section:
     rows = [
         [*_row(result, own), *(number(getattr(own, name)) for name in extras)] for own in result.models[:_MOST_ROWS]
     ]
-    grid = Grid(
+    grid = Table(
         header,
         rows,
         f"Metric: {title}. Ranks are those that the evidence leaves plausible.",
@@ -115,7 +115,7 @@ def _gaps(result: RankResult) -> Section:
 
     caption = f"{best} minus each other model{unit}. From {result.method}"
     caption += ", adjusted for all the pairs." if len(result.models) > 2 else "."
-    grid = Grid(["Against", "Gap", "Interval", "p"], list(map(row, pairs[:_MOST_ROWS])), caption, 5, len(pairs))
+    grid = Table(["Against", "Gap", "Interval", "p"], list(map(row, pairs[:_MOST_ROWS])), caption, 5, len(pairs))
     return Section("Gaps", [grid])
 
 
@@ -130,14 +130,14 @@ def _costs(result: RankResult) -> Section:
         for own in result.cost_winners
     ]
     caption = "The cost of a missed positive, counted in false alarms. These are the winners on this test set only."
-    return Section("Who is cheapest", [Grid(["Cost ratio", "Cheapest model"], rows, caption)])
+    return Section("Who is cheapest", [Table(["Cost ratio", "Cheapest model"], rows, caption)])
 
 
 def _choices(choices: Choices) -> Section:
     labels = [", ".join(f"{name} {value}" for name, value in own.choice.items()) for own in choices.analyses]
     values, low, high = ([getattr(own, name) for own in choices.analyses] for name in ("advantage", "low", "high"))
     description = f"The advantage of {choices.a} over {choices.b} in each analysis, in that analysis's units."
-    chart = Ranges("Every analysis", description, labels, values, low, high, Axis("Advantage"), {"no gap": 0})
+    chart = IntervalPlot("Every analysis", description, labels, values, low, high, Axis("Advantage"), {"no gap": 0})
     rows = [
         [name, number(v), f"{number(a)} to {number(b)}"]
         for name, v, a, b in zip(labels, values, low, high, strict=True)
@@ -148,7 +148,7 @@ def _choices(choices: Choices) -> Section:
         f"of them together, p is {number(choices.p, 2)}."
     )
     summary += f" The choice of {choices.most_influential} matters most." if choices.most_influential else ""
-    return Section("Other analyses", [Paragraph(summary), chart, Grid(["Analysis", "Advantage", "Interval"], rows)])
+    return Section("Other analyses", [Paragraph(summary), chart, Table(["Analysis", "Advantage", "Interval"], rows)])
 
 
 def _next_steps(result: RankResult) -> list[str]:

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 
-from suffice._base._words import listing, number, percent
+from suffice._base._format import join_names, number, percent
 from suffice.completeness._replay.result import PolicyOutcome, ReplayResult
 from suffice.report._chart_kinds import Axis, Bars, Line, Point, Scatter
-from suffice.report._page import Block, Figure, Grid, Page, Paragraph, Section
+from suffice.report._page import Block, Page, Paragraph, Section, Stat, Table
 
 _WAYS = {"by_error": "lowest benchmark error", "by_certification": "most certified"}
 
 
 def view(result: ReplayResult) -> Page:
     figures = [
-        Figure(
+        Stat(
             name.capitalize(),
             percent(policy.decided_fraction),
             "decided"
@@ -23,7 +23,7 @@ def view(result: ReplayResult) -> Page:
         for name, policy in result.policies.items()
     ]
     if result.cheapest:
-        figures.append(Figure("Cheapest", result.cheapest, "at your prices, on average"))
+        figures.append(Stat("Cheapest", result.cheapest, "at your prices, on average"))
     sections = [
         Section("Policies on held-out rows", _policies(result)),
         Section("Costs", _costs(result.policies)),
@@ -71,7 +71,7 @@ def _policies(result: ReplayResult) -> list[Block]:
         Axis("Wrong, of all", percent=True),
         [Line("Measuring at random", [0, 1], [0, min(always)], dashed=True)],
     )
-    return [Grid(header, rows, caption), chart]
+    return [Table(header, rows, caption), chart]
 
 
 def _costs(policies: Mapping[str, PolicyOutcome]) -> list[Block]:
@@ -90,7 +90,7 @@ def _costs(policies: Mapping[str, PolicyOutcome]) -> list[Block]:
     chart = Bars(
         "Cost", "Measurements and false decisions, for each candidate.", list(policies), costs, Axis("Mean cost")
     )
-    return [*blocks, Grid(["Policy", "Cost for each candidate", "sd"], rows), chart]
+    return [*blocks, Table(["Policy", "Cost for each candidate", "sd"], rows), chart]
 
 
 def _models(result: ReplayResult) -> list[Section]:
@@ -107,7 +107,7 @@ def _models(result: ReplayResult) -> list[Section]:
         for way, selection in result.selection.items()
     ]
     picks = " ".join(
-        f"By {_WAYS[way]}: {listing([f'{name} ({count})' for name, count in selection.chosen.items()], 3)}."
+        f"By {_WAYS[way]}: {join_names([f'{name} ({count})' for name, count in selection.chosen.items()], 3)}."
         for way, selection in result.selection.items()
     )
     caption = f"Each split chooses on its calibration rows only. {picks}"
@@ -125,7 +125,7 @@ def _models(result: ReplayResult) -> list[Section]:
     header = ["Model", "Benchmark error", "Majority: wrong", f"{last.capitalize()}: decided", "Wrong, of decided"]
     return [
         Section(
-            "Choosing the model", [Grid(["Policy", "Model chosen by", "Decided", "Wrong, of all"], choices, caption)]
+            "Choosing the model", [Table(["Policy", "Model chosen by", "Decided", "Wrong, of all"], choices, caption)]
         ),
-        Section("Models", [Grid(header, models)]),
+        Section("Models", [Table(header, models)]),
     ]

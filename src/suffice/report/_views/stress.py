@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from suffice._base._words import UNKNOWN, number, percent
+from suffice._base._format import UNKNOWN, number, percent
 from suffice.report._chart_kinds import Axis, Heat, Line, Lines
-from suffice.report._page import Block, Figure, Grid, Page, Section, Tone
+from suffice.report._page import Block, Page, Section, Stat, Table, Tone
 from suffice.report._views.stress_diagnoses import diagnoses
+from suffice.robustness._stress.messages import drop_span, span, written, written_drop
 from suffice.robustness._stress.result import CLEAN, BreakingPoint, Condition, CurvePoint, StressResult
-from suffice.robustness._stress.words import drop_span, span, written, written_drop
 
 _STATUS: dict[str, tuple[str, Tone]] = {
     "holds": ("Holds", "good"),
@@ -34,23 +34,23 @@ def view(result: StressResult) -> Page:
     return Page("Stress", status, tone, _figures(result, points), sections, result.next_steps)
 
 
-def _figures(result: StressResult, points: Sequence[BreakingPoint]) -> list[Figure]:
+def _figures(result: StressResult, points: Sequence[BreakingPoint]) -> list[Stat]:
     best = next(own for own in result.models if own.model == result.recommended)
     clean = _curve(result, best.model, CLEAN)[0]
     broken = [point for point in points if point.status == "broken"]
     return [
-        Figure(f"Clean {result.metric}", written(result, clean.value), span(result, clean.low, clean.high)),
-        Figure(
+        Stat(f"Clean {result.metric}", written(result, clean.value), span(result, clean.low, clean.high)),
+        Stat(
             "Mean drop",
             written_drop(result, best.mean_drop),
             drop_span(result, best.mean_drop_low, best.mean_drop_high),
         ),
-        Figure(
+        Stat(
             "Breaks under",
             f"{len(broken):,} of {len(points):,}",
             f"a drop of over {written_drop(result, result.max_drop)}",
         ),
-        Figure("Harmful and silent", f"{sum(point.silent for point in broken):,}", "missed by a drift check"),
+        Stat("Harmful and silent", f"{sum(point.silent for point in broken):,}", "missed by a drift check"),
     ]
 
 
@@ -74,7 +74,7 @@ def _models(result: StressResult) -> Section:
         for own in result.models
     ]
     caption = f"By {result.metric}, on the same perturbed rows. The rest of this page is about {result.recommended}."
-    return Section("Models", [Grid(["Model", "Clean", "Mean under stress", "Worst", "Behind by"], rows, caption)])
+    return Section("Models", [Table(["Model", "Clean", "Mean under stress", "Worst", "Behind by"], rows, caption)])
 
 
 def _breaking_points(result: StressResult, points: Sequence[BreakingPoint]) -> Section:
@@ -104,7 +104,7 @@ def _breaking_points(result: StressResult, points: Sequence[BreakingPoint]) -> S
         "Severity is",
     ]
     caption = "The statuses hold for all perturbations at once. 'Silent' is broken, and missed by a drift check."
-    return Section("Breaking points", [_heat(result, points), Grid(header, rows, caption, terminal_rows=8)])
+    return Section("Breaking points", [_heat(result, points), Table(header, rows, caption, terminal_rows=8)])
 
 
 def _heat(result: StressResult, points: Sequence[BreakingPoint]) -> Heat:
@@ -165,4 +165,4 @@ def _conditions(result: StressResult) -> Section:
 
     header = ["Perturbation", "Severity (realised)", result.metric, *rates]
     header += ["Calibration error (if perfect)"] * is_calibrated + ["Noticed"]
-    return Section("Every condition", [Grid(header, list(map(row, conditions, points)))], detail=True)
+    return Section("Every condition", [Table(header, list(map(row, conditions, points)))], detail=True)

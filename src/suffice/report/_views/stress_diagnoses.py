@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from suffice._base._words import number, percent
-from suffice.report._chart_kinds import Axis, Ranges
-from suffice.report._page import Grid, Section
+from suffice._base._format import number, percent
+from suffice.report._chart_kinds import Axis, IntervalPlot
+from suffice.report._page import Section, Table
+from suffice.robustness._stress.messages import drop_span, span, written, written_drop
 from suffice.robustness._stress.result import StressResult
-from suffice.robustness._stress.words import drop_span, span, written, written_drop
 
 _MOST_ROWS = 15
 
@@ -21,7 +21,7 @@ def _shifts(result: StressResult) -> Iterator[Section]:
         names = [f"{own.by}: {own.group}" for own in shifts]
         values, low, high = ([getattr(own, name) for own in shifts] for name in ("value", "low", "high"))
         axis = Axis(result.metric, percent=not result.lower_is_better, zero=False)
-        chart = Ranges(
+        chart = IntervalPlot(
             "Real shift", f"{result.metric} in each group, with its interval.", names, values, low, high, axis
         )
         rows = [
@@ -38,7 +38,7 @@ def _shifts(result: StressResult) -> Iterator[Section]:
             for name, own in zip(names, shifts, strict=True)
         ]
         caption = "Each period against the first, each site against the others, each domain against the table."
-        yield Section("Real shift", [chart, Grid(["Group", "Rows", result.metric, "Drop", "Status"], rows, caption)])
+        yield Section("Real shift", [chart, Table(["Group", "Rows", result.metric, "Drop", "Status"], rows, caption)])
 
 
 def _columns(result: StressResult) -> Iterator[Section]:
@@ -55,7 +55,7 @@ def _columns(result: StressResult) -> Iterator[Section]:
         ]
         caption = "One column at a time, shuffled among the rows or emptied."
         yield Section(
-            "Worst columns", [Grid(["Column", "Change", "Drop", "Interval", "Failed"], rows, caption, 4, len(harms))]
+            "Worst columns", [Table(["Column", "Change", "Drop", "Interval", "Failed"], rows, caption, 4, len(harms))]
         )
 
 
@@ -71,7 +71,7 @@ def _stages(result: StressResult) -> Iterator[Section]:
             for own in stages
         ]
         caption = "What happens when each stage's own input is disturbed."
-        yield Section("Pipeline stages", [Grid(["Stage", "Drop", "Failed", "Finding"], rows, caption)])
+        yield Section("Pipeline stages", [Table(["Stage", "Drop", "Failed", "Finding"], rows, caption)])
 
 
 def _slices(result: StressResult) -> Iterator[Section]:
@@ -89,7 +89,9 @@ def _slices(result: StressResult) -> Iterator[Section]:
         ]
         caption = "Chosen on one half of the rows, and scored on the other."
         header = ["Slice", "Under", "Rows", "Score", "The rest", "Confirmed"]
-        yield Section("Worst slices", [Grid(header, rows, caption, 3)], detail=not any(own.confirmed for own in slices))
+        yield Section(
+            "Worst slices", [Table(header, rows, caption, 3)], detail=not any(own.confirmed for own in slices)
+        )
 
 
 def _flips(result: StressResult) -> Iterator[Section]:
@@ -104,7 +106,7 @@ def _flips(result: StressResult) -> Iterator[Section]:
             for own in flips[:_MOST_ROWS]
         ]
         caption = f"Changing one column of {flips[0].rows_tried:,} rows. Sizes are in the column's own units."
-        grid = Grid(["Column", "Rows flipped", "Smallest change", "Median change"], rows, caption, 3, len(flips))
+        grid = Table(["Column", "Rows flipped", "Smallest change", "Median change"], rows, caption, 3, len(flips))
         yield Section("Smallest changes that flip a decision", [grid])
 
 
@@ -119,4 +121,4 @@ def _timing(result: StressResult) -> Iterator[Section]:
             for own in result.timing
         ]
         header = ["Model", "Rows a second", "One row, ms", "Slowest, ms"]
-        yield Section("Speed", [Grid(header, rows, "Measured on this machine. These differ from run to run.")])
+        yield Section("Speed", [Table(header, rows, "Measured on this machine. These differ from run to run.")])

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from suffice._base._words import counted, number, percent
+from suffice._base._format import number, percent, pluralize
 from suffice.leaderboards._transfer.result import TransferResult
-from suffice.leaderboards._transfer.settle import distance, level
-from suffice.report._chart_kinds import Axis, Bars, Line, Point, Ranges, Scatter
-from suffice.report._page import Block, Figure, Grid, Page, Section, Tone
+from suffice.leaderboards._transfer.sample_size import distance, level
+from suffice.report._chart_kinds import Axis, Bars, IntervalPlot, Line, Point, Scatter
+from suffice.report._page import Block, Page, Section, Stat, Table, Tone
 
 _STATUS: dict[bool | None, tuple[str, Tone]] = {
     True: ("Meets the goal", "good"),
@@ -36,21 +36,21 @@ def _axis(result: TransferResult, title: str) -> Axis:
     return Axis(title + (" (%)" if result.unit == "percent" else ""), percent=result.unit == "fraction", zero=False)
 
 
-def _figures(result: TransferResult) -> list[Figure]:
+def _figures(result: TransferResult) -> list[Stat]:
     drop = "n/a" if result.mean_drop is None else distance(result.mean_drop, result.unit)
     figures = [
-        Figure("Mean drop", drop, f"slope {number(result.slope, 4)}"),
-        Figure("Ordering", number(result.kendall_tau), "Kendall tau-b; 1 is the same order"),
+        Stat("Mean drop", drop, f"slope {number(result.slope, 4)}"),
+        Stat("Ordering", number(result.kendall_tau), "Kendall tau-b; 1 is the same order"),
     ]
     if guess := result.prediction:
         note = _span(result, guess.low, guess.high) + (f", for {guess.model}" if guess.model else "")
         note += "" if guess.observed is None else f"; it scored {level(guess.observed, result.unit)}"
-        figures.append(Figure("On your data", level(guess.value, result.unit), note))
+        figures.append(Stat("On your data", level(guess.value, result.unit), note))
     if result.uncovered is None:
-        return [*figures, Figure("Coverage", percent(result.coverage), "of models left out were in their interval")]
+        return [*figures, Stat("Coverage", percent(result.coverage), "of models left out were in their interval")]
     return [
         *figures,
-        Figure(
+        Stat(
             "Effective items",
             number(result.effective_sample_size),
             f"{percent(result.uncovered)} of your cases uncovered",
@@ -70,7 +70,7 @@ def _grid(result: TransferResult, models: pl.DataFrame, caption: str = "") -> li
         for own in models.head(_SHOWN).iter_rows(named=True)
     ]
     header = ["Model", "Benchmark", "Expected", "Interval", *(["Scored"] if "deployment" in models.columns else [])]
-    return [Grid(header, rows, caption, total_rows=models.height)] if rows else []
+    return [Table(header, rows, caption, total_rows=models.height)] if rows else []
 
 
 def _of_line(result: TransferResult) -> list[Section]:
@@ -111,7 +111,7 @@ def _of_line(result: TransferResult) -> list[Section]:
             "Models yet to be scored", _grid(result, models.filter(pl.col("deployment").is_null()).drop("deployment"))
         ),
         Section("Outliers", _grid(result, known.filter("outlier"), "Each is predicted from the other models."), True),
-        Section("Coverage", [Grid(["Benchmark score", "Models", "In their interval"], bands)] if bands else [], True),
+        Section("Coverage", [Table(["Benchmark score", "Models", "In their interval"], bands)] if bands else [], True),
     ]
 
 
@@ -122,7 +122,7 @@ def _of_mix(result: TransferResult) -> list[Section]:
     top = models.head(_SHOWN)
     marks = {} if result.goal is None else {"Goal": result.goal}
     names, *scores = (top[name].to_list() for name in ("model", "predicted", "low", "high"))
-    chart = Ranges(
+    chart = IntervalPlot(
         "Scores on your mix",
         "Models stand in the benchmark's order.",
         names,
@@ -168,5 +168,5 @@ def _steps(result: TransferResult) -> list[str]:
     )
     return [
         *steps,
-        f"Label {counted(result.labels_needed, 'case')} of your own, drawn at random, and score the model: {aim}.",
+        f"Label {pluralize(result.labels_needed, 'case')} of your own, drawn at random, and score the model: {aim}.",
     ]

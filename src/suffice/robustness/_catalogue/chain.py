@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from suffice._base._words import listing
+from suffice._base._format import join_names
 from suffice.robustness._catalogue.base import Applied, Perturbation
 from suffice.robustness._catalogue.columns import ROWS_CHANGED, rows_changed
 from suffice.robustness._sample import Sample
@@ -18,7 +18,7 @@ def chained(name: str, links: Sequence[Link], severities: tuple[float, ...] | No
     free = [part for part, fixed in links if fixed is None]
     if severities and free:
         plan = {value: [value if fixed is None else fixed for _, fixed in links] for value in severities}
-        meaning = f"severity of {listing([part.name for part in free])}"
+        meaning = f"severity of {join_names([part.name for part in free])}"
     else:
         steps = max((len(part.severities) for part in free), default=1)
         plan = {

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.random import Generator
 
 from suffice._base._errors import InputError
-from suffice._base._words import quoted
+from suffice._base._format import quoted
 from suffice.robustness._catalogue.base import Applied, Perturbation
 from suffice.robustness._catalogue.columns import ROWS_CHANGED, rows_changed
 from suffice.robustness._dataset import Dataset

@@ -8,7 +8,7 @@ from typing import Any
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing, quoted
+from suffice._base._format import join_names, pluralize, quoted
 from suffice.robustness._catalogue import categories, images, missing, noise, shift
 from suffice.robustness._catalogue.base import Perturbation
 from suffice.robustness._catalogue.chain import Link, chained
@@ -76,11 +76,11 @@ class _Selection:
         if not self.skipped:
             return []
         reasons = "; ".join(
-            f"{listing([name for name, own in self.skipped.items() if own == need], len(CATALOGUE))} (for want of "
+            f"{join_names([name for name, own in self.skipped.items() if own == need], len(CATALOGUE))} (for want of "
             f"{need})"
             for need in dict.fromkeys(self.skipped.values())
         )
-        message = f"Skipped {counted(len(self.skipped), 'perturbation')}: {reasons}."
+        message = f"Skipped {pluralize(len(self.skipped), 'perturbation')}: {reasons}."
         return [Finding("perturbations-skipped", message, details={"needs": self.skipped})]
 
     def _add_one(self, entry: Perturbation, own: Severities) -> None:
@@ -112,7 +112,7 @@ class _Selection:
         if what not in CATALOGUE:
             raise InputError(
                 f"There is no perturbation {quoted(what)}.{did_you_mean(what, [*CATALOGUE, *FAMILIES])} There are: "
-                f"{listing(list(CATALOGUE), len(CATALOGUE))}. Give your own as module:name or file.py:name."
+                f"{join_names(list(CATALOGUE), len(CATALOGUE))}. Give your own as module:name or file.py:name."
             )
         if need := CATALOGUE[what].lacks(self.dataset.clean):
             raise InputError(f"{quoted(what)} does not apply to {self.dataset.name}: it needs {need}. Leave it out.")

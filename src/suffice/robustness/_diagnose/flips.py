@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice.robustness._bench import Bench
+from suffice.robustness._bench import EvaluationContext
 from suffice.robustness._diagnose.entries import Flip
 from suffice.robustness._predict import Predictor
 from suffice.robustness._sample import Cells, Sample, Texts
@@ -27,7 +27,7 @@ _Trials = dict[str, tuple[Integers, Floats]]
 """For each column: clean rows, and the number or the category's code to put in each."""
 
 
-def smallest_flips(bench: Bench) -> tuple[tuple[Flip, ...], list[Finding], pl.DataFrame]:
+def smallest_flips(bench: EvaluationContext) -> tuple[tuple[Flip, ...], list[Finding], pl.DataFrame]:
     """The table gives each tried row's easiest column and signed change. For a category the change is null."""
     clean, tables = bench.dataset.clean, [pl.DataFrame(schema=_SCHEMA)]
     if not clean.classes or clean.images is not None or not clean.targets:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from suffice.robustness._answers import Answers
+from suffice.robustness._adapter import Predictions
 from suffice.robustness._predict import Predictor
 
 
@@ -21,7 +21,7 @@ class Step:
 class Run:
     inputs: list[Any]
     """What each stage that ran was given."""
-    answers: Answers | None = None
+    answers: Predictions | None = None
     raised_at: int | None = None
     error: str = ""
     """Its type only: its text may hold cell values."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._words import listing, quoted
+from suffice._base._format import join_names, quoted
 from suffice.robustness._sample import Sample, Texts, recoded
 
 
@@ -40,7 +40,7 @@ def schema_findings(domain: str, other: Sample, clean: Sample) -> list[Finding]:
             name for name in shared if other.empty(name).any() and not clean.empty(name).any()
         ],
     }
-    parts = [f"{what} {listing([quoted(name) for name in names])}" for what, names in differences.items() if names]
+    parts = [f"{what} {join_names([quoted(name) for name in names])}" for what, names in differences.items() if names]
     examples = tuple(f"{name.strip()}: {quoted(labels[0])}" for name, labels in unseen.items())[:5]
     message = f"The domain {quoted(domain)} has {'; '.join(parts)}."
     return [Finding("domain-schema", message, "warning", examples=examples)] if parts else []

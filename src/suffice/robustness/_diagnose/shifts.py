@@ -10,9 +10,9 @@ import numpy as np
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, quoted
-from suffice.robustness._answers import Answers
-from suffice.robustness._bench import Bench
+from suffice._base._format import pluralize, quoted
+from suffice.robustness._adapter import Predictions
+from suffice.robustness._bench import EvaluationContext
 from suffice.robustness._dataset import Dataset
 from suffice.robustness._diagnose.entries import Shift
 from suffice.robustness._diagnose.schema import aligned, schema_findings
@@ -21,7 +21,7 @@ from suffice.robustness._predict import Predictor
 from suffice.robustness._sample import Sample
 from suffice.robustness._scoring import Scorer
 from suffice.robustness._setup import scorers_for
-from suffice.stats._arrays import Floats, Integers, known
+from suffice.stats._arrays import Floats, Integers, finite_or_none
 from suffice.stats._means import Estimate
 from suffice.tables._columns import label_key
 
@@ -40,7 +40,7 @@ class _Side:
     failed_rates: list[float]
 
     @classmethod
-    def of(cls, scorer: Scorer, answers: list[Answers], truth: Floats) -> "_Side":
+    def of(cls, scorer: Scorer, answers: list[Predictions], truth: Floats) -> "_Side":
         is_defined = scorer.metric not in ("f1", "auc") or np.ptp(truth) > 0
         estimates = [scorer.score(own, truth).estimate if is_defined else Estimate(math.nan) for own in answers]
         return cls(len(truth), estimates, [float(own.failed.mean()) for own in answers])
@@ -55,7 +55,7 @@ class _Group:
     noticed: bool | None
 
 
-def real_shifts(bench: Bench, domains: Mapping[str, Dataset]) -> tuple[tuple[Shift, ...], list[Finding]]:
+def real_shifts(bench: EvaluationContext, domains: Mapping[str, Dataset]) -> tuple[tuple[Shift, ...], list[Finding]]:
     """A drop's interval, and so its status, holds for all groups and models at once."""
     findings: list[Finding] = []
     groups = [*_periods(bench), *_sites(bench, findings), *_domains(bench, domains, findings)]
@@ -64,13 +64,13 @@ def real_shifts(bench: Bench, domains: Mapping[str, Dataset]) -> tuple[tuple[Shi
     entries = tuple(_shift(bench, place, group, strict) for place in range(len(bench.predictors)) for group in groups)
     for model, by in dict.fromkeys((own.model, own.by) for own in entries if own.status == "broken"):
         broken = tuple(own.group for own in entries if (own.model, own.by, own.status) == (model, by, "broken"))
-        where = counted(len(broken), "later period" if by == "time" else by)
+        where = pluralize(len(broken), "later period" if by == "time" else by)
         message = f"{model} loses more than the allowed drop in {where}."
         findings.append(Finding(f"breaks-by-{by}", message, "warning", {"count": len(broken)}, broken[:5]))
     return entries, findings
 
 
-def _side(bench: Bench, rows: Integers, scorer: Scorer | None = None) -> _Side:
+def _side(bench: EvaluationContext, rows: Integers, scorer: Scorer | None = None) -> _Side:
     answers = [predictor.clean.take(rows) for predictor in bench.predictors]
     return _Side.of(scorer or bench.scorer.on(rows), answers, bench.dataset.clean.truth[rows])
 
@@ -92,7 +92,7 @@ def _equal_parts(times: Floats, count: int) -> Integers:
     return np.unique(middles, return_inverse=True)[1][places]
 
 
-def _periods(bench: Bench) -> Iterator[_Group]:
+def _periods(bench: EvaluationContext) -> Iterator[_Group]:
     clean, written = bench.dataset.clean, bench.dataset.times
     if clean.time is None or written is None:
         return
@@ -111,7 +111,7 @@ def _periods(bench: Bench) -> Iterator[_Group]:
         first = first or own
 
 
-def _sites(bench: Bench, findings: list[Finding]) -> Iterator[_Group]:
+def _sites(bench: EvaluationContext, findings: list[Finding]) -> Iterator[_Group]:
     clean, names = bench.dataset.clean, bench.dataset.sites
     if clean.site is None or len(names) < 2:
         return
@@ -123,7 +123,7 @@ def _sites(bench: Bench, findings: list[Finding]) -> Iterator[_Group]:
         yield _Group("site", names[site] or "empty", _side(bench, rows), _side(bench, others), noticed)
 
 
-def _domains(bench: Bench, domains: Mapping[str, Dataset], findings: list[Finding]) -> Iterator[_Group]:
+def _domains(bench: EvaluationContext, domains: Mapping[str, Dataset], findings: list[Finding]) -> Iterator[_Group]:
     if not domains:
         return
     clean = bench.dataset.clean
@@ -144,7 +144,7 @@ def _domains(bench: Bench, domains: Mapping[str, Dataset], findings: list[Findin
         yield _Group("domain", name, _Side.of(scorer, answers, domain.clean.truth), reference, noticed)
 
 
-def _answers_in(domain: Dataset, predictor: Predictor) -> Answers:
+def _answers_in(domain: Dataset, predictor: Predictor) -> Predictions:
     began = time.perf_counter()
     try:
         there = Predictor.start(predictor.asker, domain)
@@ -162,7 +162,7 @@ def _drop(better: Estimate, worse: Estimate, confidence: float) -> tuple[float, 
     return value, value - down, value + math.hypot(one_high - better.value, worse.value - other_low)
 
 
-def _shift(bench: Bench, place: int, group: _Group, strict: float) -> Shift:
+def _shift(bench: EvaluationContext, place: int, group: _Group, strict: float) -> Shift:
     own, (drop, least, most) = group.own.estimates[place], (math.nan,) * 3
     if group.reference is not None:
         other = group.reference.estimates[place]
@@ -175,12 +175,12 @@ def _shift(bench: Bench, place: int, group: _Group, strict: float) -> Shift:
         by=group.by,
         group=group.name,
         rows=group.own.rows,
-        value=known(own.value),
-        low=known(low),
-        high=known(high),
-        drop=known(drop),
-        drop_low=known(least),
-        drop_high=known(most),
+        value=finite_or_none(own.value),
+        low=finite_or_none(low),
+        high=finite_or_none(high),
+        drop=finite_or_none(drop),
+        drop_low=finite_or_none(least),
+        drop_high=finite_or_none(most),
         failed_rate=group.own.failed_rates[place],
         noticed=group.noticed,
         status="broken" if least > bench.max_drop else "holds" if most <= bench.max_drop else "open",

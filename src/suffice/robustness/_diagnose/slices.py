@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._words import cell, counted
-from suffice.robustness._bench import Bench
+from suffice._base._format import format_value, pluralize
+from suffice.robustness._bench import EvaluationContext
 from suffice.robustness._diagnose.entries import Slice
 from suffice.robustness._sample import Sample, Texts
 from suffice.robustness._scoring import Scorer
-from suffice.stats._arrays import Booleans, Floats, Integers, known
+from suffice.stats._arrays import Booleans, Floats, Integers, finite_or_none
 from suffice.stats._means import Estimate, mean_estimate
 from suffice.stats._metrics import rmse_estimate
 
@@ -42,7 +42,9 @@ class _Choice:
     strength: float
 
 
-def worst_slices(bench: Bench, stressed: Sequence[Floats | None] | None) -> tuple[tuple[Slice, ...], list[Finding]]:
+def worst_slices(
+    bench: EvaluationContext, stressed: Sequence[Floats | None] | None
+) -> tuple[tuple[Slice, ...], list[Finding]]:
     """`stressed` holds, for each model, each row's mean score over the perturbations."""
     clean, scorer = bench.dataset.clean, bench.scorer
     units = np.arange(len(clean)) if scorer.clusters is None else scorer.clusters
@@ -70,7 +72,7 @@ def worst_slices(bench: Bench, stressed: Sequence[Floats | None] | None) -> tupl
 def _binned(clean: Sample, name: str, choosing: Booleans) -> _Column:
     cells, shown = clean.columns[name], name.strip()
     if isinstance(cells, Texts):
-        each, labels = np.arange(len(cells.labels) + 1), ["empty", *(cell(own).strip() for own in cells.labels)]
+        each, labels = np.arange(len(cells.labels) + 1), ["empty", *(format_value(own).strip() for own in cells.labels)]
         return _Column(name, cells.codes + 1, each, each, lambda first, _: f"{shown} is {labels[first]}")
     seen = cells[choosing & np.isfinite(cells)]
     edges = np.unique(seen)
@@ -84,7 +86,7 @@ def _binned(clean: Sample, name: str, choosing: Booleans) -> _Column:
             return f"{shown} is {'not ' if first else ''}empty"
         held = cells[(bins >= first) & (bins <= last)]
         if held.min() == held.max():
-            return f"{shown} is {cell(float(held[0]))}"
+            return f"{shown} is {format_value(float(held[0]))}"
         if last == top:
             return f"{shown} > {edges[first - 2]:.6g}"
         return f"{f'{edges[first - 2]:.6g} < ' if first > 1 else ''}{shown} <= {edges[last - 1]:.6g}"
@@ -134,7 +136,7 @@ def _estimate(scorer: Scorer, scores: Floats, rows: Booleans) -> Estimate:
 
 
 def _scored(
-    bench: Bench,
+    bench: EvaluationContext,
     model: str,
     under: Literal["clean", "stress"],
     scores: Floats,
@@ -155,20 +157,20 @@ def _scored(
         condition=choice.condition,
         column=choice.column,
         rows=int(inside.sum()),
-        value=known(own.value),
-        low=known(low),
-        high=known(high),
-        rest=known(rest.value),
+        value=finite_or_none(own.value),
+        low=finite_or_none(low),
+        high=finite_or_none(high),
+        rest=finite_or_none(rest.value),
         confirmed=bool(min(inside.sum(), outside.sum()) >= _FEWEST_ROWS and worse.interval(strict)[0] > ceiling),
     )
 
 
-def _findings(bench: Bench, entries: Sequence[Slice]) -> list[Finding]:
+def _findings(bench: EvaluationContext, entries: Sequence[Slice]) -> list[Finding]:
     findings = []
     for predictor in bench.predictors:
         weak = tuple(dict.fromkeys(own.condition for own in entries if own.confirmed and own.model == predictor.name))
         if weak:
-            message = f"{predictor.name} does worse on {counted(len(weak), 'slice')} than on the other rows."
+            message = f"{predictor.name} does worse on {pluralize(len(weak), 'slice')} than on the other rows."
             findings.append(Finding("weak-slices", message, details={"count": len(weak)}, examples=weak[:3]))
     if entries and bench.scorer.metric in ("f1", "auc"):
         message = f"Slices are scored by accuracy, since a single row has no {bench.scorer.metric.upper()}."

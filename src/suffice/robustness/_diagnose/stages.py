@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._words import listing, number, quoted
-from suffice.robustness._answers import Answers
-from suffice.robustness._bench import Bench
+from suffice._base._format import join_names, number, quoted
+from suffice.robustness._adapter import Predictions
+from suffice.robustness._bench import EvaluationContext
 from suffice.robustness._diagnose.entries import Stage
 from suffice.robustness._diagnose.intermediates import SWAP, Disturbance, disturbance, read
 from suffice.robustness._diagnose.pipeline import Run, Step, run_from, steps_of
 from suffice.robustness._predict import Predictor
 from suffice.robustness._sample import Sample
-from suffice.stats._arrays import Floats, Integers, known
+from suffice.stats._arrays import Floats, Integers, finite_or_none
 
 _MOST_ROWS = 2000
 _ROWS_IF_RAISING = 200
@@ -48,7 +48,7 @@ class _Blame:
 
 
 def trace_stages(
-    bench: Bench, worst: Sequence[Sequence[tuple[str, Sample]]]
+    bench: EvaluationContext, worst: Sequence[Sequence[tuple[str, Sample]]]
 ) -> tuple[tuple[Stage, ...], list[Finding]]:
     """`worst` holds, for each model, its most harmful perturbed samples by name."""
     entries: list[Stage] = []
@@ -67,7 +67,7 @@ def trace_stages(
 
 
 class _Tracer:
-    def __init__(self, bench: Bench, predictor: Predictor, steps: list[Step], rows: Integers) -> None:
+    def __init__(self, bench: EvaluationContext, predictor: Predictor, steps: list[Step], rows: Integers) -> None:
         self.bench, self.predictor, self.steps, self.rows = bench, predictor, steps, rows
         self.clean = self._run(0, self._table(bench.dataset.clean))
         self.inputs = [read(table) for table in self.clean.inputs]
@@ -89,11 +89,11 @@ class _Tracer:
                 model=model,
                 stage=step.name,
                 position=step.position,
-                drop=known(probe.drop),
-                low=known(probe.low),
-                high=known(probe.high),
-                failed_rate=known(probe.failed_rate),
-                amplification=known(self.amplification[place]),
+                drop=finite_or_none(probe.drop),
+                low=finite_or_none(probe.low),
+                high=finite_or_none(probe.high),
+                failed_rate=finite_or_none(probe.failed_rate),
+                amplification=finite_or_none(self.amplification[place]),
                 raised=place in self.raised,
                 at_fault=place == main.place,
                 why=main.why if place == main.place else "",
@@ -106,7 +106,7 @@ class _Tracer:
         model = self.predictor.name
         names = list(dict.fromkeys(quoted(self.steps[own.place].name) for own in blames if own.place is not None))
         if names:
-            others = f" Other perturbations point to {listing(names[1:])}." if names[1:] else ""
+            others = f" Other perturbations point to {join_names(names[1:])}." if names[1:] else ""
             message = f"In {model}, the stage {names[0]} is at fault. {blames[0].why}{others}"
             return [Finding("stage-at-fault", message, "warning")]
         message = f"No one stage of {model} was found at fault: each passes the disturbance on without inflating it."
@@ -122,7 +122,7 @@ class _Tracer:
     def _run(self, start: int, table: Any) -> Run:
         return run_from(self.predictor, self.steps, start, table, len(self.rows))
 
-    def _harm(self, answers: Answers | None) -> _Harm:
+    def _harm(self, answers: Predictions | None) -> _Harm:
         if answers is None:
             return _Harm()
         rows = self.rows[: len(answers.values)]
@@ -179,7 +179,7 @@ class _Tracer:
             return _Blame(harm.drop, last, f"Under {name}, it {_inflates(gains[last])}.")
         return _Blame(harm.drop, fragile, f"Noise of only {_NOISE} standard deviations in its input breaks the model.")
 
-    def _unfailed(self, run: Run) -> Answers:
+    def _unfailed(self, run: Run) -> Predictions:
         assert run.answers is not None
         answers, failed = run.answers.copy(), run.answers.failed
         answers.put(failed, self.predictor.clean.take(self.rows[failed]))

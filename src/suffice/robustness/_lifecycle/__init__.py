@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from suffice._base._files import PathLike
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Common, Id, Jobs, Names, Scheduler, TableInput
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, Id, Jobs, Names, Scheduler, TableInput
+from suffice._core._verb import Question, verb
 from suffice.robustness import _options as options
 
 if TYPE_CHECKING:
     from suffice.robustness._lifecycle.result import LifecycleResult
 
-_MODEL = kinds.code(
+_MODEL = option_types.code(
     "What to retrain: linear, boosting, or an estimator or a function fit(inputs, targets), as a saved file, "
     "module:name or file.py:name. Loading one runs its code."
 )
 
 
-def _name_or_function(help: str) -> kinds.Kind:
+def _name_or_function(help: str) -> option_types.OptionType:
     schema = {"type": ["string", "number"]}
-    return kinds.Kind(help, "a name or a function", lambda value: value, schema, "NAME", runs_code=True)
+    return option_types.OptionType(help, "a name or a function", lambda value: value, schema, "NAME", runs_code=True)
 
 
 @verb(Question.ROBUSTNESS, example="suffice lifecycle linear stream.csv --target y --time date --retrain-cost 50")
@@ -33,46 +33,65 @@ def lifecycle(
     schedule: Annotated[
         Any, options.entries("Changes to plant, such as 'sudden concept-shift=0.3 at 0.4' or 'gradual bias=1'.")
     ] = None,
-    shuffle: Annotated[bool, kinds.flag("Shuffle the rows first, so that only the schedule changes them.")] = False,
-    start: Annotated[int | None, kinds.whole("How many rows train the first model. Default: 15%.", 2)] = None,
+    shuffle: Annotated[
+        bool, option_types.flag("Shuffle the rows first, so that only the schedule changes them.")
+    ] = False,
+    start: Annotated[int | None, option_types.whole("How many rows train the first model. Default: 15%.", 2)] = None,
     period: Annotated[
-        int | None, kinds.whole("Rows between two looks at the model. Default: a 60th of the rest.", 1)
+        int | None, option_types.whole("Rows between two looks at the model. Default: a 60th of the rest.", 1)
     ] = None,
-    delay: Annotated[int, kinds.whole("How many rows later a label arrives.")] = 0,
+    delay: Annotated[int, option_types.whole("How many rows later a label arrives.")] = 0,
     cadence: Annotated[
         Sequence[int] | int | str | None, options.numbers("Rows between retrainings. Default: 2, 6 and 18 periods.")
     ] = None,
-    window: Annotated[int | None, kinds.whole("How many recent rows a window holds. Default: --start.", 2)] = None,
+    window: Annotated[
+        int | None, option_types.whole("How many recent rows a window holds. Default: --start.", 2)
+    ] = None,
     data: Annotated[
-        Names | None, kinds.texts("What to retrain on: all, window, reweight. Default: each of them.", "NAME")
+        Names | None, option_types.texts("What to retrain on: all, window, reweight. Default: each of them.", "NAME")
     ] = None,
     alarm: Annotated[
-        Literal["loss", "inputs"], kinds.choice("What an alarm watches. The inputs need no labels.", "loss", "inputs")
+        Literal["loss", "inputs"],
+        option_types.choice("What an alarm watches. The inputs need no labels.", "loss", "inputs"),
     ] = "loss",
-    error_cost: Annotated[float, kinds.amount("The price of one wrong decision, or of one unit of error.")] = 1.0,
-    label_cost: Annotated[float, kinds.amount("The price of one label.")] = 0.0,
-    retrain_cost: Annotated[float, kinds.amount("The price of one retraining.")] = 0.0,
+    error_cost: Annotated[
+        float, option_types.amount("The price of one wrong decision, or of one unit of error.")
+    ] = 1.0,
+    label_cost: Annotated[float, option_types.amount("The price of one label.")] = 0.0,
+    retrain_cost: Annotated[float, option_types.amount("The price of one retraining.")] = 0.0,
     metric: Annotated[
-        str | None, kinds.choice("What counts as a loss. Default: by the target.", "accuracy", "mae", "mse")
+        str | None, option_types.choice("What counts as a loss. Default: by the target.", "accuracy", "mae", "mse")
     ] = None,
     threshold: options.Threshold = None,
     miss_cost: options.MissCost = None,
     positive: options.Positive = None,
-    feedback: Annotated[Names | None, kinds.texts("Loops to simulate: selective, response, benchmark.", "NAME")] = None,
-    accept: Annotated[str | None, kinds.text("For selective labels: the decision that yields one.", "VALUE")] = None,
-    explore: Annotated[float, kinds.share("For selective labels: the share of other cases accepted at random.")] = 0.05,
+    feedback: Annotated[
+        Names | None, option_types.texts("Loops to simulate: selective, response, benchmark.", "NAME")
+    ] = None,
+    accept: Annotated[
+        str | None, option_types.text("For selective labels: the decision that yields one.", "VALUE")
+    ] = None,
+    explore: Annotated[
+        float, option_types.share("For selective labels: the share of other cases accepted at random.")
+    ] = 0.05,
     response: Annotated[Any, _name_or_function("How the population responds: outcome, gaming or module:name.")] = None,
-    strength: Annotated[float | None, kinds.real("How strongly it responds.")] = None,
-    rounds: Annotated[int | None, kinds.whole("Rounds of a response or of a dynamic benchmark.", 2, 200)] = None,
-    review_below: Annotated[float | None, kinds.share("Send cases with less confidence than this to a person.")] = None,
-    review_capacity: Annotated[float | None, kinds.amount("Cases that people can review for every 100 rows.")] = None,
-    review_error: Annotated[float, kinds.share("How often a reviewer is wrong.")] = 0.0,
-    review_cost: Annotated[float, kinds.amount("The price of one review.")] = 0.0,
-    patience: Annotated[int | None, kinds.whole("Rows that a case may wait before it gets the fallback.")] = None,
+    strength: Annotated[float | None, option_types.real("How strongly it responds.")] = None,
+    rounds: Annotated[int | None, option_types.whole("Rounds of a response or of a dynamic benchmark.", 2, 200)] = None,
+    review_below: Annotated[
+        float | None, option_types.share("Send cases with less confidence than this to a person.")
+    ] = None,
+    review_capacity: Annotated[
+        float | None, option_types.amount("Cases that people can review for every 100 rows.")
+    ] = None,
+    review_error: Annotated[float, option_types.share("How often a reviewer is wrong.")] = 0.0,
+    review_cost: Annotated[float, option_types.amount("The price of one review.")] = 0.0,
+    patience: Annotated[
+        int | None, option_types.whole("Rows that a case may wait before it gets the fallback.")
+    ] = None,
     fallback: Annotated[
         Any, _name_or_function("The rule of last resort: majority, last, model, a value or a function.")
     ] = None,
-    timeout_rate: Annotated[float, kinds.share("The share of predictions that time out.")] = 0.0,
+    timeout_rate: Annotated[float, option_types.share("The share of predictions that time out.")] = 0.0,
     features: options.Features = None,
     columns: options.Columns = None,
     id: Id = None,
@@ -80,7 +99,7 @@ def lifecycle(
     frame: options.Frame = None,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
-    output: Annotated[PathLike | None, kinds.output("Write each policy's loss in each period.")] = None,
+    output: Annotated[PathLike | None, option_types.output("Write each policy's loss in each period.")] = None,
     **common: Unpack[Common],
 ) -> "LifecycleResult":
     """Replay a model's life in production, and recommend how to retrain it, or to retire it.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from suffice.robustness._lifecycle.learner import CannotFit
-from suffice.robustness._lifecycle.stream import Life, Stream
+from suffice.robustness._lifecycle.stream import Simulation, Stream
 from suffice.stats._arrays import Floats
 
 _LEVEL = 0.01
@@ -15,7 +15,7 @@ _NEARLY_BACK = 0.05
 _PERIODS_BACK = 4
 
 
-def held_out_losses(life: Life) -> Floats:
+def held_out_losses(life: Simulation) -> Floats:
     """The first model's loss on rows like its own, by random folds: what it would be if nothing changed."""
     first = life.stream.sample.take(slice(life.stream.start))
     folds, losses = life.rng("folds").permutation(len(first)) % _FOLDS, []

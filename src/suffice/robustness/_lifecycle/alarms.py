@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from suffice.robustness._answers import Answers
+from suffice.robustness._adapter import Predictions
 from suffice.robustness._drift import DriftCheck
-from suffice.robustness._lifecycle.stream import Life
+from suffice.robustness._lifecycle.stream import Simulation
 
 _SLACK, _LIMIT = 0.75, 5.0
 """A cumulative sum of losses in standard deviations: what it forgives each period, and where it rings."""
@@ -14,7 +14,7 @@ _DRIFT_REFERENCE = 2_000
 
 
 class Alarm:
-    def __init__(self, life: Life, watches: str) -> None:
+    def __init__(self, life: Simulation, watches: str) -> None:
         self.life, self.watches = life, watches
         self.means: list[float] = []
         self.variances: list[float] = []
@@ -29,7 +29,7 @@ class Alarm:
             known = stream.known_at(period)
             self.check = DriftCheck.fit(stream.sample.take(slice(max(0, known - _DRIFT_REFERENCE), known)))
 
-    def rings(self, period: int, answers: Answers) -> bool:
+    def rings(self, period: int, answers: Predictions) -> bool:
         stream = self.life.stream
         if self.watches == "inputs":
             last = stream.sample.take(slice(*stream.edges[period - 1 : period + 1])) if period else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice.robustness._lifecycle.policies import Replay
-from suffice.robustness._lifecycle.stream import Life, mean_over_time
+from suffice.robustness._lifecycle.stream import Simulation, mean_over_time
 from suffice.stats._arrays import Floats
 from suffice.stats._means import Estimate
 
@@ -42,15 +42,15 @@ class Choice:
     more_data_helps: bool
 
 
-def earlier_periods(life: Life) -> int:
+def earlier_periods(life: Simulation) -> int:
     return round(_EARLIER * life.stream.periods)
 
 
-def earlier_rows(life: Life) -> int:
+def earlier_rows(life: Simulation) -> int:
     return int(life.stream.edges[earlier_periods(life)]) - life.stream.start
 
 
-def account_of(life: Life, replay: Replay, prices: Prices) -> Account:
+def account_of(life: Simulation, replay: Replay, prices: Prices) -> Account:
     """Labels and retrainings are spread evenly over the part of the stream in which they were paid for."""
     losses = life.scorer.per_row(replay.answers, life.stream.sample.truth[life.stream.start :])
     attempts = [event.period for event in replay.events if event.kind in ("retrained", "refit-failed")]
@@ -62,7 +62,7 @@ def account_of(life: Life, replay: Replay, prices: Prices) -> Account:
     return Account(replay, losses, prices.error * losses + overhead)
 
 
-def choose(life: Life, accounts: Sequence[Account], changed_earlier: bool, changed: bool) -> Choice:
+def choose(life: Simulation, accounts: Sequence[Account], changed_earlier: bool, changed: bool) -> Choice:
     """`accounts` begins with never retraining."""
     rows = earlier_rows(life)
     earlier, later = [own.costs[:rows] for own in accounts], [own.costs[rows:] for own in accounts]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice._base._words import quoted
-from suffice.robustness._answers import Answers, Asker
+from suffice._base._format import quoted
+from suffice.robustness._adapter import ModelAdapter, Predictions
 from suffice.robustness._dataset import Dataset
 from suffice.robustness._models import described, load_object
 from suffice.robustness._options import BUILT_IN
@@ -37,7 +37,7 @@ class Fitted:
     def model(self) -> Any:
         return self.predictor.asker.model
 
-    def answer(self, sample: Sample) -> Answers:
+    def answer(self, sample: Sample) -> Predictions:
         """Rows on which the model raises or returns NaN come back as failed."""
         predictor = self.predictor
         answers = predictor.answer(sample)
@@ -72,7 +72,7 @@ class Learner:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # They would repeat at every refit.
                 model = self._fitted(self.dataset.build(sample), targets, extra)
-            asker = Asker("the model", model, labels, self.threshold)
+            asker = ModelAdapter("the model", model, labels, self.threshold)
             asker = asker.settled(lambda: self.dataset.build(witness), len(witness))
         except InputError as error:
             raise CannotFit("refit-failed", str(error)) from error

@@ -7,17 +7,17 @@ from typing import Any
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice._contract._result import IntervalAt
+from suffice._core._result import IntervalAt
 
 Path = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
-class Part:
+class PartialResult:
     fields: Mapping[str, Any] = field(default_factory=dict)
     """Values for fields of the result."""
     findings: tuple[Finding, ...] = ()
     next_steps: tuple[str, ...] = ()
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     intervals: Mapping[Path, IntervalAt] = field(default_factory=dict)
-    doubts: Mapping[Path, str] = field(default_factory=dict)
+    gate_blockers: Mapping[Path, str] = field(default_factory=dict)

@@ -8,10 +8,10 @@ import numpy as np
 
 from suffice._base._progress import progress
 from suffice._base._workers import Workers
-from suffice.robustness._answers import Answers
+from suffice.robustness._adapter import Predictions
 from suffice.robustness._lifecycle.alarms import Alarm
 from suffice.robustness._lifecycle.learner import CannotFit, Fitted
-from suffice.robustness._lifecycle.stream import Life
+from suffice.robustness._lifecycle.stream import Simulation
 from suffice.stats._arrays import Floats
 
 DATA = ("window", "reweight", "all")
@@ -40,7 +40,7 @@ class Replay:
     """What a policy did. Arrays have a value for each row in service, or for each period."""
 
     policy: Policy
-    answers: Answers
+    answers: Predictions
     labels: Floats
     """How many it newly needed in each period."""
     trained_to: Floats
@@ -54,7 +54,7 @@ class Replay:
 
 @dataclass(frozen=True)
 class Trainer:
-    life: Life
+    life: Simulation
     first: Fitted
     window: int
     alarm: str
@@ -77,7 +77,7 @@ class Trainer:
         runs = [_Run(self, policy) for policy in policies]
         for period in range(stream.periods):
             fits: dict[str | None, Fitted | CannotFit] = {}
-            answers: dict[int, Answers] = {}
+            answers: dict[int, Predictions] = {}
             sample = stream.sample.take(slice(*stream.edges[period : period + 2]))
             for run in runs:
                 run.prepare(period, fits)
@@ -120,7 +120,7 @@ class _Run:
         if self.alarm is not None:
             self.alarm.restart(period)
 
-    def record(self, period: int, answers: Answers) -> None:
+    def record(self, period: int, answers: Predictions) -> None:
         stream, own = self.trainer.life.stream, self.replay.answers
         rows = slice(*(stream.edges[period : period + 2] - stream.start))
         own.values[rows] = answers.values
@@ -141,7 +141,7 @@ def replay_all(trainer: Trainer, cadences: Sequence[int], data: Sequence[str], w
         yield from replays
 
 
-def baselines(life: Life) -> list[Replay]:
+def baselines(life: Simulation) -> list[Replay]:
     """Rules that need no model. They learn of each label as soon as it arrives."""
     stream, truth = life.stream, life.stream.sample.truth
     rows = np.arange(stream.start, len(truth))
@@ -156,6 +156,6 @@ def baselines(life: Life) -> list[Replay]:
         usual = float(first.mean() if life.scorer.metric == "rmse" else np.median(first))
     sizes, never = np.diff(stream.edges).astype(float), np.full(stream.periods, float(stream.start))
     return [
-        Replay(Policy("baseline", "constant"), Answers(np.full(len(rows), usual)), 0 * sizes, never),
-        Replay(Policy("baseline", "last-label"), Answers(truth[known - 1]), sizes, never),
+        Replay(Policy("baseline", "constant"), Predictions(np.full(len(rows), usual)), 0 * sizes, never),
+        Replay(Policy("baseline", "last-label"), Predictions(truth[known - 1]), sizes, never),
     ]

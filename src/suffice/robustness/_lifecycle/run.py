@@ -7,22 +7,22 @@ from typing import Any
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import listing, quoted
+from suffice._base._format import join_names, quoted
 from suffice._base._workers import Workers
 from suffice.robustness._dataset import load_dataset
 from suffice.robustness._lifecycle.choice import Prices, account_of
 from suffice.robustness._lifecycle.downstream.run import NetRequest, run_downstream
 from suffice.robustness._lifecycle.feedback.run import FeedbackRequest, run_feedback
 from suffice.robustness._lifecycle.learner import CannotFit, Fitted, Learner, built_in, load_recipe
-from suffice.robustness._lifecycle.part import Part
+from suffice.robustness._lifecycle.messages import next_steps, verdict
+from suffice.robustness._lifecycle.part import PartialResult
 from suffice.robustness._lifecycle.policies import DATA, Trainer, baselines, replay_all
 from suffice.robustness._lifecycle.result import LifecycleResult
-from suffice.robustness._lifecycle.stream import Life, make_stream
+from suffice.robustness._lifecycle.stream import Simulation, make_stream
 from suffice.robustness._lifecycle.summary import summarise
-from suffice.robustness._lifecycle.words import next_steps, verdict
 from suffice.robustness._models import what_models_expect
 from suffice.robustness._quality import check_quality
-from suffice.robustness._roles import Roles
+from suffice.robustness._roles import DatasetColumns
 from suffice.robustness._scoring import Scorer, label_costs
 
 _USUAL_CADENCES = (2, 6, 18)
@@ -32,7 +32,7 @@ _ROWS_TO_COMPARE = 1_000
 def run_lifecycle(given: Mapping[str, Any]) -> LifecycleResult:
     life, data = life_of(given), _listed(given["data"]) or DATA
     for name in set(data) - set(DATA):
-        raise InputError(f"--data: there is no {quoted(name)}. There are: {listing(DATA)}.")
+        raise InputError(f"--data: there is no {quoted(name)}. There are: {join_names(DATA)}.")
     asked = {name: given[name] for name in ("accept", "explore", "response", "strength", "rounds")}
     trainer = Trainer(life, _first_model(life), given["window"] or life.stream.start, given["alarm"])
     _check_fits_are_apart(life, trainer.first)
@@ -45,7 +45,9 @@ def run_lifecycle(given: Mapping[str, Any]) -> LifecycleResult:
     are_probabilities = trainer.first.predictor.asker.are_probabilities
     downstream = run_downstream(life, replays[choice.best_model].answers, are_probabilities, net)
     leaks = [finding for finding in check_quality(life.learner.dataset) if finding.code == "leak"]
-    own = Part(findings=(*notes, *leaks), next_steps=tuple(next_steps(result, bool(prices.label or prices.retraining))))
+    own = PartialResult(
+        findings=(*notes, *leaks), next_steps=tuple(next_steps(result, bool(prices.label or prices.retraining)))
+    )
     for part in (own, feedback, downstream):
         result = result._replace(
             **part.fields,
@@ -53,15 +55,15 @@ def run_lifecycle(given: Mapping[str, Any]) -> LifecycleResult:
             next_steps=(*result.next_steps, *part.next_steps),
             _tables={**result._tables, **part.tables},
             _intervals={**result._intervals, **part.intervals},
-            _doubts={**result._doubts, **part.doubts},
+            _gate_blockers={**result._gate_blockers, **part.gate_blockers},
         )
     return result._replace(verdict=verdict(result), settings={"target": life.learner.dataset.target})
 
 
-def life_of(given: Mapping[str, Any]) -> Life:
+def life_of(given: Mapping[str, Any]) -> Simulation:
     recipe, metric, miss_cost = load_recipe(given["model"]), given["metric"], given["miss_cost"]
     named = {name: given[name] for name in ("target", "features", "columns", "id", "time", "site", "frame", "positive")}
-    roles = Roles(**named, **what_models_expect([recipe]) if hasattr(recipe, "fit") else {})
+    roles = DatasetColumns(**named, **what_models_expect([recipe]) if hasattr(recipe, "fit") else {})
     if roles.is_classes is None and (metric or miss_cost or given["threshold"] is not None):
         roles = replace(roles, is_classes=metric in (None, "accuracy"))
     dataset = load_dataset(given["table"], replace(roles, learns=True))
@@ -75,7 +77,7 @@ def life_of(given: Mapping[str, Any]) -> Life:
     name = "cost" if labels else "rmse" if metric == "mse" else "mae"
     scorer = Scorer(name, labels, (float(truth.min()), float(truth.max())), label_costs(dataset.labels, miss_cost))
     recipe = built_in(recipe, dataset) if isinstance(recipe, str) else recipe
-    return Life(
+    return Simulation(
         stream, Learner(recipe, dataset, given["threshold"], given["seed"]), scorer, given["confidence"], given["seed"]
     )
 
@@ -84,7 +86,7 @@ def _listed(entries: Any) -> list[str]:
     return list(dict.fromkeys(part.strip() for entry in entries or () for part in entry.split(",")))
 
 
-def _first_model(life: Life) -> Fitted:
+def _first_model(life: Simulation) -> Fitted:
     stream = life.stream
     try:
         return life.learner.fit(stream.sample.take(slice(stream.start)))
@@ -99,7 +101,7 @@ def _first_model(life: Life) -> Fitted:
         ) from error
 
 
-def _check_fits_are_apart(life: Life, first: Fitted) -> None:
+def _check_fits_are_apart(life: Simulation, first: Fitted) -> None:
     """A function that refits one shared object would let each policy use what another learnt from later rows."""
     if hasattr(life.learner.recipe, "fit"):
         return
@@ -123,7 +125,7 @@ def _check_fits_are_apart(life: Life, first: Fitted) -> None:
         )
 
 
-def _cadences(life: Life, given: Any) -> tuple[list[int], list[Finding]]:
+def _cadences(life: Simulation, given: Any) -> tuple[list[int], list[Finding]]:
     """In periods."""
     if not given:
         return [every for every in _USUAL_CADENCES if every < life.stream.periods / 2], []

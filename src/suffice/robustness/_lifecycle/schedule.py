@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice._base._words import quoted
+from suffice._base._format import quoted
 from suffice.robustness._catalogue.base import Perturbation
 from suffice.robustness._catalogue.select import select
 from suffice.robustness._dataset import Dataset

@@ -8,7 +8,7 @@ import numpy as np
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted
+from suffice._base._format import pluralize
 from suffice.robustness._dataset import Dataset
 from suffice.robustness._lifecycle.learner import Learner
 from suffice.robustness._lifecycle.schedule import read_schedule, scheduled
@@ -65,7 +65,7 @@ class Stream:
 
 
 @dataclass(frozen=True)
-class Life:
+class Simulation:
     """What every part of a replay works from."""
 
     stream: Stream
@@ -110,10 +110,10 @@ def _in_order(dataset: Dataset, shuffle: bool, seed: int) -> tuple[Sample, list[
         return sample, [Finding("row-order", "The order of the rows is taken as time. --time names a column instead.")]
     findings = []
     if early := int((sample.time[1:] < sample.time[:-1]).sum()):
-        message = f"The rows were not in order of time ({counted(early, 'step')} back), so they were sorted."
+        message = f"The rows were not in order of time ({pluralize(early, 'step')} back), so they were sorted."
         findings.append(Finding("unsorted-times", message, "warning", {"steps": early}))
     if repeated := len(sample) - len(np.unique(sample.time)):
-        message = f"{counted(repeated, 'row')} repeat an earlier time. Rows of one time always stay in one period."
+        message = f"{pluralize(repeated, 'row')} repeat an earlier time. Rows of one time always stay in one period."
         findings.append(Finding("repeated-times", message, details={"repeats": repeated}))
     return sample.take(np.argsort(sample.time, kind="stable")), findings
 
@@ -128,8 +128,8 @@ def _edges(sample: Sample, start: int | None, period: int | None) -> Integers:
     edges = np.unique(np.append(edges, rows))
     if not _FEWEST_PERIODS <= len(edges) - 1 <= _MOST_PERIODS:
         raise InputError(
-            f"After the first {start:,} of {counted(rows, 'row')}, periods of {period:,} rows with distinct times make "
-            f"{counted(len(edges) - 1, 'period')}; from {_FEWEST_PERIODS} to {_MOST_PERIODS:,} are needed. Give more "
+            f"After the first {start:,} of {pluralize(rows, 'row')}, periods of {period:,} rows with distinct times make "
+            f"{pluralize(len(edges) - 1, 'period')}; from {_FEWEST_PERIODS} to {_MOST_PERIODS:,} are needed. Give more "
             "rows, or change --start, --period or --time."
         )
     return edges

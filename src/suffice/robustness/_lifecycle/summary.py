@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted, percent
-from suffice._contract._result import IntervalAt
+from suffice._base._format import percent, pluralize
+from suffice._core._result import IntervalAt
 from suffice.robustness._lifecycle.ageing import fall_and_recovery, has_changed, held_out_losses, largest_jump
 from suffice.robustness._lifecycle.choice import Account, Choice, choose, earlier_rows
 from suffice.robustness._lifecycle.part import Path
 from suffice.robustness._lifecycle.policies import Policy
 from suffice.robustness._lifecycle.result import LifecycleResult, PolicyLife, Recommendation
-from suffice.robustness._lifecycle.stream import Life, mean_over_time
+from suffice.robustness._lifecycle.stream import Simulation, mean_over_time
 from suffice.robustness._stress.figures import ends_of
 
 _MISHAPS = {
@@ -24,7 +24,7 @@ _MISHAPS = {
 }
 
 
-def summarise(life: Life, accounts: Sequence[Account], window: int) -> tuple[LifecycleResult, Choice]:
+def summarise(life: Simulation, accounts: Sequence[Account], window: int) -> tuple[LifecycleResult, Choice]:
     stream, dataset, rows = life.stream, life.learner.dataset, earlier_rows(life)
     frozen, at_first = accounts[0].losses, held_out_losses(life)
     changed_earlier = has_changed(frozen[:rows], at_first)
@@ -37,15 +37,15 @@ def summarise(life: Life, accounts: Sequence[Account], window: int) -> tuple[Lif
     loss, cost = mean_over_time(chosen.losses[rows:], life.scorer.most), mean_over_time(chosen.costs[rows:])
     intervals: dict[Path, IntervalAt] = {("loss",): loss.interval, ("cost",): cost.interval}
     intervals["recommendation", "saving"] = choice.saving.interval
-    doubts: dict[Path, str] = {}
+    gate_blockers: dict[Path, str] = {}
     for place, own in enumerate(accounts):
         path: Path = ("policies", place) if place < models else ("baselines", place - models)
         intervals |= {(*path, name): interval for name, interval in _intervals(life, own).items()}
-        doubts |= {
+        gate_blockers |= {
             (*path, name): "That figure is of this one stream, and has no interval." for name in ("depth", "recovery")
         }
     if choice.check != "confirmed":
-        doubts |= {
+        gate_blockers |= {
             ("recommendation", name): "The later part did not confirm it." for name in ("action", "policy", "cadence")
         }
     result = LifecycleResult(
@@ -73,18 +73,18 @@ def summarise(life: Life, accounts: Sequence[Account], window: int) -> tuple[Lif
             "policies": pl.DataFrame(list(map(asdict, lives)), infer_schema_length=None),
         },
         _intervals=intervals,
-        _doubts=doubts,
+        _gate_blockers=gate_blockers,
     )
     return result, choice
 
 
-def _metric(life: Life) -> str:
+def _metric(life: Simulation) -> str:
     if life.scorer.labels:
         return "error rate" if (life.scorer.costs == 1).all() else "cost of errors"
     return "mean squared error" if life.scorer.metric == "rmse" else "mean absolute error"
 
 
-def _intervals(life: Life, account: Account) -> dict[str, IntervalAt]:
+def _intervals(life: Simulation, account: Account) -> dict[str, IntervalAt]:
     answers, truth = account.replay.answers, life.stream.sample.truth[life.stream.start :]
     return {
         "loss": mean_over_time(account.losses, life.scorer.most).interval,
@@ -95,14 +95,14 @@ def _intervals(life: Life, account: Account) -> dict[str, IntervalAt]:
     }
 
 
-def _named(life: Life, policy: Policy) -> tuple[str, int | None]:
+def _named(life: Simulation, policy: Policy) -> tuple[str, int | None]:
     cadence = policy.every and round(policy.every * float(np.median(np.diff(life.stream.edges))))
     if policy.trigger in ("never", "baseline"):
         return policy.data or "never", None
     return f"every-{cadence}/{policy.data}" if cadence else f"alarm/{policy.data}", cadence
 
 
-def _life_of(life: Life, account: Account, shock: int | None) -> PolicyLife:
+def _life_of(life: Simulation, account: Account, shock: int | None) -> PolicyLife:
     stream, replay, policy = life.stream, account.replay, account.replay.policy
     name, cadence = _named(life, policy)
     _, low, high = ends_of(mean_over_time(account.losses, life.scorer.most), life.confidence)
@@ -132,7 +132,7 @@ def _life_of(life: Life, account: Account, shock: int | None) -> PolicyLife:
     )
 
 
-def _recommendation(life: Life, lives: Sequence[PolicyLife], choice: Choice) -> Recommendation:
+def _recommendation(life: Simulation, lives: Sequence[PolicyLife], choice: Choice) -> Recommendation:
     chosen = lives[choice.chosen]
     _, low, high = ends_of(choice.saving, life.confidence)
     return Recommendation(
@@ -149,7 +149,7 @@ def _recommendation(life: Life, lives: Sequence[PolicyLife], choice: Choice) -> 
     )
 
 
-def _timeline(life: Life, own: PolicyLife, account: Account) -> pl.DataFrame:
+def _timeline(life: Simulation, own: PolicyLife, account: Account) -> pl.DataFrame:
     stream, times = life.stream, life.learner.dataset.times
     columns = {"policy": own.policy, "row": stream.edges[:-1], "rows": np.diff(stream.edges)}
     if times is not None and stream.sample.time is not None:
@@ -169,7 +169,7 @@ def _mishaps(accounts: Sequence[Account]) -> Iterator[Finding]:
     for kind, what in _MISHAPS.items():
         if counts[kind]:
             causes = tuple(sorted({event.cause for _, event in events if event.kind == kind and event.cause})[:2])
-            message = f"{counted(counts[kind], 'retraining')} {what}, so the earlier model stayed in service."
+            message = f"{pluralize(counts[kind], 'retraining')} {what}, so the earlier model stayed in service."
             yield Finding(kind, message, "warning", {"retrainings": counts[kind]}, causes)
     shares = [float(own.replay.answers.failed.mean()) for own in accounts if own.replay.policy.trigger != "baseline"]
     if max(shares):

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from suffice._base._files import PathLike
 from suffice._base._workers import Workers
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Common, Id, Jobs, Names, Scheduler, TableInput
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, Id, Jobs, Names, Scheduler, TableInput
+from suffice._core._verb import Question, verb
 from suffice.robustness import _options as options
 
 if TYPE_CHECKING:
@@ -30,38 +30,51 @@ def stress(
     metric: options.Metric = None,
     max_drop: Annotated[
         float | None,
-        kinds.amount("A metric that worsens by more counts as broken. Default: 0.05, or a quarter of a loss."),
+        option_types.amount("A metric that worsens by more counts as broken. Default: 0.05, or a quarter of a loss."),
     ] = None,
     threshold: options.Threshold = None,
     miss_cost: options.MissCost = None,
     within: Annotated[
         float | None,
-        kinds.amount("For a regressor, the largest acceptable error. Default: that which 95% of clean rows meet."),
+        option_types.amount(
+            "For a regressor, the largest acceptable error. Default: that which 95% of clean rows meet."
+        ),
     ] = None,
     positive: options.Positive = None,
     features: options.Features = None,
     columns: options.Columns = None,
     continuous: options.Continuous = None,
     discrete: options.Discrete = None,
-    image_shape: Annotated[str | None, kinds.text("Each row is an image of this shape, such as 8x8.", "SHAPE")] = None,
+    image_shape: Annotated[
+        str | None, option_types.text("Each row is an image of this shape, such as 8x8.", "SHAPE")
+    ] = None,
     id: Id = None,
     time: options.Time = None,
     site: options.Site = None,
-    cluster: Annotated[Names | None, kinds.columns("The column that groups related rows, such as a patient.")] = None,
-    domains: Annotated[Any, kinds.table("Tables from other domains, with the same columns, to compare with.")] = None,
-    batch: Annotated[int, kinds.whole("How many rows a drift check sees at once.", 10)] = 500,
-    skip: Annotated[
-        Names | None, kinds.texts("Diagnoses to leave out: columns, slices, flips, stages, quality, or all.", "PART")
+    cluster: Annotated[
+        Names | None, option_types.columns("The column that groups related rows, such as a patient.")
     ] = None,
-    tiers: Annotated[bool, kinds.flag("Screen on few rows, and use more only where the answer is still open.")] = False,
+    domains: Annotated[
+        Any, option_types.table("Tables from other domains, with the same columns, to compare with.")
+    ] = None,
+    batch: Annotated[int, option_types.whole("How many rows a drift check sees at once.", 10)] = 500,
+    skip: Annotated[
+        Names | None,
+        option_types.texts("Diagnoses to leave out: columns, slices, flips, stages, quality, or all.", "PART"),
+    ] = None,
+    tiers: Annotated[
+        bool, option_types.flag("Screen on few rows, and use more only where the answer is still open.")
+    ] = False,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
     resume: Annotated[
-        PathLike | None, kinds.output("Keep finished work here, and take up what an earlier run left.", "FOLDER")
+        PathLike | None, option_types.output("Keep finished work here, and take up what an earlier run left.", "FOLDER")
     ] = None,
-    timing: Annotated[bool, kinds.flag("Also report latency and throughput, which differ from run to run.")] = False,
+    timing: Annotated[
+        bool, option_types.flag("Also report latency and throughput, which differ from run to run.")
+    ] = False,
     frame: options.Frame = None,
-    output: Annotated[PathLike | None, kinds.output("Write each example's outcomes.")] = None,
+    output: Annotated[PathLike | None, option_types.output("Write each example's outcomes.")] = None,
     **common: Unpack[Common],
 ) -> "StressResult":
     """Show how a model degrades under noise, missing data and shift, and where it breaks.
@@ -70,17 +83,17 @@ def stress(
     never dropped. The table of outcomes is one that `audit` and `complete` can read.
     """
     from suffice.robustness._catalogue.select import select
-    from suffice.robustness._dataset import Roles
+    from suffice.robustness._dataset import DatasetColumns
     from suffice.robustness._setup import set_up
-    from suffice.robustness._stress.request import Request, skipped_parts
+    from suffice.robustness._stress.request import StressOptions, skipped_parts
     from suffice.robustness._stress.run import run_stress
 
-    request = Request(
+    request = StressOptions(
         within, batch, skipped_parts(skip), tiers, Workers(jobs, scheduler), resume, timing, common["require"], domains
     )
     named = {"features": features, "columns": columns, "continuous": continuous, "discrete": discrete, "id": id}
     named |= {"time": time, "site": site, "cluster": cluster, "positive": positive}
-    roles = Roles(target=target, image_shape=image_shape, frame=frame, **named)  # type: ignore[arg-type]
+    roles = DatasetColumns(target=target, image_shape=image_shape, frame=frame, **named)  # type: ignore[arg-type]
     limits = {"threshold": threshold, "miss_cost": miss_cost, "max_drop": max_drop}
     bench = set_up(model, table, roles, metric=metric, confidence=common["confidence"], seed=common["seed"], **limits)  # type: ignore[arg-type]
     chosen, notes = select(perturbations, severities, bench.dataset)  # type: ignore[arg-type]

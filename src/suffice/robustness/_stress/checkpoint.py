@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from suffice._base._files import replacing
-from suffice.robustness._answers import Answers
+from suffice.robustness._adapter import Predictions
 from suffice.robustness._predict import Predictor, Usage
 from suffice.robustness._sample import Sample, Texts
 from suffice.stats._arrays import Integers
@@ -25,7 +25,7 @@ class Checkpoint:
 
     folder: Path
 
-    def answer(self, predictor: Predictor, sample: Sample, positions: Integers) -> Answers:
+    def answer(self, predictor: Predictor, sample: Sample, positions: Integers) -> Predictions:
         # The name would miss what a user's own perturbation did to dates, types and the like.
         if not sample.inputs_changed or sample.native is not None:
             return predictor.answer(sample, positions)
@@ -50,25 +50,25 @@ def _key(predictor: Predictor, sample: Sample, positions: Integers) -> str:
     return digest.hexdigest()[:32]
 
 
-def _write(path: Path, answers: Answers, usage: Usage) -> None:
+def _write(path: Path, answers: Predictions, usage: Usage) -> None:
     columns = {"value": answers.values} | ({} if answers.scores is None else {"scores": answers.scores})
     notes = {"suffice": json.dumps({"format": _FORMAT, "usage": asdict(usage)})}
     with replacing(path) as scratch:
         pl.DataFrame(columns).write_parquet(scratch, metadata=notes)
 
 
-def _read(path: Path, rows: int) -> tuple[Answers, Usage] | None:
+def _read(path: Path, rows: int) -> tuple[Predictions, Usage] | None:
     """Whatever is missing, damaged or of another format is simply done again."""
     try:
         notes, table = json.loads(pl.read_parquet_metadata(path)["suffice"]), pl.read_parquet(path, glob=False)
         scores = table["scores"].to_numpy(writable=True) if "scores" in table.columns else None
-        found = Answers(table["value"].to_numpy(writable=True), scores), Usage(**notes["usage"])
+        found = Predictions(table["value"].to_numpy(writable=True), scores), Usage(**notes["usage"])
         return found if notes["format"] == _FORMAT and table.height == rows else None
     except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
         return None
 
 
-def _still_holds(kept: Answers, predictor: Predictor, sample: Sample, positions: Integers) -> bool:
+def _still_holds(kept: Predictions, predictor: Predictor, sample: Sample, positions: Integers) -> bool:
     """Two versions of a model can agree on every clean row, and differ on just such rows as these."""
     rng, changed = np.random.default_rng(0), sample.differs_from(predictor.dataset.clean.take(positions))
     rows = np.concatenate(

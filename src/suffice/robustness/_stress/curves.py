@@ -5,30 +5,30 @@ from dataclasses import asdict, dataclass, field
 from itertools import groupby, takewhile
 from typing import Any
 
-from suffice._contract._result import IntervalAt
-from suffice.robustness._bench import Bench
+from suffice._core._result import IntervalAt
+from suffice.robustness._bench import EvaluationContext
 from suffice.robustness._stress.figures import ends_of, status_of
-from suffice.robustness._stress.measure import Gauge, Measured
+from suffice.robustness._stress.measure import CleanBaseline, Measured
 from suffice.robustness._stress.result import CLEAN, BreakingPoint, ColumnHarm, Condition, CurvePoint
-from suffice.robustness._stress.trials import Finished
-from suffice.stats._arrays import known
+from suffice.robustness._stress.trials import TrialResult
+from suffice.stats._arrays import finite_or_none
 
 Intervals = dict[tuple[str | int, ...], IntervalAt]
 
 
 @dataclass
 class Curves:
-    bench: Bench
+    bench: EvaluationContext
     points: list[CurvePoint] = field(default_factory=list)
     conditions: list[Condition] = field(default_factory=list)
     condition_rows: list[dict[str, Any]] = field(default_factory=list)
     breaking_points: list[BreakingPoint] = field(default_factory=list)
     columns: list[ColumnHarm] = field(default_factory=list)
     intervals: Intervals = field(default_factory=dict)
-    doubts: dict[tuple[str | int, ...], str] = field(default_factory=dict)
+    gate_blockers: dict[tuple[str | int, ...], str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, bench: Bench, gauges: Sequence[Gauge], finished: Sequence[Finished]) -> "Curves":
+    def of(cls, bench: EvaluationContext, gauges: Sequence[CleanBaseline], finished: Sequence[TrialResult]) -> "Curves":
         curves = cls(bench)
         main = [done for done in finished if done.trial.column is None]
         strict = 1 - (1 - bench.confidence) / max(1, len(main) * len(gauges))
@@ -40,12 +40,12 @@ class Curves:
         curves._add_columns([done for done in finished if done.trial.column is not None])
         return curves
 
-    def _add_perturbation(self, model: int, trials: Sequence[Finished], strict: float) -> None:
+    def _add_perturbation(self, model: int, trials: Sequence[TrialResult], strict: float) -> None:
         bench, perturbation = self.bench, trials[0].trial.perturbation
         drops = [done.measured[model].drops[bench.scorer.metric] for done in trials]
         statuses = [status_of(drop, bench.max_drop, strict) for drop in drops]
         for done, status in zip(trials, statuses, strict=True):
-            facts = {"realised": known(done.realised), "status": status, "noticed": done.noticed}
+            facts = {"realised": finite_or_none(done.realised), "status": status, "noticed": done.noticed}
             self._add(model, perturbation.name, done.trial.severity, done.measured[model], facts)
         severities = [done.trial.severity for done in trials]
         held = len(list(takewhile("holds".__eq__, statuses)))
@@ -61,12 +61,12 @@ class Curves:
             ),
             holds_to=severities[held - 1] if held else None,
             broken_at=broken[0].trial.severity if broken else None,
-            worst_drop=max((drop.value for drop in drops if known(drop.value) is not None), default=None),
+            worst_drop=max((drop.value for drop in drops if finite_or_none(drop.value) is not None), default=None),
             silent=any(done.noticed is False for done in broken),
         )
         if "open" in statuses:
             why = "Some severities are still open, so a break may have gone unseen. Gate on `holds_to` or `status`."
-            self.doubts |= {
+            self.gate_blockers |= {
                 ("breaking_points", len(self.breaking_points), name): why for name in ("silent", "broken_at")
             }
         self.breaking_points.append(point)
@@ -93,16 +93,16 @@ class Curves:
         if facts.get("failed_rate"):
             why = "Calibration leaves out the rows on which the model failed. Mend those first."
             names_of = [name for name in measured.rates if name.startswith("calibration")]
-            self.doubts |= {("conditions", len(self.conditions), name): why for name in names_of}
+            self.gate_blockers |= {("conditions", len(self.conditions), name): why for name in names_of}
         self.conditions.append(Condition(**where, **facts, calibration_if_perfect=measured.perfect_calibration))
         self.condition_rows.append(asdict(self.conditions[-1]) | limits)
 
-    def _add_columns(self, trials: Sequence[Finished]) -> None:
+    def _add_columns(self, trials: Sequence[TrialResult]) -> None:
         bench = self.bench
         strict = 1 - (1 - bench.confidence) / max(1, len(trials) * len(bench.predictors))
         for model, predictor in enumerate(bench.predictors):
             drops = [done.measured[model].drops[bench.scorer.metric] for done in trials]
-            for place in sorted(range(len(trials)), key=lambda place: -(known(drops[place].value) or 0)):
+            for place in sorted(range(len(trials)), key=lambda place: -(finite_or_none(drops[place].value) or 0)):
                 trial, failed = trials[place].trial, trials[place].measured[model].rates["failed_rate"]
                 self.intervals["columns", len(self.columns), "drop"] = drops[place].interval
                 self.intervals["columns", len(self.columns), "failed_rate"] = failed.interval
@@ -114,7 +114,7 @@ class Curves:
                     drop=drop,
                     low=low,
                     high=high,
-                    failed_rate=known(failed.value),
+                    failed_rate=finite_or_none(failed.value),
                     status=status_of(drops[place], bench.max_drop, strict),
                 )
                 self.columns.append(harm)

@@ -11,7 +11,7 @@ import numpy as np
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._source import Source
-from suffice.robustness._bench import Bench
+from suffice.robustness._bench import EvaluationContext
 from suffice.robustness._dataset import Dataset, load_dataset
 from suffice.robustness._diagnose.flips import smallest_flips
 from suffice.robustness._diagnose.shifts import real_shifts
@@ -20,16 +20,16 @@ from suffice.robustness._diagnose.stages import trace_stages
 from suffice.robustness._predict import Usage
 from suffice.robustness._quality import check_quality
 from suffice.robustness._sample import Sample
-from suffice.robustness._stress.request import Request
+from suffice.robustness._stress.request import StressOptions
 from suffice.robustness._stress.result import StressResult, Timing
-from suffice.robustness._stress.tally import Tally
+from suffice.robustness._stress.tally import TrialStore
 from suffice.robustness._stress.trials import Trial
 
 _TRACED = 4
 _TIMED_ROWS = 20
 
 
-def diagnosed(result: StressResult, tally: Tally, request: Request) -> StressResult:
+def diagnosed(result: StressResult, tally: TrialStore, request: StressOptions) -> StressResult:
     bench, skipped, tables = tally.rig.bench, request.skipped, dict(result._tables)
     parts: dict[str, Any] = {}
     findings: list[Finding] = [] if "quality" in skipped else check_quality(bench.dataset)
@@ -45,7 +45,7 @@ def diagnosed(result: StressResult, tally: Tally, request: Request) -> StressRes
         parts["stages"] = trace_stages(bench, [_most_harmful(tally, model) for model in range(len(bench.predictors))])
     parts["shifts"] = real_shifts(bench, _domains(bench, request.domains))
     why = "That figure was measured once, on some of the rows. Gate on its limits or its status."
-    doubts = {
+    gate_blockers = {
         (part, place, name): why
         for part, (entries, _) in parts.items()
         for place in range(len(entries))
@@ -56,12 +56,12 @@ def diagnosed(result: StressResult, tally: Tally, request: Request) -> StressRes
         **{part: entries for part, (entries, _) in parts.items()},
         findings=(*result.findings, *findings, *(found for _, notes in parts.values() for found in notes)),
         _tables=tables,
-        _doubts={**result._doubts, **doubts},
+        _gate_blockers={**result._gate_blockers, **gate_blockers},
         _timing=timing,
     )
 
 
-def _most_harmful(tally: Tally, model: int) -> list[tuple[str, Sample]]:
+def _most_harmful(tally: TrialStore, model: int) -> list[tuple[str, Sample]]:
     """The worst severity of each of the worst perturbations."""
     bench, worst = tally.rig.bench, dict[str, Trial]()
     trials = [done for done in tally.in_order if done.trial.column is None and done.changes_inputs]
@@ -70,7 +70,7 @@ def _most_harmful(tally: Tally, model: int) -> list[tuple[str, Sample]]:
     return [(trial.name, trial.applied(bench).sample) for trial in list(worst.values())[:_TRACED]]
 
 
-def _domains(bench: Bench, given: Source | None) -> dict[str, Dataset]:
+def _domains(bench: EvaluationContext, given: Source | None) -> dict[str, Dataset]:
     if given is None:
         return {}
     data = given.data
@@ -96,7 +96,7 @@ def _domains(bench: Bench, given: Source | None) -> dict[str, Dataset]:
     return domains
 
 
-def _timing(bench: Bench) -> tuple[Timing, ...]:
+def _timing(bench: EvaluationContext) -> tuple[Timing, ...]:
     """Single rows are timed only when someone looks."""
     clean, timings = bench.dataset.clean, []
     for predictor in bench.predictors:

@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from suffice.stats._arrays import Booleans, known
-from suffice.stats._sequential import anytime_interval
+from suffice.stats._arrays import Booleans, finite_or_none
+from suffice.stats._confidence_sequences import anytime_interval
 
 _SHARE_FOR_STOPPING = 0.2
 """In tiers, this much of the error rate pays for stopping early, and the rest for the interval on all rows."""
@@ -94,7 +94,7 @@ class Pooled:
 def ends_of(figure: Figure | None, confidence: float) -> tuple[float | None, float | None, float | None]:
     """The value and its limits."""
     low, high = (math.nan, math.nan) if figure is None else figure.interval(confidence)
-    return known(figure.value if figure else None), known(low), known(high)
+    return finite_or_none(figure.value if figure else None), finite_or_none(low), finite_or_none(high)
 
 
 def status_of(drop: Figure, max_drop: float, confidence: float) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from suffice.robustness._answers import Answers
-from suffice.robustness._bench import Bench
+from suffice.robustness._adapter import Predictions
+from suffice.robustness._bench import EvaluationContext
 from suffice.robustness._predict import Predictor
 from suffice.robustness._sample import Sample
 from suffice.robustness._stress.figures import Biased, Figure, LastTier, Screened
@@ -50,22 +50,22 @@ class Measured:
 
 
 @dataclass(frozen=True)
-class Gauge:
+class CleanBaseline:
     """One model's clean results, to measure others against."""
 
-    bench: Bench
+    bench: EvaluationContext
     within: float
     are_probabilities: bool
-    clean_answers: Answers
+    clean_answers: Predictions
     clean: Measured | None = None
 
     @classmethod
-    def of(cls, bench: Bench, predictor: Predictor, within: float) -> "Gauge":
+    def of(cls, bench: EvaluationContext, predictor: Predictor, within: float) -> "CleanBaseline":
         # A gauge travels to other processes, and needs neither the data nor the models there.
         gauge = cls(replace(bench, predictors=()), within, predictor.asker.are_probabilities, predictor.clean)
         return replace(gauge, clean=gauge.on_all_rows(predictor.clean, bench.dataset.clean))
 
-    def on_all_rows(self, answers: Answers, sample: Sample, *, is_brief: bool = False) -> Measured:
+    def on_all_rows(self, answers: Predictions, sample: Sample, *, is_brief: bool = False) -> Measured:
         bench, kept = self.bench, slice(None) if sample.kept is None else sample.kept
         scorers = bench.scorers[:1] if is_brief else bench.scorers
         scored = {
@@ -91,7 +91,7 @@ class Gauge:
             int((~np.isnan(outcome)).sum()), values, drops, rates, perfect, outcome, contributions, own_scores
         )
 
-    def on_first_rows(self, answers: Answers, truth: Floats, positions: Integers) -> Measured:
+    def on_first_rows(self, answers: Predictions, truth: Floats, positions: Integers) -> Measured:
         """For tiers: `positions` are the rows so far, in the random order in which they were taken."""
         assert self.clean is not None
         values, drops = {}, {}
@@ -106,12 +106,14 @@ class Gauge:
         outcome[positions] = self.outcome(answers, truth)
         return Measured(len(positions), values, drops, rates, outcome=outcome)
 
-    def outcome(self, answers: Answers, truth: Floats) -> Floats:
+    def outcome(self, answers: Predictions, truth: Floats) -> Floats:
         if self.bench.scorer.labels:
             return np.asarray(answers.values == truth, dtype=float)
         return np.where(answers.failed, np.inf, np.abs(answers.values - truth))
 
-    def _events(self, answers: Answers, truth: Floats, kept: Booleans | None) -> dict[str, tuple[Booleans, Booleans]]:
+    def _events(
+        self, answers: Predictions, truth: Floats, kept: Booleans | None
+    ) -> dict[str, tuple[Booleans, Booleans]]:
         """Each rate's events, and the rows that it is counted among."""
         everyone, outcome = _among(np.ones(len(truth), dtype=bool), kept), self.outcome(answers, truth)
         wrong = outcome == 0 if self.bench.scorer.labels else outcome > self.within
@@ -138,7 +140,7 @@ def _among(rows: Booleans, kept: Booleans | None) -> Booleans:
     return rows if kept is None else rows & kept
 
 
-def _calibration(answers: Answers, truth: Floats) -> Calibration:
+def _calibration(answers: Predictions, truth: Floats) -> Calibration:
     """Of the likeliest label's probability, whichever label the threshold picks."""
     assert answers.scores is not None
     likeliest = answers.scores.argmax(axis=1)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from suffice.robustness._stress.tally import Tally, outcome_column
+from suffice.robustness._stress.tally import TrialStore, outcome_column
 from suffice.stats._arrays import Floats
 
 
-def outcomes_table(tally: Tally) -> pl.DataFrame:
+def outcomes_table(tally: TrialStore) -> pl.DataFrame:
     bench, gauges = tally.rig.bench, tally.rig.gauges
     dataset, labels, models = bench.dataset, bench.dataset.labels, len(bench.predictors)
     columns: dict[str, Any] = {"row": np.tile(dataset.clean.rows + 1, models)}

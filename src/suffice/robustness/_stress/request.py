@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._files import PathLike
+from suffice._base._format import join_names, quoted
 from suffice._base._source import Source
-from suffice._base._words import listing, quoted
 from suffice._base._workers import Workers
 
 _PARTS = ("columns", "slices", "flips", "stages", "quality")
 
 
 @dataclass(frozen=True)
-class Request:
+class StressOptions:
     within: float | None
     batch: int
     skipped: frozenset[str]
@@ -29,6 +29,6 @@ def skipped_parts(given: Sequence[str] | None) -> frozenset[str]:
     parts = {part.strip() for entry in given or () for part in entry.split(",")}
     for part in sorted(parts - {*_PARTS, "all"}):
         raise InputError(
-            f"--skip: there is no {quoted(part)}.{did_you_mean(part, _PARTS)} There are: {listing(_PARTS)}."
+            f"--skip: there is no {quoted(part)}.{did_you_mean(part, _PARTS)} There are: {join_names(_PARTS)}."
         )
     return frozenset(_PARTS if "all" in parts else parts)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from suffice._contract._result import Result, internal, plain
+from suffice._core._result import Result, internal, plain
 from suffice.robustness._diagnose.entries import Flip, Shift, Slice, Stage
 
 CLEAN = "clean"

@@ -10,22 +10,22 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._files import make_folder
 from suffice._base._findings import Finding
-from suffice._base._words import counted
-from suffice._contract._gate import Requirement
-from suffice.robustness._bench import Bench
+from suffice._base._format import pluralize
+from suffice._core._gate import Requirement
+from suffice.robustness._bench import EvaluationContext
 from suffice.robustness._catalogue.base import VERSION, Perturbation
 from suffice.robustness._drift import DriftCheck
 from suffice.robustness._stress.checkpoint import Checkpoint
 from suffice.robustness._stress.curves import Curves, worst_status
 from suffice.robustness._stress.diagnose import diagnosed
-from suffice.robustness._stress.measure import Gauge
+from suffice.robustness._stress.measure import CleanBaseline
+from suffice.robustness._stress.messages import failures, next_steps, verdict
 from suffice.robustness._stress.outcomes import outcomes_table
-from suffice.robustness._stress.request import Request
+from suffice.robustness._stress.request import StressOptions
 from suffice.robustness._stress.result import StressResult
 from suffice.robustness._stress.summary import summarise
-from suffice.robustness._stress.tally import Tally
-from suffice.robustness._stress.trials import Rig, Tiers, Trial, column_trials
-from suffice.robustness._stress.words import failures, next_steps, verdict
+from suffice.robustness._stress.tally import TrialStore
+from suffice.robustness._stress.trials import EarlyStopping, Trial, TrialRunner, column_trials
 
 _MOST_COLUMNS = 64
 _SCREEN = 2_000
@@ -35,13 +35,13 @@ _USUALLY_MET = 0.95
 
 
 def run_stress(
-    bench: Bench, perturbations: Sequence[Perturbation], request: Request, notes: Sequence[Finding]
+    bench: EvaluationContext, perturbations: Sequence[Perturbation], request: StressOptions, notes: Sequence[Finding]
 ) -> StressResult:
     findings = [*bench.dataset.findings, *notes]
     trials = [Trial(own, severity) for own in perturbations for severity in sorted(own.severities)]
     trials += _column_trials(bench, request, findings)
     requirement = Requirement(request.require) if request.require else None
-    tally = Tally(_rig(bench, request, _tiers(bench, request, requirement, len(trials), findings)), trials)
+    tally = TrialStore(_rig(bench, request, _tiers(bench, request, requirement, len(trials), findings)), trials)
     tally.run(range(len(trials)), request.workers)
     result = _result(tally, findings)
     for later in _later_tiers(tally.rig.tiers):
@@ -64,20 +64,20 @@ def run_stress(
 _TABLES = ("curves", "breaking_points", "models", "columns", "slices", "stages", "shifts")
 
 
-def _later_tiers(screen: Tiers | None) -> list[Tiers]:
+def _later_tiers(screen: EarlyStopping | None) -> list[EarlyStopping]:
     """While a gate is open: first more rows where its own numbers are in doubt, and then all rows."""
     if screen is None:
         return []
     return [replace(screen, most_rows=math.inf, drop_limits=()), replace(screen, may_stop=False)]
 
 
-def _needs_more(tally: Tally, place: int, tiers: Tiers) -> bool:
+def _needs_more(tally: TrialStore, place: int, tiers: EarlyStopping) -> bool:
     done = tally.finished[place]
     is_in_doubt = done.trial.column is None and not tiers.are_settled(done.measured, tally.rig.bench.scorer.metric)
     return is_in_doubt or not tiers.may_stop
 
 
-def _column_trials(bench: Bench, request: Request, findings: list[Finding]) -> list[Trial]:
+def _column_trials(bench: EvaluationContext, request: StressOptions, findings: list[Finding]) -> list[Trial]:
     columns = bench.dataset.clean.targets
     if "columns" in request.skipped:
         return []
@@ -89,8 +89,12 @@ def _column_trials(bench: Bench, request: Request, findings: list[Finding]) -> l
 
 
 def _tiers(
-    bench: Bench, request: Request, requirement: Requirement | None, trials: int, findings: list[Finding]
-) -> Tiers | None:
+    bench: EvaluationContext,
+    request: StressOptions,
+    requirement: Requirement | None,
+    trials: int,
+    findings: list[Finding],
+) -> EarlyStopping | None:
     if not request.tiers:
         return None
     are_independent = bench.scorer.clusters is None and all(own.is_steady for own in bench.predictors)
@@ -101,11 +105,11 @@ def _tiers(
         findings.append(Finding("tiers-not-used", message, "warning"))
         return None
     figures = trials * len(bench.predictors) * len(bench.scorers) * (len(requirement.names) if requirement else 1)
-    tiers = Tiers(1 - (1 - bench.confidence) / max(1, figures), [bench.max_drop], ())
+    tiers = EarlyStopping(1 - (1 - bench.confidence) / max(1, figures), [bench.max_drop], ())
     return replace(tiers, other_limits=requirement.numbers, most_rows=_SCREEN) if requirement else tiers
 
 
-def _rig(bench: Bench, request: Request, tiers: Tiers | None) -> Rig:
+def _rig(bench: EvaluationContext, request: StressOptions, tiers: EarlyStopping | None) -> TrialRunner:
     clean, within = bench.dataset.clean, request.within
     if within is not None and clean.classes:
         raise InputError("--within is for regressors. For a classifier, give --threshold or --miss-cost.")
@@ -114,9 +118,9 @@ def _rig(bench: Bench, request: Request, tiers: Tiers | None) -> Rig:
         within = 0.0 if np.isnan(errors).all() else float(np.nanquantile(errors, _USUALLY_MET))
     order = bench.rng("order").permutation(len(clean))
     reference = order[: min(len(order) // 2, _DRIFT_REFERENCE)]
-    return Rig(
+    return TrialRunner(
         bench,
-        tuple(Gauge.of(bench, predictor, within or 0.0) for predictor in bench.predictors),
+        tuple(CleanBaseline.of(bench, predictor, within or 0.0) for predictor in bench.predictors),
         order,
         DriftCheck.fit(clean.take(reference)) if len(reference) >= _FEWEST_FOR_DRIFT else None,
         request.batch,
@@ -125,12 +129,12 @@ def _rig(bench: Bench, request: Request, tiers: Tiers | None) -> Rig:
     )
 
 
-def _result(tally: Tally, findings: Sequence[Finding]) -> StressResult:
+def _result(tally: TrialStore, findings: Sequence[Finding]) -> StressResult:
     bench = tally.rig.bench
     curves, summary = Curves.of(bench, tally.rig.gauges, tally.in_order), summarise(tally)
     if early := len(tally.stopped_early):
         message = (
-            f"{counted(early, 'trial')} of {len(tally.trials):,} stopped early. Their intervals allow for that, but "
+            f"{pluralize(early, 'trial')} of {len(tally.trials):,} stopped early. Their intervals allow for that, but "
             "their values are rough, they have no calibration, and their outcomes have gaps."
         )
         findings = [*findings, Finding("stopped-early", message)]
@@ -166,5 +170,5 @@ def _result(tally: Tally, findings: Sequence[Finding]) -> StressResult:
         _source=bench.dataset.name,
         _tables={"conditions": pl.DataFrame(curves.condition_rows, infer_schema_length=None)},
         _intervals=curves.intervals | summary.intervals,
-        _doubts=dict.fromkeys(loose, why) | curves.doubts,
+        _gate_blockers=dict.fromkeys(loose, why) | curves.gate_blockers,
     )

@@ -10,8 +10,8 @@ import numpy as np
 from suffice.robustness._stress.curves import Intervals
 from suffice.robustness._stress.figures import Biased, Figure, Pooled, ends_of
 from suffice.robustness._stress.result import ModelSummary
-from suffice.robustness._stress.tally import Tally
-from suffice.stats._arrays import known
+from suffice.robustness._stress.tally import TrialStore
+from suffice.stats._arrays import finite_or_none
 
 _NEARLY_NO_HARM = 0.01
 
@@ -23,7 +23,7 @@ class Summary:
     intervals: Intervals
 
 
-def summarise(tally: Tally) -> Summary:
+def summarise(tally: TrialStore) -> Summary:
     bench = tally.rig.bench
     worst = "max" if bench.scorer.is_loss else "min"
     figures = [_figures(tally, model, worst) for model in range(len(bench.predictors))]
@@ -35,7 +35,9 @@ def summarise(tally: Tally) -> Summary:
     for model, own in enumerate(figures):
         intervals |= {("models", model, name): figure.interval for name, figure in own.items()}
         behind = (0.0, 0.0, 0.0) if model == best else _behind(tally, best, model, stressed, strict)
-        values: dict[str, Any] = {"accuracy": None} | {name: known(figure.value) for name, figure in own.items()}
+        values: dict[str, Any] = {"accuracy": None} | {
+            name: finite_or_none(figure.value) for name, figure in own.items()
+        }
         _, values["mean_drop_low"], values["mean_drop_high"] = ends_of(own["mean_drop"], bench.confidence)
         values["behind"], values["behind_low"], values["behind_high"] = behind
         values["corruption_error"], values["relative_corruption_error"] = _corruption_errors(tally, model)
@@ -52,11 +54,11 @@ def summarise(tally: Tally) -> Summary:
     for name, how in ways.items():
         if name in figures[0]:
             pooled = Pooled([own[name] for own in figures], how)
-            headline[name], intervals[name,] = known(pooled.value), pooled.interval
+            headline[name], intervals[name,] = finite_or_none(pooled.value), pooled.interval
     return Summary(tuple(models), headline, intervals)
 
 
-def _figures(tally: Tally, model: int, worst: str) -> dict[str, Figure]:
+def _figures(tally: TrialStore, model: int, worst: str) -> dict[str, Figure]:
     scorer, clean = tally.rig.bench.scorer, tally.rig.gauges[model].clean
     assert clean is not None
     trials = [done for done in tally.in_order if done.trial.column is None]
@@ -79,20 +81,22 @@ def _figures(tally: Tally, model: int, worst: str) -> dict[str, Figure]:
     return figures | ({"accuracy": clean.values["accuracy"]} if "accuracy" in clean.values else {})
 
 
-def _is_paired(tally: Tally) -> bool:
+def _is_paired(tally: TrialStore) -> bool:
     """Means over trials can be paired row by row only if every trial scored all its rows, come what may."""
     scored = all(done.measured[0].rows for done in tally.in_order)
     return tally.rig.tiers is None and "contributions" in tally.sums and scored
 
 
-def _behind(tally: Tally, best: int, model: int, stressed: Sequence[float] | Any, confidence: float) -> tuple[Any, ...]:
+def _behind(
+    tally: TrialStore, best: int, model: int, stressed: Sequence[float] | Any, confidence: float
+) -> tuple[Any, ...]:
     if not _is_paired(tally):
-        return known(abs(stressed[best] - stressed[model])), None, None
+        return finite_or_none(abs(stressed[best] - stressed[model])), None, None
     sums = tally.sums["contributions"]
     return ends_of(tally.rig.bench.scorer.change(sums[best], sums[model]), confidence)
 
 
-def _corruption_errors(tally: Tally, model: int) -> tuple[float | None, float | None]:
+def _corruption_errors(tally: TrialStore, model: int) -> tuple[float | None, float | None]:
     """Hendrycks and Dietterich's two ratios. A perturbation that hardly harms the first model is left out."""
     scorer, totals = tally.rig.bench.scorer, defaultdict[str, Any](float)
     for done in tally.in_order:
@@ -104,6 +108,6 @@ def _corruption_errors(tally: Tally, model: int) -> tuple[float | None, float | 
 
     def mean_ratio(part: int) -> float | None:
         ratios = [own[part, 0] / own[part, 1] for own in totals.values() if own[part, 1] > _NEARLY_NO_HARM * own[0, 1]]
-        return known(float(np.mean(ratios))) if ratios else None
+        return finite_or_none(float(np.mean(ratios))) if ratios else None
 
     return mean_ratio(0), mean_ratio(1)

@@ -10,15 +10,15 @@ import polars as pl
 
 from suffice._base._progress import progress
 from suffice._base._workers import Workers
-from suffice.robustness._stress.trials import Finished, Rig, Trial
+from suffice.robustness._stress.trials import Trial, TrialResult, TrialRunner
 from suffice.stats._arrays import Floats
 
 
 @dataclass
-class Tally:
-    rig: Rig
+class TrialStore:
+    rig: TrialRunner
     trials: Sequence[Trial]
-    finished: dict[int, Finished] = field(default_factory=dict)
+    finished: dict[int, TrialResult] = field(default_factory=dict)
     outcomes: dict[int, pl.Series] = field(default_factory=dict)
     sums: dict[str, Floats] = field(default_factory=dict)
     """Models by rows, summed over the trials by their weights."""
@@ -30,7 +30,7 @@ class Tally:
         self.weights = {name: 1 / count / len(severities) for name, count in severities.items()}
 
     @property
-    def in_order(self) -> list[Finished]:
+    def in_order(self) -> list[TrialResult]:
         return [self.finished[place] for place in sorted(self.finished)]
 
     @property
@@ -45,7 +45,7 @@ class Tally:
                 self._add(place, done)
             self.finished[place] = replace(done, measured=tuple(own.light() for own in done.measured))
 
-    def _results(self, places: Sequence[int], workers: Workers) -> Iterator[Finished]:
+    def _results(self, places: Sequence[int], workers: Workers) -> Iterator[TrialResult]:
         trials = [self.trials[place] for place in places]
         if not workers.are_several:
             yield from map(self.rig.run, trials)
@@ -55,7 +55,7 @@ class Tally:
         for finished in workers.map(self.rig.run_all, tasks):
             yield from finished
 
-    def _add(self, place: int, done: Finished) -> None:
+    def _add(self, place: int, done: TrialResult) -> None:
         self.outcomes[place] = outcome_column([own.outcome for own in done.measured], self.rig.bench.scorer.labels > 0)
         if done.stopped_early or not done.measured[0].rows:
             return

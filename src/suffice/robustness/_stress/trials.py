@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from suffice.robustness._answers import Answers
-from suffice.robustness._bench import Bench
+from suffice.robustness._adapter import Predictions
+from suffice.robustness._bench import EvaluationContext
 from suffice.robustness._catalogue.base import Applied, Perturbation
 from suffice.robustness._drift import DriftCheck
 from suffice.robustness._predict import Predictor, Usage
 from suffice.robustness._sample import Sample, cells_at
 from suffice.robustness._stress.checkpoint import Checkpoint
-from suffice.robustness._stress.measure import Gauge, Measured
+from suffice.robustness._stress.measure import CleanBaseline, Measured
 from suffice.stats._arrays import Integers
 
 FIRST_TIER = 500
@@ -34,12 +34,12 @@ class Trial:
     def name(self) -> str:
         return f"{self.perturbation.name}@{self.severity:g}"
 
-    def applied(self, bench: Bench) -> Applied:
+    def applied(self, bench: EvaluationContext) -> Applied:
         return self.perturbation.apply(bench.dataset.clean, self.severity, bench.rng(self.perturbation.name))
 
 
 @dataclass(frozen=True)
-class Finished:
+class TrialResult:
     trial: Trial
     realised: float
     noticed: bool | None
@@ -50,7 +50,7 @@ class Finished:
 
 
 @dataclass(frozen=True)
-class Tiers:
+class EarlyStopping:
     """A trial stops once no interval, at this confidence, holds a number that some decision turns on."""
 
     confidence: float
@@ -72,22 +72,22 @@ class Tiers:
 
 
 @dataclass(frozen=True)
-class Rig:
+class TrialRunner:
     """All that a worker needs."""
 
-    bench: Bench
-    gauges: tuple[Gauge, ...]
+    bench: EvaluationContext
+    gauges: tuple[CleanBaseline, ...]
     order: Integers
     """The rows in random order."""
     drift: DriftCheck | None
     batch: int
-    tiers: Tiers | None = None
+    tiers: EarlyStopping | None = None
     checkpoint: Checkpoint | None = None
 
-    def run_all(self, trials: Sequence[Trial]) -> list[Finished]:
+    def run_all(self, trials: Sequence[Trial]) -> list[TrialResult]:
         return list(map(self.run, trials))
 
-    def run(self, trial: Trial) -> Finished:
+    def run(self, trial: Trial) -> TrialResult:
         applied = trial.applied(self.bench)
         sample, predictors = applied.sample, [replace(own, usage=Usage()) for own in self.bench.predictors]
         has_tiers = self.tiers is not None and sample.inputs_changed and sample.kept is None
@@ -104,7 +104,9 @@ class Rig:
         measured = [self._within_reach(own, trial, sample) if trial.column is None else own.light() for own in measured]
         noticed = None if trial.column is not None else self._noticed(sample)
         usage = tuple(own.usage for own in predictors)
-        return Finished(trial, applied.realised, noticed, sample.inputs_changed, bool(screened), tuple(measured), usage)
+        return TrialResult(
+            trial, applied.realised, noticed, sample.inputs_changed, bool(screened), tuple(measured), usage
+        )
 
     def _within_reach(self, measured: Measured, trial: Trial, sample: Sample) -> Measured:
         """Without the limits that too few rows would have to carry."""
@@ -124,7 +126,7 @@ class Rig:
                 measured = measured.with_open_ends(unbounded, is_only_upper=True)
         return measured
 
-    def _answer(self, predictor: Predictor, sample: Sample, positions: Integers) -> Answers:
+    def _answer(self, predictor: Predictor, sample: Sample, positions: Integers) -> Predictions:
         if sample.kept is not None and not predictor.is_steady:
             answers = predictor.asker.nothing(len(sample))
             answers.put(sample.kept, predictor.answer(sample.take(sample.kept)))
@@ -133,8 +135,8 @@ class Rig:
         return ask(sample, positions)
 
     def _in_tiers(
-        self, predictors: Sequence[Predictor], sample: Sample, tiers: Tiers
-    ) -> tuple[list[Answers], list[Measured] | None]:
+        self, predictors: Sequence[Predictor], sample: Sample, tiers: EarlyStopping
+    ) -> tuple[list[Predictions], list[Measured] | None]:
         answers, done = [own.asker.nothing(len(sample)) for own in predictors], 0
         while done < len(sample):
             rows = self.order[done : max(FIRST_TIER, 2 * done)]

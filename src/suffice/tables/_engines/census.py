@@ -18,7 +18,7 @@ _MOST_SPELLINGS = 2_000
 
 
 @dataclass(frozen=True)
-class Census:
+class ColumnProfile:
     remote: Remote
     numbers: dict[str, str]
     """The columns that the engine can read as numbers by itself, each with the SQL for that."""
@@ -57,7 +57,7 @@ class Census:
         return f"CAST({f'CASE {written} {cases} ELSE {others} END' if cases else others} AS {kind})"
 
 
-def take_census(remote: Remote, names: Sequence[str], *, exact: Collection[str] = ()) -> Census:
+def take_census(remote: Remote, names: Sequence[str], *, exact: Collection[str] = ()) -> ColumnProfile:
     """One pass over the columns. Those in `exact` never count as measured."""
     preview = remote.preview
     typed_columns(preview, [name for name in names if not is_flat(preview.dtype(name))])  # Refuses them.
@@ -75,7 +75,7 @@ def take_census(remote: Remote, names: Sequence[str], *, exact: Collection[str] 
             f"{cells}_empty": f"max(CASE WHEN {is_empty} THEN {cells} END)",
         }
     if not asked:
-        return Census(remote, {}, {})
+        return ColumnProfile(remote, {}, {})
     found = remote.query.grouped([], asked).head(1)
     numbers = {name: values for name, values in numbers.items() if not found[f"{remote.cells(name)}_odd"].item()}
     measured = {
@@ -83,7 +83,7 @@ def take_census(remote: Remote, names: Sequence[str], *, exact: Collection[str] 
         for name in numbers
         if name not in exact and found[f"{(cells := remote.cells(name))}_values"].item() > _MANY_VALUES
     }
-    return Census(remote, numbers, measured)
+    return ColumnProfile(remote, numbers, measured)
 
 
 def _text_tests(remote: Remote, cells: str) -> tuple[str, str]:

@@ -16,7 +16,7 @@ from suffice.tables._combine import with_ids
 from suffice.tables._engines import duck, spark
 from suffice.tables._engines.query import Query, engine_of
 from suffice.tables._open import files_of, reading_errors
-from suffice.tables._table import Sheet, Table, alias, table_of
+from suffice.tables._table import RawTable, Table, alias, table_of
 
 _PREVIEW_ROWS = 10_000
 _IDS_CHECKED = 2_000_000
@@ -73,7 +73,7 @@ def open_remote(source: Source, engine: str | None, master: str | None, id: Sequ
     if first_rows.is_empty():
         raise InputError(f"{query.name} is empty: it has a header but no rows.")
     stripped = tuple(name.strip() for name in names)
-    sheet = Sheet(query.name, stripped, first_rows.lazy(), separator="," if is_csv else None, written=is_csv)
+    sheet = RawTable(query.name, stripped, first_rows.lazy(), separator="," if is_csv else None, written=is_csv)
     remote = Remote(query, table_of(sheet, source.reading))
     if not id:
         return remote

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing
+from suffice._base._format import join_names, pluralize
 from suffice.tables._logs._run import Key, Run
 
 _WARNINGS = {
@@ -38,14 +38,14 @@ def check(runs: Sequence[Run], chosen: Mapping[str, list[Key]]) -> list[Finding]
     findings = []
     for code, text in (_WARNINGS | _NOTES).items():
         if examples := list(cases[code].values()):
-            message = text.format(runs=counted(len(examples), "run"))
+            message = text.format(runs=pluralize(len(examples), "run"))
             shown = () if code == "log-groups-left-out" else tuple(examples[:5])
             findings.append(
                 Finding(code, message, "info" if code in _NOTES else "warning", {"runs": len(examples)}, shown)
             )
     whole = sorted({metric for run in runs if run.scores for metric in _only_totals(run)})
     if whole:
-        message = f"There is no number for each item, only a recorded total, for {listing(whole)}."
+        message = f"There is no number for each item, only a recorded total, for {join_names(whole)}."
         findings.append(Finding("log-metrics-not-per-item", message, details={"metrics": whole}))
     return findings
 
@@ -80,7 +80,7 @@ def _against_header(run: Run, key: Key) -> Iterator[tuple[str, str]]:
     if missing := len(scores) - sum(map(len, tries.values())):
         yield "log-errored-items", f"{missing:,} of {len(scores):,}"
     if len(scores) > items:
-        yield "log-epochs", f"{len(scores):,} tries of {counted(items, 'item')}"
+        yield "log-epochs", f"{len(scores):,} tries of {pluralize(items, 'item')}"
     planned = run.planned or (total.size if total else None)
     if planned and items < planned:
         yield "log-partial", f"{items:,} of {planned:,.0f}"

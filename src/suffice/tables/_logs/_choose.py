@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing
+from suffice._base._format import join_names, pluralize
 from suffice.tables._logs._checks import warning
 from suffice.tables._logs._identity import grouped
 from suffice.tables._logs._run import NONE, Key, Run
@@ -53,7 +53,7 @@ def choose(
     losses = {task for task in keys if any(is_loss(tasks[task], key.metric) for key in keys[task])}
     if losses and any(keys[task] for task in keys.keys() - losses):
         message = (
-            f"Left out {counted(len(losses), 'task')} on which lower is better, since higher is better on the rest. "
+            f"Left out {pluralize(len(losses), 'task')} on which lower is better, since higher is better on the rest. "
             "Choose with --metric."
         )
         findings.append(warning("log-directions-differ", message, sorted(losses)))
@@ -72,7 +72,7 @@ def _asked(
         known = list(dict.fromkeys(value for present in values.values() for value in present))
         raise InputError(
             f"The logs have no {part} {asked!r} (--{part}).{did_you_mean(asked, known)} Choose from "
-            f"{listing(known, 30)}."
+            f"{join_names(known, 30)}."
         )
     # A task that has no filters or splits has nothing to choose from, and stays.
     return {task: picked[task] or ([NONE] if values[task] == [NONE] else []) for task in values}
@@ -112,9 +112,11 @@ def _told(part: str, values: Mapping[str, list[str]], picked: Mapping[str, list[
     used = list(dict.fromkeys(value for chosen in picked.values() for value in chosen))
     others = list(dict.fromkeys(value for task in values for value in values[task] if value not in picked[task]))
     details = {"used": used, "others": others}
-    rest = f" The logs also have {listing(others, 12)}; choose with --{part}." if others else ""
+    rest = f" The logs also have {join_names(others, 12)}; choose with --{part}." if others else ""
     if len(set(used) - {NONE}) > 1 and not keep_all:
         examples = tuple(f"{task}: {chosen[0]}" for task, chosen in picked.items())[:5]
-        message = f"Tasks are read with different {part}s: {listing(used)}.{rest}"
+        message = f"Tasks are read with different {part}s: {join_names(used)}.{rest}"
         return [Finding(f"log-{part}s-differ", message, "warning", details, examples)]
-    return [Finding(f"log-{part}-chosen", f"Read the {part} {listing(used)}.{rest}", "info", details)] if others else []
+    return (
+        [Finding(f"log-{part}-chosen", f"Read the {part} {join_names(used)}.{rest}", "info", details)] if others else []
+    )

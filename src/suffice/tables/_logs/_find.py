@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from suffice._base._errors import InputError
-from suffice._base._words import listing
+from suffice._base._format import join_names
 from suffice.tables._open import files_of
 
 Kind = Literal["results", "samples", "inspect", "helm"]
@@ -43,7 +43,7 @@ def find_logs(data: object) -> Found | None:
             raise InputError(f"{path} is not a harness log, but other inputs are. Give only logs or only tables.")
     tables = [file for group in files for file in group if file not in logs and file.suffix.lower() in _TABLES]
     once = {file.resolve(): file for file in logs}
-    name = listing([Path(path).name or path for path in paths], 3)
+    name = join_names([Path(path).name or path for path in paths], 3)
     return Found(name, {file: logs[file] for file in sorted(once.values())}, tables)
 
 

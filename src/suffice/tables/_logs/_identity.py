@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted
+from suffice._base._format import pluralize
 from suffice.tables._logs._checks import warning
 from suffice.tables._logs._run import Run
 
@@ -37,7 +37,7 @@ def distinct_runs(runs: Sequence[Run], findings: list[Finding]) -> tuple[list[Ru
     kept, superseded = [group[-1] for group in ordered], [run for group in ordered for run in group[:-1]]
     if superseded:
         message = (
-            f"Left out {counted(len(superseded), 'repeated run')}. Of a model's runs on one task, the finished one "
+            f"Left out {pluralize(len(superseded), 'repeated run')}. Of a model's runs on one task, the finished one "
             "with most items is used, and of those the latest. To use another, give only its file."
         )
         findings.append(warning("log-runs-superseded", message, [run.source for run in superseded]))
@@ -82,7 +82,7 @@ def align_items(runs: Sequence[Run], findings: list[Finding]) -> None:
             }
     if tasks:
         message = (
-            f"In {counted(len(tasks), 'task')}, one id stands for different questions in different runs. "
+            f"In {pluralize(len(tasks), 'task')}, one id stands for different questions in different runs. "
             "Items there are paired only where their content is the same."
         )
         findings.append(warning("log-items-differ", message, tasks))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from suffice._base._errors import InputError
-from suffice._base._words import printable
+from suffice._base._format import printable
 from suffice.tables._bytes import File
 from suffice.tables._json import json_text, load_json
 

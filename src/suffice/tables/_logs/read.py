@@ -8,8 +8,8 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
+from suffice._base._format import pluralize
 from suffice._base._source import Source
-from suffice._base._words import counted
 from suffice.tables._logs._checks import check, warning
 from suffice.tables._logs._choose import choose, is_loss
 from suffice.tables._logs._find import Found, find_logs
@@ -86,9 +86,9 @@ def _scored_runs(found: Found, findings: list[Finding]) -> list[Run]:
             "`inspect score`), or give the log of one that finished."
         )
     if empty := [f"{run.label} ({run.source})" for run in runs if not run.keys]:
-        findings.append(warning("log-no-scores", f"Left out {counted(len(empty), 'run')} without any score.", empty))
+        findings.append(warning("log-no-scores", f"Left out {pluralize(len(empty), 'run')} without any score.", empty))
     if found.tables:
-        message = f"Only the logs are read, not the {counted(len(found.tables), 'table')} among them."
+        message = f"Only the logs are read, not the {pluralize(len(found.tables), 'table')} among them."
         findings.append(warning("log-tables-left-out", message, [path.name for path in found.tables]))
     return [run for run in runs if run.keys]
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing, quoted
+from suffice._base._format import join_names, pluralize, quoted
 from suffice.tables._columns import as_text, is_flat
 from suffice.tables._names import is_glob, matching_glob, matching_name, split_list, unused_name
 from suffice.tables._results.board_cells import read_scores
@@ -105,7 +105,7 @@ def _default_tasks(table: Table, taken: Sequence[str]) -> tuple[dict[str, Floats
     findings += [
         Finding(
             code,
-            f"Columns that {why} are not taken as tasks: {listing([quoted(name) for name in names], 10)}. "
+            f"Columns that {why} are not taken as tasks: {join_names([quoted(name) for name in names], 10)}. "
             "--tasks chooses the columns.",
             details={"columns": names},
         )
@@ -118,7 +118,7 @@ def _default_tasks(table: Table, taken: Sequence[str]) -> tuple[dict[str, Floats
 def _losses(table: Table, tasks: Sequence[str], layout: Layout) -> Booleans:
     named = table.select(layout.losses, "--losses") if layout.losses else []
     if named and not set(named) & set(tasks):
-        raise InputError(f"--losses names {listing(named)}, which is not among the tasks. Add it to --tasks.")
+        raise InputError(f"--losses names {join_names(named)}, which is not among the tasks. Add it to --tasks.")
     return np.array([bool(layout.lower_is_better) or task in named for task in tasks])
 
 
@@ -128,13 +128,13 @@ def _loss_findings(tasks: Sequence[str], values: Floats, is_loss: Booleans) -> l
     findings = []
     if doubtful := [quoted(tasks[at]) for at in np.flatnonzero(hinted & has_positive).tolist()]:
         message = (
-            f"Higher counts as better in {listing(doubtful, 3)}, though the heading suggests a loss. "
+            f"Higher counts as better in {join_names(doubtful, 3)}, though the heading suggests a loss. "
             "If lower is better, give --losses."
         )
         findings.append(Finding("possible-loss", message, "warning"))
     if negated := int((hinted & ~has_positive).sum()):
         message = (
-            f"Higher counts as better in {counted(negated, 'column')} headed like a loss but with no positive "
+            f"Higher counts as better in {pluralize(negated, 'column')} headed like a loss but with no positive "
             "value, as if negated already. If lower is better, give --losses."
         )
         findings.append(Finding("negated-loss", message))
@@ -165,7 +165,7 @@ def _repeat_findings(names: Sequence[str]) -> list[Finding]:
         return []
     rows = len(names) - len(set(names))
     message = (
-        f"A model's name is repeated in {counted(rows, 'row')}. Each row counts as a model of its own, "
+        f"A model's name is repeated in {pluralize(rows, 'row')}. Each row counts as a model of its own, "
         "with (2), (3) and so on after the name."
     )
     return [Finding("repeated-models", message, "warning", {"rows": rows}, tuple(repeated[:3]))]

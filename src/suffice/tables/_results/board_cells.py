@@ -8,7 +8,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import listing, quoted
+from suffice._base._format import join_names, quoted
 from suffice.tables._columns import Column, typed_columns, typing_findings
 from suffice.tables._magnitudes import check_magnitudes
 from suffice.tables._results.shapes import Floats
@@ -47,7 +47,7 @@ def read_scores(table: Table, names: Sequence[str], *, insist: bool) -> tuple[di
             )
         check_magnitudes(table.name, values[:, None], [name])
     notes = [
-        Finding(code, _NOTES[code].format(listing([quoted(name) for name in own])))
+        Finding(code, _NOTES[code].format(join_names([quoted(name) for name in own])))
         for code, own in noted.items()
         if own
     ]

@@ -43,7 +43,7 @@ def named_by_file(source: Source, reader: Reader, layout: Layout) -> Layout:
         table,
         names=(*table.names, "model"),
         frame=table.frame.with_columns(models.alias(alias(len(table.names)))),
-        homes=(*table.homes, (sheet_of(table.name, models.to_frame("model").lazy()), 0)),
+        column_origins=(*table.column_origins, (sheet_of(table.name, models.to_frame("model").lazy()), 0)),
         findings=tuple(found for found in table.findings if found.code != "stacked"),
     )
     message = f"No column names the model, so each of the {len(parts):,} files is one, named after the file."

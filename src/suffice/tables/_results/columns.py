@@ -10,7 +10,7 @@ import polars as pl
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing, quoted
+from suffice._base._format import join_names, pluralize, quoted
 from suffice.tables._columns import as_text, typed_columns, typing_findings
 from suffice.tables._magnitudes import check_magnitudes
 from suffice.tables._names import is_glob, matching_glob, matching_name, split_list
@@ -100,7 +100,7 @@ class Reader:
             return None
         values = self.text(names).gather(rows)
         if empty := values.null_count():
-            message = f"{counted(empty, 'item')} without a {option} each count as a {option} of their own."
+            message = f"{pluralize(empty, 'item')} without a {option} each count as a {option} of their own."
             self.findings.append(Finding(f"{option}-empty", message, "warning", {"rows": empty}))
             values = values.fill_null(pl.Series([f"(none {place + 1})" for place in range(len(values))]))
         return Groups(codes_of(values), tuple(values.unique().sort()))
@@ -129,7 +129,7 @@ def among(known: Sequence[str], patterns: Sequence[str], option: str) -> list[st
         found = matching_name(pattern, known) or (matching_glob(pattern, known) if is_glob(pattern) else [])
         if not found:
             hint = did_you_mean(pattern, known)
-            raise InputError(f"{option}: there is no {quoted(pattern)}.{hint} There are: {listing(known, 12)}.")
+            raise InputError(f"{option}: there is no {quoted(pattern)}.{hint} There are: {join_names(known, 12)}.")
         chosen += [known[place] for place in found]
     return list(dict.fromkeys(chosen))
 
@@ -143,7 +143,7 @@ def told_apart(names: Sequence[str]) -> tuple[tuple[str, ...], list[Finding]]:
             seen[name] += 1
         distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     repeated = [name for name, count in seen.items() if count > 1]
-    message = f"{counted(len(names) - len(seen), 'row')} repeat an earlier model's name, and were numbered."
+    message = f"{pluralize(len(names) - len(seen), 'row')} repeat an earlier model's name, and were numbered."
     return tuple(distinct), [Finding("repeated-names", message, "warning", {}, tuple(repeated[:3]))] * bool(repeated)
 
 

@@ -8,8 +8,8 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
+from suffice._base._format import pluralize
 from suffice._base._source import Reading, Source
-from suffice._base._words import counted
 from suffice.tables._logs.read import Logs, read_logs
 from suffice.tables._results.columns import Reader
 from suffice.tables._results.request import Layout
@@ -39,7 +39,9 @@ def opened_logs(
     reader = _reader(logs, rows)
     if not logs.samples.is_empty():
         if absent := sorted(set(logs.totals["model"]) - set(rows["model"])):
-            message = f"{counted(len(absent), 'model')} with totals but no samples could not be compared item by item."
+            message = (
+                f"{pluralize(len(absent), 'model')} with totals but no samples could not be compared item by item."
+            )
             reader.findings.append(Finding("models-left-out", message, "warning", examples=tuple(absent[:5])))
         return reader, replace(layout, item=["item"], task=["task"])
     if prefer == "board":

@@ -10,7 +10,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing, quoted
+from suffice._base._format import join_names, pluralize, quoted
 from suffice.tables._columns import is_flat, typed_columns
 from suffice.tables._names import matching_name
 from suffice.tables._results.columns import USUAL_NAMES, Reader, codes_of
@@ -119,11 +119,11 @@ def _averaged(reader: Reader, cells: _Cells, values: Floats) -> tuple[Floats, An
     )
     reader.findings.append(Finding("repeated-samples", message, "warning", {"mean_samples": samples}))
     if lost := int((tried - scored)[~failed].sum()):
-        message = f"{counted(lost, 'sample')} had no score, and other samples of the same items stand in for them."
+        message = f"{pluralize(lost, 'sample')} had no score, and other samples of the same items stand in for them."
         reader.findings.append(Finding("failed-samples", message, "warning", {"samples": lost}))
     squares = cells.sum(np.nan_to_num(values - means.ravel()[cells.places]) ** 2).sum(axis=0)
-    freedom = np.maximum(scored - 1, 0).sum(axis=0)
-    return means, failed, samples, squares / np.where(freedom > 0, freedom, np.nan)
+    df = np.maximum(scored - 1, 0).sum(axis=0)
+    return means, failed, samples, squares / np.where(df > 0, df, np.nan)
 
 
 def _scored(reader: Reader, layout: Layout, names: Sequence[str]) -> tuple[Floats, Predictions | None, str]:
@@ -203,8 +203,8 @@ def _model_columns(reader: Reader, layout: Layout, taken: Sequence[str]) -> list
     if not names:
         raise InputError(f"{table.name}: give --model, --item and --score, or --models. {_known(reader)}")
     left = [name for name in free if name not in names]
-    message = f"Each row was read as an item, and these columns as models: {listing(names)}. --models chooses."
-    message += f" Left out, since they hold text or nothing: {listing(left)}." if left else ""
+    message = f"Each row was read as an item, and these columns as models: {join_names(names)}. --models chooses."
+    message += f" Left out, since they hold text or nothing: {join_names(left)}." if left else ""
     reader.findings.append(Finding("columns-guessed", message, "warning" if left else "info"))
     return table.select(names, "--models")
 
@@ -225,4 +225,4 @@ def _check_same_for_item(reader: Reader, values: Any, rows: Integers, first: Int
 
 
 def _known(reader: Reader) -> str:
-    return f"It has: {listing([quoted(name, 40) for name in reader.table.names], 15)}."
+    return f"It has: {join_names([quoted(name, 40) for name in reader.table.names], 15)}."

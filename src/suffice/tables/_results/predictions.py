@@ -8,7 +8,7 @@ import polars as pl
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
-from suffice._base._words import cell, counted, listing, quoted
+from suffice._base._format import format_value, join_names, pluralize, quoted
 from suffice.tables._columns import label_key, typed_columns, typing_findings
 from suffice.tables._results.columns import Reader
 from suffice.tables._results.request import Layout
@@ -47,7 +47,7 @@ def read_predictions(reader: Reader, truth: str, names: Sequence[str], layout: L
         reader.check_finite(values, names)
         _check_some_match(reader, values, names, truth)
         if unknown := int((values[:, ~np.array(are_scores)] == -1).sum()):
-            message = f"In {counted(unknown, 'prediction')}, the label is one that no item has."
+            message = f"In {pluralize(unknown, 'prediction')}, the label is one that no item has."
             if metric in ("auc", "log-loss", "brier"):
                 raise InputError(f"{message} For {metric}, give scores, or leave those cells empty.")
             reader.findings.append(
@@ -112,14 +112,14 @@ def _metric(layout: Layout) -> str | None:
     name = layout.metric.lower().replace("_", "-").replace(" ", "-")
     if (name := _SPELLINGS.get(name, name)) not in METRICS:
         hint = did_you_mean(name, METRICS)
-        raise InputError(f"There is no metric {quoted(layout.metric)}.{hint} There are: {listing(METRICS, 10)}.")
+        raise InputError(f"There is no metric {quoted(layout.metric)}.{hint} There are: {join_names(METRICS, 10)}.")
     return name
 
 
 def _position(label: str, labels: Sequence[Any], option: str) -> int:
     known = [label_key(own) for own in labels]
     if label_key(label) not in known:
-        raise InputError(f"{option}: no item has the label {quoted(label)}. There are: {listing(labels)}.")
+        raise InputError(f"{option}: no item has the label {quoted(label)}. There are: {join_names(labels)}.")
     return known.index(label_key(label))
 
 
@@ -175,7 +175,7 @@ def _notes(made: Predictions, metric: str, layout: Layout) -> list[Finding]:
     if len(made.labels) == 2 and not layout.positive and (made.are_scores or metric == "f1"):
         message = "The label that sorts last is taken as the positive one. --positive chooses the other."
         level: Any = "warning" if isinstance(label_key(made.labels[1]), str) else "info"
-        notes.append(Finding("positive-label", message, level, examples=(cell(made.labels[1]),)))
+        notes.append(Finding("positive-label", message, level, examples=(format_value(made.labels[1]),)))
     if metric in ("auc", "log-loss", "brier") and not made.are_scores:
         message = f"The predictions are labels, but {metric} is about scores or probabilities. Give those."
         notes.append(Finding("hard-labels", message, "warning"))

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import polars as pl
 
 from suffice._base._errors import InputError
+from suffice._base._format import join_names, quoted
 from suffice._base._source import Source
-from suffice._base._words import listing, quoted
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._results.battles import battle_columns, read_battles
 from suffice.tables._results.board import read_board
@@ -142,4 +142,4 @@ def _keep_one(reader: Reader, layout: Layout, name: str) -> None:
     if chosen:
         reader.keep(reader.key(column) == pl.lit(among(values, [chosen], f"--{name}")[0]), f"another {name}")
     elif len(values) > 1 and name not in ",".join(named).lower().split(",") and column[0] not in layout.reserved:
-        raise InputError(f"{reader.table.name} mixes several values of {name}: {listing(values)}. Give --{name}.")
+        raise InputError(f"{reader.table.name} mixes several values of {name}: {join_names(values)}. Give --{name}.")

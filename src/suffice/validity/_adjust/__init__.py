@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Common, Names
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, Names
+from suffice._core._verb import Question, verb
 
 if TYPE_CHECKING:
     from suffice.validity._adjust.result import AdjustResult
@@ -15,37 +15,56 @@ if TYPE_CHECKING:
     example="suffice adjust models.csv --before mmlu --after mmlu_tuned --compute flops --newer is_new --chance 0.25",
 )
 def adjust(
-    table: Annotated[Any, kinds.table("Models' scores: a table, or JSON nested by condition, task and model.")],
+    table: Annotated[Any, option_types.table("Models' scores: a table, or JSON nested by condition, task and model.")],
     *,
-    before: Annotated[Names | None, kinds.columns("The scores as shipped: columns, or a value of --condition.")] = None,
-    after: Annotated[Names | None, kinds.columns("The scores after equal fine-tuning, in the same order.")] = None,
-    compute: Annotated[Names | None, kinds.columns("The column of pretraining compute, not its logarithm.")] = None,
-    parameters: Annotated[Names | None, kinds.columns("The column of model sizes, in place of --compute.")] = None,
-    tokens: Annotated[Names | None, kinds.columns("The column of pretraining tokens, with --parameters.")] = None,
+    before: Annotated[
+        Names | None, option_types.columns("The scores as shipped: columns, or a value of --condition.")
+    ] = None,
+    after: Annotated[
+        Names | None, option_types.columns("The scores after equal fine-tuning, in the same order.")
+    ] = None,
+    compute: Annotated[
+        Names | None, option_types.columns("The column of pretraining compute, not its logarithm.")
+    ] = None,
+    parameters: Annotated[
+        Names | None, option_types.columns("The column of model sizes, in place of --compute.")
+    ] = None,
+    tokens: Annotated[
+        Names | None, option_types.columns("The column of pretraining tokens, with --parameters.")
+    ] = None,
     newer: Annotated[
-        str | None, kinds.text("The models whose lead is in question: a yes-or-no column or a condition.", "EXPRESSION")
+        str | None,
+        option_types.text("The models whose lead is in question: a yes-or-no column or a condition.", "EXPRESSION"),
     ] = None,
     chance: Annotated[
-        Any, kinds.texts("The score of guessing: one number, or one for each benchmark, in order.", "NUMBER")
+        Any, option_types.texts("The score of guessing: one number, or one for each benchmark, in order.", "NUMBER")
     ] = None,
     after_score: Annotated[
-        str, kinds.choice("What the fit takes as 'after': the better of both scores, or the tuned one.", "best", "raw")
+        str,
+        option_types.choice(
+            "What the fit takes as 'after': the better of both scores, or the tuned one.", "best", "raw"
+        ),
     ] = "best",
-    family: Annotated[Names | None, kinds.columns("The column that groups related models, left out together.")] = None,
+    family: Annotated[
+        Names | None, option_types.columns("The column that groups related models, left out together.")
+    ] = None,
     family_pattern: Annotated[
-        str | None, kinds.text("A regular expression for the part of a model's name that is its family.", "PATTERN")
+        str | None,
+        option_types.text("A regular expression for the part of a model's name that is its family.", "PATTERN"),
     ] = None,
-    model: Annotated[Names | None, kinds.columns("The column, or columns, that name the model.")] = None,
-    models: Annotated[Names | None, kinds.columns("The names of the models to keep.")] = None,
-    task: Annotated[Names | None, kinds.columns("In a long table, the column that names the benchmark.")] = None,
+    model: Annotated[Names | None, option_types.columns("The column, or columns, that name the model.")] = None,
+    models: Annotated[Names | None, option_types.columns("The names of the models to keep.")] = None,
+    task: Annotated[Names | None, option_types.columns("In a long table, the column that names the benchmark.")] = None,
     tasks: Annotated[
-        Names | None, kinds.columns("The benchmarks: names to keep, or with --condition the columns of scores.")
+        Names | None, option_types.columns("The benchmarks: names to keep, or with --condition the columns of scores.")
     ] = None,
-    condition: Annotated[Names | None, kinds.columns("The column that says whether a row is before or after.")] = None,
-    score: Annotated[Names | None, kinds.columns("With --condition, the column with the score.")] = None,
-    losses: Annotated[Names | None, kinds.columns("The benchmarks on which lower is better.")] = None,
-    lower_is_better: Annotated[bool, kinds.flag("All scores are losses.")] = False,
-    where: Annotated[str | None, kinds.text("Keep only the rows for which this holds.", "EXPRESSION")] = None,
+    condition: Annotated[
+        Names | None, option_types.columns("The column that says whether a row is before or after.")
+    ] = None,
+    score: Annotated[Names | None, option_types.columns("With --condition, the column with the score.")] = None,
+    losses: Annotated[Names | None, option_types.columns("The benchmarks on which lower is better.")] = None,
+    lower_is_better: Annotated[bool, option_types.flag("All scores are losses.")] = False,
+    where: Annotated[str | None, option_types.text("Keep only the rows for which this holds.", "EXPRESSION")] = None,
     **common: Unpack[Common],
 ) -> "AdjustResult":
     """Say whether a lead is due to training on the test task.
@@ -54,10 +73,10 @@ def adjust(
     how well benchmarks agree on the ranking. Without the scores after fine-tuning, nothing can be concluded.
     """
     from suffice.validity._adjust.read import read_scores
-    from suffice.validity._adjust.request import Request
+    from suffice.validity._adjust.request import AdjustOptions
     from suffice.validity._adjust.run import run_adjust
 
-    request = Request(
+    request = AdjustOptions(
         before=before,
         after=after,
         compute=compute,

@@ -27,9 +27,9 @@ def measure_agreement(values: Floats, families: Integers) -> tuple[Floats, dict[
         ]
     )
     sizes = np.bincount(families)
-    freedom = max(1.0, float(sizes.sum() ** 2 / (sizes**2).sum()) - 1)
+    df = max(1.0, float(sizes.sum() ** 2 / (sizes**2).sum()) - 1)
     contrasts = {"before": [1]} if len(values) == 1 else {"before": [1, 0], "after": [0, 1], "change": [-1, 1]}
-    return taus, {name: jackknifed(float(means @ own), without @ own, freedom) for name, own in contrasts.items()}
+    return taus, {name: jackknifed(float(means @ own), without @ own, df) for name, own in contrasts.items()}
 
 
 def _pair_sums(some: Floats, others: Floats) -> Floats:

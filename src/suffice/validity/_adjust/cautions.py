@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted
+from suffice._base._format import pluralize
 from suffice.stats._arrays import Floats
 
 
@@ -39,10 +39,8 @@ def of_directions(names: Sequence[str], taus: Floats) -> Iterator[Finding]:
     others = np.where(np.eye(len(names), dtype=bool), np.nan, taus)
     means = np.nansum(others, axis=1) / np.maximum((~np.isnan(others)).sum(axis=1), 1)
     if against := [name for name, mean in zip(names, means, strict=True) if mean < -0.2]:
-        message = (
-            f"The ranking on {counted(len(against), 'benchmark')} opposes the rest. If lower is better, give --losses."
-        )
+        message = f"The ranking on {pluralize(len(against), 'benchmark')} opposes the rest. If lower is better, give --losses."
         yield Finding("opposite-direction", message, "warning", examples=tuple(against[:5]))
     if level := [name for name, own in zip(names, others, strict=True) if np.isnan(own).all()]:
-        message = f"The agreement leaves out {counted(len(level), 'benchmark')} with too few distinct scores."
+        message = f"The agreement leaves out {pluralize(len(level), 'benchmark')} with too few distinct scores."
         yield Finding("no-ranking", message, "warning", examples=tuple(level[:5]))

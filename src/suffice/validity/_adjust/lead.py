@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice._base._words import quoted
+from suffice._base._format import quoted
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._means import Estimate
 from suffice.validity._adjust.hinge import Hinge, fit_hinge, freedom_of_theta
@@ -56,10 +56,10 @@ def measure_lead(name: str, x: Floats, newer: Floats, gains: Floats, families: I
     thetas = np.array([fit.theta for fit in fits])
     others = (families != family for family in range(families.max() + 1))
     refitted = np.array([[fit_hinge(x[own], newer[own], gain[own]).theta for gain in gains] for own in others])
-    freedom = min(freedom_of_theta(x, newer, fit, families) for fit in fits)
+    df = min(freedom_of_theta(x, newer, fit, families) for fit in fits)
 
     def contrast(*weights: float) -> Estimate:
-        return jackknifed(float(thetas @ weights), refitted @ weights, freedom)
+        return jackknifed(float(thetas @ weights), refitted @ weights, df)
 
     if len(gains) == 1:
         return Measured(fits, {"before": contrast(1)}, None)

@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
+from suffice._base._format import join_names, quoted
 from suffice._base._source import Source
-from suffice._base._words import listing, quoted
 from suffice.stats._arrays import Floats, Integers
 from suffice.tables._open import open_table
 from suffice.tables._results.columns import Reader, among, codes_of
 from suffice.tables._results.read import opened
 from suffice.tables._results.request import Layout
 from suffice.validity._adjust.nested import nested_rows
-from suffice.validity._adjust.request import Request
+from suffice.validity._adjust.request import AdjustOptions
 
 _USUAL = {"before": ("before", "direct_eval", "direct"), "after": ("after", "train_before_test", "tuned")}
 _STAGE = re.compile(r"(^|[ _.-])(before|after|base|tuned|pre|post)($|[ _.-])", re.IGNORECASE)
@@ -34,7 +34,7 @@ class Scores:
     """Models by benchmarks, where a row holds one benchmark; else models by one."""
 
 
-def read_scores(source: Source, request: Request) -> Scores:
+def read_scores(source: Source, request: AdjustOptions) -> Scores:
     name = None
     if nested := nested_rows(source):
         name, source = nested[0], replace(source, data=nested[1])
@@ -87,34 +87,34 @@ Stages = tuple[list[str], list[tuple[np.ndarray, Floats]]]
 """The benchmarks' names, and for each stage which rows are its own, and the cells of all rows."""
 
 
-def _by_column(reader: Reader, request: Request) -> Stages:
+def _by_column(reader: Reader, request: AdjustOptions) -> Stages:
     if not request.before:
         raise InputError(
             f"{reader.table.name}: give --before and --after, the columns of scores before and after fine-tuning, or "
-            f"--condition if they are in different rows. It has: {listing(reader.table.names, 15)}."
+            f"--condition if they are in different rows. It has: {join_names(reader.table.names, 15)}."
         )
     before, after = reader.columns(request.before, "before"), reader.columns(request.after, "after")
     if after and (len(before) != len(after) or set(before) & set(after)):
         raise InputError(
-            f"--before ({listing(before)}) and --after ({listing(after)}) must name as many columns, none in both."
+            f"--before ({join_names(before)}) and --after ({join_names(after)}) must name as many columns, none in both."
         )
     stems, later = ([_STAGE.sub("_", name).strip("_") or "score" for name in own] for own in (before, after))
     if stems != later and sorted(stems) == sorted(later):
         raise InputError(
-            f"--after ({listing(after)}) is in another order than --before ({listing(before)}). Reorder it."
+            f"--after ({join_names(after)}) is in another order than --before ({join_names(before)}). Reorder it."
         )
     cells = [reader.numbers(names) for names in (before, after) if names]
     return stems if len(set(stems)) == len(stems) else before, [(np.ones(len(own), bool), own) for own in cells]
 
 
-def _by_condition(reader: Reader, request: Request, has_task: bool) -> Stages:
+def _by_condition(reader: Reader, request: AdjustOptions, has_task: bool) -> Stages:
     column = reader.columns(request.condition, "condition")
     known = reader.text(column).drop_nulls().unique().sort().to_list()
     chosen: list[str] = []
     for stage, given in (("before", request.before), ("after", request.after)):
         found = among(known, given, f"--{stage}") if given else [own for own in known if own.lower() in _USUAL[stage]]
         if len(found) > 1 or (not found and stage == "before") or set(found) & set(chosen):
-            raise InputError(f"Give --before and --after one condition each, from: {listing(known, 12)}.")
+            raise InputError(f"Give --before and --after one condition each, from: {join_names(known, 12)}.")
         if found and not given:
             reader.guesses[stage] = found[0]
         chosen += found

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from suffice._base._errors import InputError
-from suffice._base._words import counted, listing
+from suffice._base._format import join_names, pluralize
 
 Names = Sequence[str] | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class AdjustOptions:
     before: Names
     after: Names
     compute: Names
@@ -37,7 +37,7 @@ class Request:
             raise InputError("Give either --compute, or both --parameters and --tokens.")
         needed = {"--compute": self.compute or self.tokens, "--newer": self.newer, "--chance": self.chance}
         if any(needed.values()) and (absent := [flag for flag, value in needed.items() if not value]):
-            raise InputError(f"The lead at equal compute needs {listing(list(needed))}. Give {listing(absent)}.")
+            raise InputError(f"The lead at equal compute needs {join_names(list(needed))}. Give {join_names(absent)}.")
         if self.family and self.family_pattern:
             raise InputError("Give --family or --family-pattern, not both.")
 
@@ -49,7 +49,7 @@ class Request:
             values = []
         if len(values) not in (1, len(benchmarks)) or not all(abs(value) < math.inf for value in values):
             raise InputError(
-                f"--chance takes a number such as 0.25, or one for each of {counted(len(benchmarks), 'benchmark')}: "
-                f"{listing(benchmarks)}."
+                f"--chance takes a number such as 0.25, or one for each of {pluralize(len(benchmarks), 'benchmark')}: "
+                f"{join_names(benchmarks)}."
             )
         return values * (len(benchmarks) // len(values))

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 import polars as pl
 
-from suffice._contract._result import Result
+from suffice._core._result import Result
 
 Status = Literal["explained", "shrinks", "persists", "unsettled", "no-lead-shown", "not-estimable", "no-after"]
 

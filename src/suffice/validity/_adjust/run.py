@@ -9,24 +9,24 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted
-from suffice._contract._result import IntervalAt
+from suffice._base._format import pluralize
+from suffice._core._result import IntervalAt
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._means import Estimate
 from suffice.tables._results.columns import among
-from suffice.validity._adjust import cautions, traits, words
+from suffice.validity._adjust import cautions, messages, traits
 from suffice.validity._adjust.agreement import measure_agreement
 from suffice.validity._adjust.jackknife import figure
 from suffice.validity._adjust.lead import measure_lead
 from suffice.validity._adjust.read import Scores
-from suffice.validity._adjust.request import Request
+from suffice.validity._adjust.request import AdjustOptions
 from suffice.validity._adjust.result import AdjustResult, Agreement, Figure, Lead
 
 _STAGES = ("before", "after")
 _FEW_FAMILIES = 10
 
 
-def run_adjust(scores: Scores, request: Request, confidence: float) -> AdjustResult:
+def run_adjust(scores: Scores, request: AdjustOptions, confidence: float) -> AdjustResult:
     losses = among(scores.benchmarks, request.losses or [], "--losses")
     signs = np.array([-1.0 if request.lower_is_better or name in losses else 1.0 for name in scores.benchmarks])
     # Before and after are compared on the same models.
@@ -49,13 +49,13 @@ def run_adjust(scores: Scores, request: Request, confidence: float) -> AdjustRes
         )
         work.findings.append(Finding("no-families", message, "warning"))
     if 0 < families < _FEW_FAMILIES:
-        message = f"The intervals rest on only {counted(families, 'family', 'families')}, and are rough."
+        message = f"The intervals rest on only {pluralize(families, 'family', 'families')}, and are rough."
         work.findings.append(Finding("few-families", message, "warning"))
     account: dict[str, Any] = scores.reader.account()
     counts = scores.row_counts
     unused = int(counts[~(work.used if counts.shape == work.used.shape else in_use)].sum())
     return AdjustResult(
-        verdict=words.verdict(leads, agreement, has_after),
+        verdict=messages.verdict(leads, agreement, has_after),
         findings=(*account["findings"], *work.findings),
         used=account["used"] - unused,
         dropped_reasons=dict(Counter(account["dropped"]) + Counter({"in no comparison": unused})),
@@ -67,7 +67,7 @@ def run_adjust(scores: Scores, request: Request, confidence: float) -> AdjustRes
         _source=account["source"],
         _tables={"scores": pl.concat(work.fitted) if leads else work.recorded(), **work.tables},
         _intervals=work.intervals,
-        _doubts={} if has_after else {(): words.NO_AFTER},
+        _gate_blockers={} if has_after else {(): messages.NO_AFTER},
     )
 
 
@@ -86,7 +86,7 @@ class _Work:
     fitted: list[pl.DataFrame] = field(default_factory=list)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
 
-    def leads(self, request: Request) -> dict[str, Lead]:
+    def leads(self, request: AdjustOptions) -> dict[str, Lead]:
         scores, leads = self.scores, {}
         x, newer = traits.log_compute(scores, request), traits.is_newer(scores, request.newer or "")
         for place, (name, chance) in enumerate(zip(scores.benchmarks, request.chances(scores.benchmarks), strict=True)):
@@ -97,7 +97,9 @@ class _Work:
             self.used[:, place] = own
             self.findings += cautions.of_fit(name, x[own], newer[own], stages, sign * chance)
             if not own.all():
-                message = f"A fit leaves out {counted(int((~own).sum()), 'model')} without a score, compute or --newer."
+                message = (
+                    f"A fit leaves out {pluralize(int((~own).sum()), 'model')} without a score, compute or --newer."
+                )
                 self.findings.append(Finding("incomplete-models", message, "warning", examples=(name,)))
             leads[name] = Lead(
                 status=measured.status(self.confidence),
@@ -113,7 +115,7 @@ class _Work:
         if request.keeps_best and len(self.values) > 1:
             worse = int(((self.values[1] < self.values[0]) & self.used).sum())
             message = (
-                f"In the fit, 'after' is the better of a model's two scores, which replaces {counted(worse, 'score')} "
+                f"In the fit, 'after' is the better of a model's two scores, which replaces {pluralize(worse, 'score')} "
                 "that tuning made worse. --after-score raw keeps those. Agreement always uses them."
             )
             self.findings.append(Finding("after-is-best", message, details={"replaced": worse}))
@@ -132,7 +134,7 @@ class _Work:
             return None
         if not kept.all():
             message = (
-                f"The agreement leaves out {counted(int((~kept).sum()), 'benchmark')} that some models lack. "
+                f"The agreement leaves out {pluralize(int((~kept).sum()), 'benchmark')} that some models lack. "
                 "--tasks '*' keeps them."
             )
             self.findings.append(

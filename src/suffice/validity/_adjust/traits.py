@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice._base._words import quoted
+from suffice._base._format import quoted
 from suffice.stats._arrays import Floats, Integers
 from suffice.tables._expression import Expression
 from suffice.tables._results.columns import codes_of
 from suffice.validity._adjust.read import Scores
-from suffice.validity._adjust.request import Request
+from suffice.validity._adjust.request import AdjustOptions
 
 
-def log_compute(scores: Scores, request: Request) -> Floats:
+def log_compute(scores: Scores, request: AdjustOptions) -> Floats:
     reader = scores.reader
     given = {"--compute": request.compute, "--parameters": request.parameters, "--tokens": request.tokens}
     names = [reader.table.one(own, flag) for flag, own in given.items() if own]
@@ -42,7 +42,7 @@ def is_newer(scores: Scores, newer: str) -> Floats:
     return _of_models(scores, values, "--newer")
 
 
-def families(scores: Scores, request: Request) -> Integers:
+def families(scores: Scores, request: AdjustOptions) -> Integers:
     """A model without a family is one of its own."""
     codes = np.full(len(scores.models), np.nan)
     if request.family:

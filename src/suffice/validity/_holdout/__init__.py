@@ -4,40 +4,45 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from suffice._base._files import PathLike
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Common, Id, Names
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, Id, Names
+from suffice._core._verb import Question, verb
 
 if TYPE_CHECKING:
     from suffice.validity._holdout.result import HoldoutResult
 
-_LEDGER = replace(kinds.input_file("The ledger, an SQLite file. It holds the labels.", "LEDGER"), is_state=True)
+_LEDGER = replace(option_types.input_file("The ledger, an SQLite file. It holds the labels.", "LEDGER"), is_state=True)
 
 
 @verb(Question.VALIDITY, example="suffice holdout submit test.ledger predictions.csv --submission my-model")
 def holdout(
     command: Annotated[
-        Literal["init", "submit", "status"], kinds.choice("init, submit or status.", "init", "submit", "status")
+        Literal["init", "submit", "status"], option_types.choice("init, submit or status.", "init", "submit", "status")
     ],
     ledger: Annotated[PathLike, _LEDGER],
-    table: Annotated[Any, kinds.table("For init, the labels. For submit, the predictions.")] = None,
+    table: Annotated[Any, option_types.table("For init, the labels. For submit, the predictions.")] = None,
     *,
     id: Id = None,
-    truth: Annotated[Names | None, kinds.columns("For init: the column of labels.")] = None,
+    truth: Annotated[Names | None, option_types.columns("For init: the column of labels.")] = None,
     metric: Annotated[
-        str | None, kinds.choice("For init: how to score. Default: accuracy.", "accuracy", "brier", "mae")
+        str | None, option_types.choice("For init: how to score. Default: accuracy.", "accuracy", "brier", "mae")
     ] = None,
-    budget: Annotated[int | None, kinds.whole("For init: how many submissions to allow. Default: 100.", 1)] = None,
+    budget: Annotated[
+        int | None, option_types.whole("For init: how many submissions to allow. Default: 100.", 1)
+    ] = None,
     step: Annotated[
-        float | None, kinds.fraction("For init: the Ladder's fixed step. Without it, each step is a standard error.")
+        float | None,
+        option_types.fraction("For init: the Ladder's fixed step. Without it, each step is a standard error."),
     ] = None,
     final_share: Annotated[
-        float | None, kinds.share("For init: the share of items to seal for one last score. Default: 0.2.")
+        float | None, option_types.share("For init: the share of items to seal for one last score. Default: 0.2.")
     ] = None,
-    prediction: Annotated[Names | None, kinds.columns("For submit: the column of predictions.")] = None,
-    submission: Annotated[str | None, kinds.text("For submit: what to call the submission.", "NAME")] = None,
-    final: Annotated[bool, kinds.flag("For submit: score on the sealed items. It can be done once.")] = False,
-    expect: Annotated[str | None, kinds.text("A head that the ledger once had, as kept elsewhere.", "HEAD")] = None,
+    prediction: Annotated[Names | None, option_types.columns("For submit: the column of predictions.")] = None,
+    submission: Annotated[str | None, option_types.text("For submit: what to call the submission.", "NAME")] = None,
+    final: Annotated[bool, option_types.flag("For submit: score on the sealed items. It can be done once.")] = False,
+    expect: Annotated[
+        str | None, option_types.text("A head that the ledger once had, as kept elsewhere.", "HEAD")
+    ] = None,
     **common: Unpack[Common],
 ) -> "HoldoutResult":
     """Guard a test set that is scored again and again.

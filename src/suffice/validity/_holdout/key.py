@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice._base._words import counted, listing, quoted
+from suffice._base._format import join_names, pluralize, quoted
 from suffice.stats._arrays import Booleans, Floats
 from suffice.tables._columns import as_text, label_key, typed_columns
 from suffice.tables._results.columns import Reader
@@ -52,7 +52,7 @@ def make_key(table: Table, truth: Sequence[str] | None, metric: str, final_share
     reader = Reader(table)
     name = reader.column(truth, "truth", "truth")
     if name is None:
-        raise InputError(f"Give --truth, the column of labels. {table.name} has: {listing(table.names, 15)}.")
+        raise InputError(f"Give --truth, the column of labels. {table.name} has: {join_names(table.names, 15)}.")
     usual = reader.usual("item")
     id_columns = table.ids or ([usual] if usual and usual != name else [])
     labels = _values(table, name, are_numbers=metric == "mae")
@@ -64,7 +64,7 @@ def make_key(table: Table, truth: Sequence[str] | None, metric: str, final_share
     has_fractions = any(isinstance(label, float) and label % 1 for label in distinct)
     if len(distinct) < 2 or (metric == "brier" and len(distinct) > 2) or (metric == "accuracy" and has_fractions):
         raise InputError(
-            f"{table.name}, column {quoted(name)} has {counted(len(distinct), 'distinct label')}, which {metric} "
+            f"{table.name}, column {quoted(name)} has {pluralize(len(distinct), 'distinct label')}, which {metric} "
             "cannot "
             "score. Use accuracy for classes, brier for probabilities of two, and mae for measurements."
         )
@@ -72,7 +72,7 @@ def make_key(table: Table, truth: Sequence[str] | None, metric: str, final_share
     count = round(final_share * len(labels))
     if len(labels) - count < _FEWEST_ITEMS or (final_share and not count):
         raise InputError(
-            f"{counted(len(labels), 'item')} are too few for this --final-share. At least {_FEWEST_ITEMS} must stay "
+            f"{pluralize(len(labels), 'item')} are too few for this --final-share. At least {_FEWEST_ITEMS} must stay "
             "open."
         )
     sealed = np.random.default_rng(seed).permutation(len(labels)) < count
@@ -88,13 +88,13 @@ def losses_of(key: Key, table: Table, prediction: Sequence[str] | None, is_final
         raise InputError(f"{table.name} has {len(given):,} rows, but the ledger has {len(key.ids):,} items, in order.")
     if unknown := sorted(set(given) - set(key.ids)):
         raise InputError(
-            f"{table.name} has {counted(len(unknown), 'id')} that the ledger lacks, such as {quoted(unknown[0])}."
+            f"{table.name} has {pluralize(len(unknown), 'id')} that the ledger lacks, such as {quoted(unknown[0])}."
         )
     places = np.flatnonzero(key.split(is_final)).tolist()
     predicted = [given.get(key.ids[place]) for place in places]
     if lacking := [key.ids[place] for place, own in zip(places, predicted, strict=True) if own is None]:
         raise InputError(
-            f"{table.name} has no prediction for {counted(len(lacking), 'item')}, such as {quoted(lacking[0])}."
+            f"{table.name} has no prediction for {pluralize(len(lacking), 'item')}, such as {quoted(lacking[0])}."
         )
     truth = [key.labels[place] for place in places]
     if key.metric == "accuracy":
@@ -126,7 +126,9 @@ def _prediction_column(table: Table, given: Sequence[str] | None, id_columns: Se
     free = [name for name in table.names if name and name not in id_columns]
     name = free[0] if len(free) == 1 and not given else Reader(table).column(given, "prediction", "prediction")
     if name is None:
-        raise InputError(f"Give --prediction, the column of predictions. {table.name} has: {listing(table.names, 15)}.")
+        raise InputError(
+            f"Give --prediction, the column of predictions. {table.name} has: {join_names(table.names, 15)}."
+        )
     return name
 
 

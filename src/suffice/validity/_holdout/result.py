@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from suffice._contract._result import Result
+from suffice._core._result import Result
 
 
 @dataclass(frozen=True, slots=True)

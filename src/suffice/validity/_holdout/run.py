@@ -12,7 +12,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing, number, percent
+from suffice._base._format import join_names, number, percent, pluralize
 from suffice.stats._means import Estimate, mean_estimate
 from suffice.tables._open import open_table, reading_errors
 from suffice.validity._holdout.key import Key, losses_of, make_key
@@ -67,7 +67,7 @@ def _check_options(given: Mapping[str, Any]) -> None:
         for name in dict.fromkeys(others)
         if given[name] is not None and given[name] is not False
     ]:
-        raise InputError(f"`holdout {command}` does not take {listing(misplaced)}. The rules are fixed by init.")
+        raise InputError(f"`holdout {command}` does not take {join_names(misplaced)}. The rules are fixed by init.")
     if command != "status" and given["table"] is None:
         raise InputError(f"`holdout {command}` needs a table of {'labels' if command == 'init' else 'predictions'}.")
 
@@ -101,7 +101,7 @@ def _submit(
         )
         return None
     if len(entries) >= rules["budget"]:
-        raise InputError(f"The budget of {counted(rules['budget'], 'submission')} is spent. Only --final is left.")
+        raise InputError(f"The budget of {pluralize(rules['budget'], 'submission')} is spent. Only --final is left.")
     leader = next((entry for entry in reversed(entries) if entry.body["released"] is not None), None)
     best, its_losses = (leader.body["released"], np.frombuffer(leader.payload, "<f8")) if leader else (None, None)
     released = climb(losses, best, its_losses, rules["step"])
@@ -149,7 +149,7 @@ def _state(ledger: Ledger, key: Key, confidence: float) -> HoldoutResult:
         history=tuple(history),
         _tables={"history": pl.DataFrame(list(map(asdict, history)))} if history else {},
         _intervals=intervals,  # type: ignore[arg-type]
-        _doubts={(name,): reused for name in ("best_score", "best_loss", "history")},
+        _gate_blockers={(name,): reused for name in ("best_score", "best_loss", "history")},
     )
 
 
@@ -158,7 +158,7 @@ def written(result: HoldoutResult, score: float | None) -> str:
 
 
 def _verdict(result: HoldoutResult, command: str) -> str:
-    best, left = f"{result.metric} {written(result, result.best_score)}", counted(result.remaining or 0, "submission")
+    best, left = f"{result.metric} {written(result, result.best_score)}", pluralize(result.remaining or 0, "submission")
     if result.accepted is not None:
         outcome = f"Accepted: the new best is {best}" if result.accepted else f"No clear gain: the best stays at {best}"
         outcome = (
@@ -175,6 +175,4 @@ def _verdict(result: HoldoutResult, command: str) -> str:
         )
     if not result.history:
         return f"The holdout is ready: {result.items:,} open and {result.sealed_items:,} sealed items, and {left} left."
-    return (
-        f"{result.leader} leads with {best}, after {counted(len(result.history), 'submission')}; the ledger is intact."
-    )
+    return f"{result.leader} leads with {best}, after {pluralize(len(result.history), 'submission')}; the ledger is intact."

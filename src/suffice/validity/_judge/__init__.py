@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 from suffice._base._files import PathLike
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Common, Id, Names, TableInput
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, Id, Names, TableInput
+from suffice._core._verb import Question, verb
 
 if TYPE_CHECKING:
     from suffice.validity._judge.result import JudgeResult
@@ -15,22 +15,31 @@ if TYPE_CHECKING:
 def judge(
     table: TableInput,
     *,
-    judge: Annotated[Names, kinds.columns("The judge's score: a number, yes or no, or model_a, model_b or tie.")],
-    human: Annotated[Names, kinds.columns("The human score, empty where unlabelled. Several columns are averaged.")],
-    model: Annotated[Names | None, kinds.columns("The column, or columns, that name the model.")] = None,
-    item: Annotated[Names | None, kinds.columns("The column, or columns, that name the test item.")] = None,
-    models: Annotated[Names | None, kinds.columns("The names of the models to keep.")] = None,
-    battle: Annotated[Names | None, kinds.columns("For battles: the two sides. Default: model_a,model_b.")] = None,
+    judge: Annotated[
+        Names, option_types.columns("The judge's score: a number, yes or no, or model_a, model_b or tie.")
+    ],
+    human: Annotated[
+        Names, option_types.columns("The human score, empty where unlabelled. Several columns are averaged.")
+    ],
+    model: Annotated[Names | None, option_types.columns("The column, or columns, that name the model.")] = None,
+    item: Annotated[Names | None, option_types.columns("The column, or columns, that name the test item.")] = None,
+    models: Annotated[Names | None, option_types.columns("The names of the models to keep.")] = None,
+    battle: Annotated[
+        Names | None, option_types.columns("For battles: the two sides. Default: model_a,model_b.")
+    ] = None,
     length: Annotated[
-        Names | None, kinds.columns("The answer's length, or for battles the lengths of the two sides.")
+        Names | None, option_types.columns("The answer's length, or for battles the lengths of the two sides.")
     ] = None,
     width: Annotated[
-        float | None, kinds.amount("The wanted width of the interval, from low to high. Default: half the present one.")
+        float | None,
+        option_types.amount("The wanted width of the interval, from low to high. Default: half the present one."),
     ] = None,
-    cluster: Annotated[Names | None, kinds.columns("The column that groups related items, such as a prompt.")] = None,
-    where: Annotated[str | None, kinds.text("Keep only the rows for which this holds.", "EXPRESSION")] = None,
+    cluster: Annotated[
+        Names | None, option_types.columns("The column that groups related items, such as a prompt.")
+    ] = None,
+    where: Annotated[str | None, option_types.text("Keep only the rows for which this holds.", "EXPRESSION")] = None,
     id: Id = None,
-    output: Annotated[PathLike | None, kinds.output("Write the estimates as a table.")] = None,
+    output: Annotated[PathLike | None, option_types.output("Write the estimates as a table.")] = None,
     **common: Unpack[Common],
 ) -> "JudgeResult":
     """Correct an LLM judge's scores with a few human labels, and say how many labels the judge is worth.
@@ -39,7 +48,7 @@ def judge(
     labelled rows were drawn at random.
     """
     from suffice.validity._judge.run import run_judge
-    from suffice.validity._judge.scores import Roles, read_scores
+    from suffice.validity._judge.scores import JudgeColumns, read_scores
 
-    roles = Roles(judge, human, model, item, models, battle, length, cluster, where, id)
+    roles = JudgeColumns(judge, human, model, item, models, battle, length, cluster, where, id)
     return run_judge(read_scores(table, roles), width, common["confidence"])

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice._contract._result import IntervalAt
-from suffice.stats._arrays import known
+from suffice._core._result import IntervalAt
+from suffice.stats._arrays import finite_or_none
 from suffice.stats._means import mean_estimate
 from suffice.stats._prediction_powered import Contrast, Corrected, GoldMean
-from suffice.validity._judge import checks, wording
+from suffice.validity._judge import checks, messages
 from suffice.validity._judge.models import gaps, mean_of_known, standings
 from suffice.validity._judge.plan import plan_for
 from suffice.validity._judge.result import Interval, JudgedModel, JudgedPair, JudgeResult
@@ -30,7 +30,7 @@ def run_judge(scores: Scores, width: float | None, confidence: float) -> JudgeRe
 
     def figure(name: str, own: Corrected | Contrast | GoldMean) -> Interval:
         intervals[name, "value"] = own.interval
-        return Interval(*map(known, (own.value, *own.interval(confidence))))
+        return Interval(*map(finite_or_none, (own.value, *own.interval(confidence))))
 
     bias, by_length = checks.bias(scores), checks.length_bias(scores)
     p, trait = checks.sampling_test(scores)
@@ -39,26 +39,26 @@ def run_judge(scores: Scores, width: float | None, confidence: float) -> JudgeRe
     effective = fit.effective_labels(confidence)
     result = JudgeResult(
         verdict="",
-        estimate=known(fit.value),
-        low=known(low),
-        high=known(high),
+        estimate=finite_or_none(fit.value),
+        low=finite_or_none(low),
+        high=finite_or_none(high),
         labels=fit.labels,
         unlabelled=fit.rows - fit.labels,
         effective_labels=effective,
         gain=effective / fit.labels if fit.labels else None,
-        gain_limit=known(fit.gain_limit),
+        gain_limit=finite_or_none(fit.gain_limit),
         weight=fit.weight,
-        correlation=known(fit.correlation),
+        correlation=finite_or_none(fit.correlation),
         agreement=_agreement(scores, intervals),
-        judge_mean=known(mean_of_known(scores.judge)),
+        judge_mean=finite_or_none(mean_of_known(scores.judge)),
         human_only=figure("human_only", fit.gold),
         bias=figure("bias", bias),
         are_battles=scores.are_verdicts,
         position_bias=figure("position_bias", bias) if scores.are_verdicts else None,
-        judge_picks_first=known(checks.picks_first(scores.judge)) if scores.are_verdicts else None,
-        humans_pick_first=known(checks.picks_first(scores.human)) if scores.are_verdicts else None,
+        judge_picks_first=finite_or_none(checks.picks_first(scores.judge)) if scores.are_verdicts else None,
+        humans_pick_first=finite_or_none(checks.picks_first(scores.human)) if scores.are_verdicts else None,
         length_bias=None if by_length is None else figure("length_bias", by_length),
-        random_sample_p=known(p),
+        random_sample_p=finite_or_none(p),
         plan=plan_for(fit, width, confidence),
         models=models,
         pairs=pairs,
@@ -67,22 +67,26 @@ def run_judge(scores: Scores, width: float | None, confidence: float) -> JudgeRe
         _source=scores.account["source"],
         _intervals=intervals,
     )
-    doubts: dict[tuple[str | int, ...], str] = {
+    gate_blockers: dict[tuple[str | int, ...], str] = {
         (name,): f"{name} has no interval. Gate on estimate, agreement or bias.value." for name in _WITHOUT_INTERVAL
     }
     for path in [("judge_mean",), *(("models", place, "judge_mean") for place in range(len(models)))]:
-        doubts[path] = "The judge's raw mean is not corrected. Gate on estimate."
+        gate_blockers[path] = "The judge's raw mean is not corrected. Gate on estimate."
     for place in range(len(pairs)):
-        doubts["pairs", place, "judge_difference"] = "The judge's raw difference is not corrected. Gate on difference."
+        gate_blockers["pairs", place, "judge_difference"] = (
+            "The judge's raw difference is not corrected. Gate on difference."
+        )
     for part, entries in (("models", models), ("pairs", pairs)):
-        doubts |= {(part, place, "effective_labels"): doubts["effective_labels",] for place in range(len(entries))}
-    if p < wording.UNLIKELY:
-        doubts[()] = "The labelled rows do not look like a random sample."
+        gate_blockers |= {
+            (part, place, "effective_labels"): gate_blockers["effective_labels",] for place in range(len(entries))
+        }
+    if p < messages.UNLIKELY:
+        gate_blockers[()] = "The labelled rows do not look like a random sample."
     return result._replace(
-        verdict=wording.verdict(result),
-        findings=(*scores.account["findings"], *wording.findings(result, scores, trait)),
+        verdict=messages.verdict(result),
+        findings=(*scores.account["findings"], *messages.findings(result, scores, trait)),
         _tables=_tables(result),
-        _doubts=doubts,
+        _gate_blockers=gate_blockers,
     )
 
 
@@ -112,10 +116,10 @@ def _models(
         models.append(
             JudgedModel(
                 model=scores.names[own.code],
-                estimate=known(own.fit.value),
-                low=known(low),
-                high=known(high),
-                judge_mean=known(own.judge_mean),
+                estimate=finite_or_none(own.fit.value),
+                low=finite_or_none(low),
+                high=finite_or_none(high),
+                judge_mean=finite_or_none(own.judge_mean),
                 rows=own.fit.rows,
                 labels=own.fit.labels,
                 effective_labels=own.fit.effective_labels(confidence),
@@ -128,10 +132,10 @@ def _models(
             JudgedPair(
                 a=scores.names[gap.a],
                 b=scores.names[gap.b],
-                difference=known(gap.fit.value),
-                low=known(low),
-                high=known(high),
-                judge_difference=known(gap.judge_difference),
+                difference=finite_or_none(gap.fit.value),
+                low=finite_or_none(low),
+                high=finite_or_none(high),
+                judge_difference=finite_or_none(gap.judge_difference),
                 method=gap.method,
                 labels=gap.labels,
                 effective_labels=gap.fit.effective_labels(confidence) if isinstance(gap.fit, Corrected) else None,

@@ -9,7 +9,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._contract._options import Names
+from suffice._core._options import Names
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._prediction_powered import Bounds, Corrected, corrected_mean
 from suffice.tables._columns import PLACEHOLDERS, PLACEHOLDERS_AMONG_NUMBERS
@@ -20,7 +20,7 @@ from suffice.tables._results.read import keep_where
 
 
 @dataclass(frozen=True)
-class Roles:
+class JudgeColumns:
     judge: Names
     human: Names
     model: Names | None
@@ -76,7 +76,7 @@ class Scores:
         return None if self.bounds is None else (-1.0, 1.0)
 
 
-def read_scores(source: Any, roles: Roles) -> Scores:
+def read_scores(source: Any, roles: JudgeColumns) -> Scores:
     # A second file of human labels holds only the labelled rows, and the others must stay.
     table = open_table(source, id=roles.id, every_row=bool(roles.id))
     with reading_errors(table.name):
@@ -127,7 +127,7 @@ def read_scores(source: Any, roles: Roles) -> Scores:
     )
 
 
-def _sides(reader: Reader, roles: Roles) -> list[str]:
+def _sides(reader: Reader, roles: JudgeColumns) -> list[str]:
     if not roles.battle:
         usual = (pair for pair in USUAL if all(map(reader.table.has, pair)))
         return [reader.table.resolve(name, "--battle") for name in next(usual, ())]
@@ -192,7 +192,7 @@ def _verdicts(reader: Reader, name: str, sides: Sequence[str]) -> Floats:
     return values.to_numpy()
 
 
-def _lengths(reader: Reader, roles: Roles, are_verdicts: bool) -> Floats | None:
+def _lengths(reader: Reader, roles: JudgeColumns, are_verdicts: bool) -> Floats | None:
     if not (names := reader.columns(roles.length, "length")):
         return None
     if len(names) != 1 + are_verdicts:

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
 from suffice._base._files import PathLike
-from suffice._contract import _kinds as kinds
-from suffice._contract._options import Common, Id, Names, TableInput
-from suffice._contract._verb import Question, verb
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, Id, Names, TableInput
+from suffice._core._verb import Question, verb
 
 if TYPE_CHECKING:
     from suffice.validity._labels.result import LabelsResult
@@ -15,29 +15,41 @@ if TYPE_CHECKING:
 def labels(
     table: TableInput,
     *,
-    raters: Annotated[Names | None, kinds.columns("A column of votes for each rater, empty where not rated.")] = None,
-    counts: Annotated[Names | None, kinds.columns("A column for each class, with its number of votes.")] = None,
-    classes: Annotated[Names | None, kinds.texts("The label that each of --counts stands for.", "LABELS")] = None,
-    item: Annotated[Names | None, kinds.columns("The column, or columns, that name the test item.")] = None,
-    rater: Annotated[Names | None, kinds.columns("With a row for each vote: the column that names the rater.")] = None,
-    label: Annotated[Names | None, kinds.columns("With a row for each vote: the column that holds it.")] = None,
+    raters: Annotated[
+        Names | None, option_types.columns("A column of votes for each rater, empty where not rated.")
+    ] = None,
+    counts: Annotated[Names | None, option_types.columns("A column for each class, with its number of votes.")] = None,
+    classes: Annotated[
+        Names | None, option_types.texts("The label that each of --counts stands for.", "LABELS")
+    ] = None,
+    item: Annotated[Names | None, option_types.columns("The column, or columns, that name the test item.")] = None,
+    rater: Annotated[
+        Names | None, option_types.columns("With a row for each vote: the column that names the rater.")
+    ] = None,
+    label: Annotated[Names | None, option_types.columns("With a row for each vote: the column that holds it.")] = None,
     level: Annotated[
         Literal["nominal", "interval"] | None,
-        kinds.choice("Votes are classes, or ratings on a scale. Default: classes, if whole.", "nominal", "interval"),
+        option_types.choice(
+            "Votes are classes, or ratings on a scale. Default: classes, if whole.", "nominal", "interval"
+        ),
     ] = None,
-    truth: Annotated[Names | None, kinds.columns("The column of reference labels, such as the benchmark's.")] = None,
-    models: Annotated[Names | None, kinds.columns("A column of predictions for each model.")] = None,
-    budget: Annotated[float | None, kinds.amount("What a new test set may cost: by default, in votes.")] = None,
-    item_cost: Annotated[float, kinds.amount("The price of an item, before any vote.")] = 0.0,
-    vote_cost: Annotated[float, kinds.amount("The price of a vote.")] = 1.0,
-    gap: Annotated[float, kinds.fraction("For --budget: the true gap in accuracy between two models.")] = 0.02,
+    truth: Annotated[
+        Names | None, option_types.columns("The column of reference labels, such as the benchmark's.")
+    ] = None,
+    models: Annotated[Names | None, option_types.columns("A column of predictions for each model.")] = None,
+    budget: Annotated[float | None, option_types.amount("What a new test set may cost: by default, in votes.")] = None,
+    item_cost: Annotated[float, option_types.amount("The price of an item, before any vote.")] = 0.0,
+    vote_cost: Annotated[float, option_types.amount("The price of a vote.")] = 1.0,
+    gap: Annotated[float, option_types.fraction("For --budget: the true gap in accuracy between two models.")] = 0.02,
     disagreement: Annotated[
-        float, kinds.fraction("For --budget: the share of items that only one of the two gets right.")
+        float, option_types.fraction("For --budget: the share of items that only one of the two gets right.")
     ] = 0.1,
-    cluster: Annotated[Names | None, kinds.columns("The column that groups related items, such as a document.")] = None,
-    where: Annotated[str | None, kinds.text("Keep only the rows for which this holds.", "EXPRESSION")] = None,
+    cluster: Annotated[
+        Names | None, option_types.columns("The column that groups related items, such as a document.")
+    ] = None,
+    where: Annotated[str | None, option_types.text("Keep only the rows for which this holds.", "EXPRESSION")] = None,
     id: Id = None,
-    output: Annotated[PathLike | None, kinds.output("Write each item's consensus as a table.")] = None,
+    output: Annotated[PathLike | None, option_types.output("Write each item's consensus as a table.")] = None,
     **common: Unpack[Common],
 ) -> "LabelsResult":
     """Say how far raters agree, what their consensus is, and what their noise does to a benchmark.
@@ -46,9 +58,9 @@ def labels(
     is better spent on more items or on more votes.
     """
     from suffice.validity._labels.budget import Purse
-    from suffice.validity._labels.read import Roles, read_votes
+    from suffice.validity._labels.read import LabelsColumns, read_votes
     from suffice.validity._labels.run import run_labels
 
     purse = None if budget is None else Purse(budget, item_cost, vote_cost, gap, disagreement)
-    roles = Roles(raters, counts, classes, item, rater, label, level, truth, models, cluster, where, id)
+    roles = LabelsColumns(raters, counts, classes, item, rater, label, level, truth, models, cluster, where, id)
     return run_labels(read_votes(table, roles), purse, common["confidence"], common["seed"])

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from suffice._base._errors import InputError
-from suffice.stats._binomial import at_most
+from suffice.stats._binomial import binom_cdf
 from suffice.validity._labels.result import Budget, Spending
 
 # An even number of votes, with ties broken by a coin, is no better than one vote fewer.
@@ -39,8 +39,8 @@ def chance_of_winning(items: int, gap: float, disagreement: float) -> float:
         return float(special.ndtr(gap * math.sqrt(items / (disagreement - gap**2))))
     reach = 10 * math.sqrt(expected) + 20
     differing = np.arange(max(1, int(expected - reach)), min(items, int(expected + reach)) + 1)
-    chances = at_most(differing, items, disagreement) - at_most(differing - 1, items, disagreement)
-    return min(1.0, float(chances @ (1 - at_most(differing // 2, differing, (1 + gap / disagreement) / 2))))
+    chances = binom_cdf(differing, items, disagreement) - binom_cdf(differing - 1, items, disagreement)
+    return min(1.0, float(chances @ (1 - binom_cdf(differing // 2, differing, (1 + gap / disagreement) / 2))))
 
 
 def spend(purse: Purse, vote_error: float) -> Budget | None:
@@ -50,7 +50,7 @@ def spend(purse: Purse, vote_error: float) -> Budget | None:
     options = []
     for votes in _VOTES:
         if items := int(purse.budget / (purse.item_cost + votes * purse.vote_cost) + 1e-9):
-            error = float(1 - at_most(votes // 2, votes, vote_error))
+            error = float(1 - binom_cdf(votes // 2, votes, vote_error))
             chance = chance_of_winning(items, purse.gap * (1 - 2 * error), purse.disagreement)
             options.append(Spending(votes, items, error, chance))
     # Large budgets make every chance 1, so the ratio of signal to noise settles ties.

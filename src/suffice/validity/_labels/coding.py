@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from suffice._base._words import cell
+from suffice._base._format import format_value
 from suffice.stats._arrays import Integers
 from suffice.tables._columns import TRUTH_WORDS, typed_columns, typing_findings
 from suffice.tables._results.columns import Reader
@@ -46,7 +46,7 @@ class Codebook:
         kinds = set(map(type, self.spellings))
         if len(kinds) == 1 or kinds == {int, float}:
             return pl.Series(self.spellings, strict=False)
-        return pl.Series([cell(label) for label in self.spellings])
+        return pl.Series([format_value(label) for label in self.spellings])
 
 
 def meaning(label: Any) -> float | str:

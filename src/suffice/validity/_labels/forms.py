@@ -8,8 +8,8 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, quoted
-from suffice._contract._options import Names
+from suffice._base._format import pluralize, quoted
+from suffice._core._options import Names
 from suffice.stats._arrays import Floats, Integers
 from suffice.tables._names import split_list
 from suffice.tables._results.columns import Reader, codes_of
@@ -20,7 +20,7 @@ _MOST_VOTES = 1e9
 
 
 @dataclass(frozen=True)
-class Ballots:
+class Annotations:
     ids: pl.Series
     row_item: Integers
     """The item of each row of the table."""
@@ -31,23 +31,25 @@ class Ballots:
     raters: tuple[str, ...] = ()
 
 
-def from_wide(reader: Reader, book: Codebook, item: Sequence[str], names: Sequence[str], are_numbers: bool) -> Ballots:
+def from_wide(
+    reader: Reader, book: Codebook, item: Sequence[str], names: Sequence[str], are_numbers: bool
+) -> Annotations:
     cells = np.column_stack(book.read(reader, names, are_numbers))
     voted = (cells != EMPTY).any(axis=1)
     ids = _ids(reader, item, pl.Series(voted))
     active = (cells != EMPTY).any(axis=0)
     if idle := [name for name, votes in zip(names, active, strict=True) if not votes]:
-        message = f"No votes came from {counted(len(idle), 'rater')}."
+        message = f"No votes came from {pluralize(len(idle), 'rater')}."
         reader.findings.append(Finding("raters-empty", message, "warning", examples=tuple(idle[:3])))
     cells = cells[voted][:, active]
     rows, raters = np.nonzero(cells != EMPTY)
     kept = tuple(name for name in names if name not in idle)
-    return Ballots(ids, np.arange(len(ids)), rows, cells[rows, raters], np.ones(len(rows)), raters, kept)
+    return Annotations(ids, np.arange(len(ids)), rows, cells[rows, raters], np.ones(len(rows)), raters, kept)
 
 
 def from_counts(
     reader: Reader, book: Codebook, item: Sequence[str], names: Sequence[str], classes: Names | None
-) -> Ballots:
+) -> Annotations:
     labels = split_list(classes, []) if classes else class_names(names)
     if len(names) < 2 or [book.code(label) for label in labels] != list(range(len(names))):
         raise InputError(
@@ -62,12 +64,12 @@ def from_counts(
     voted = np.asarray(counts.any(axis=1))
     ids = _ids(reader, item, pl.Series(voted))
     rows, label = np.nonzero(counts := counts[voted])
-    return Ballots(ids, np.arange(len(ids)), rows, label, counts[rows, label])
+    return Annotations(ids, np.arange(len(ids)), rows, label, counts[rows, label])
 
 
 def from_long(
     reader: Reader, book: Codebook, item: Sequence[str], rater: Sequence[str], label: str, are_numbers: bool
-) -> Ballots:
+) -> Annotations:
     reader.keep(reader.key(item).is_not_null(), "no item")
     if rater:
         reader.keep(reader.key(rater).is_not_null(), "no rater")
@@ -82,7 +84,7 @@ def from_long(
         )
         if repeats := int((~last).sum()):
             message = (
-                f"In {counted(repeats, 'row')}, a rater votes again on an item, and only the last vote counts. If "
+                f"In {pluralize(repeats, 'row')}, a rater votes again on an item, and only the last vote counts. If "
                 "those "
                 "are different items, add a column to --item."
             )
@@ -92,7 +94,7 @@ def from_long(
     ids = reader.text(item)
     items, who = codes_of(ids), reader.text(rater) if rater else None
     raters = (None, ()) if who is None else (codes_of(who), tuple(who.unique().sort()))
-    return Ballots(ids.unique().sort(), items, items, labels, np.ones(len(items)), *raters)
+    return Annotations(ids.unique().sort(), items, items, labels, np.ones(len(items)), *raters)
 
 
 def _ids(reader: Reader, item: Sequence[str], voted: pl.Series) -> pl.Series:
@@ -100,6 +102,6 @@ def _ids(reader: Reader, item: Sequence[str], voted: pl.Series) -> pl.Series:
     ids = (reader.text(item) if item else pl.int_range(len(voted), eager=True)).filter(voted)
     reader.keep(voted, "no vote")
     if not reader.table.ids and (repeats := len(ids) - ids.n_unique()):
-        message = f"In {counted(repeats, 'row')} the item repeats, and counts as a new one. Add a column to --item."
+        message = f"In {pluralize(repeats, 'row')} the item repeats, and counts as a new one. Add a column to --item."
         reader.findings.append(Finding("repeated-ids", message, "warning", {"rows": repeats}))
     return ids

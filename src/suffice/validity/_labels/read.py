@@ -8,14 +8,14 @@ import numpy as np
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import listing, quoted
-from suffice._contract._options import Names
+from suffice._base._format import join_names, quoted
+from suffice._core._options import Names
 from suffice.stats._arrays import Integers
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._results.columns import Reader, codes_of
 from suffice.tables._results.read import keep_where
 from suffice.validity._labels.coding import Codebook
-from suffice.validity._labels.forms import Ballots, from_counts, from_long, from_wide
+from suffice.validity._labels.forms import Annotations, from_counts, from_long, from_wide
 from suffice.validity._labels.votes import EMPTY, Votes
 
 _RATERS = ("rater", "rater_id", "annotator", "annotator_id", "worker", "worker_id", "coder", "labeler", "labeller")
@@ -23,7 +23,7 @@ _LABELS = ("vote", "rating", "annotation", "label", "answer", "response", "score
 
 
 @dataclass(frozen=True)
-class Roles:
+class LabelsColumns:
     raters: Names | None
     counts: Names | None
     classes: Names | None
@@ -38,7 +38,7 @@ class Roles:
     id: Names | None
 
 
-def read_votes(source: Any, roles: Roles) -> Votes:
+def read_votes(source: Any, roles: LabelsColumns) -> Votes:
     if bool(roles.raters) + bool(roles.counts) + bool(roles.rater or roles.label) > 1:
         raise InputError("Give the votes in one way: --raters, or --counts, or --item, --rater and --label.")
     if roles.classes and not roles.counts:
@@ -114,11 +114,11 @@ def _truth_columns(reader: Reader, truth: Names | None) -> list[str]:
     if copies and len(truth) == 1 and not reader.table.has(truth[0]):
         if all(reader.text([name]).equals(reader.text(copies[:1])) for name in copies):
             return copies
-        raise InputError(f"The tables disagree on {quoted(truth[0])}. Give --truth one of {listing(copies)}.")
+        raise InputError(f"The tables disagree on {quoted(truth[0])}. Give --truth one of {join_names(copies)}.")
     return [reader.table.one(truth, "--truth")]
 
 
-def _long_columns(reader: Reader, roles: Roles, item: Sequence[str], taken: Sequence[str]) -> list[str]:
+def _long_columns(reader: Reader, roles: LabelsColumns, item: Sequence[str], taken: Sequence[str]) -> list[str]:
     """The column of votes, then any that name the rater."""
 
     def guess(option: str, usual: Sequence[str]) -> list[str]:
@@ -133,12 +133,12 @@ def _long_columns(reader: Reader, roles: Roles, item: Sequence[str], taken: Sequ
         raise InputError(
             f"Say where the votes of {reader.table.name} are: --raters (a column for each rater), --counts (a column "
             "for each class), or --item, --rater and --label (a row for each vote). It has "
-            f"{listing(reader.table.names, 12)}."
+            f"{join_names(reader.table.names, 12)}."
         )
     return [*label, *rater]
 
 
-def _by_item(reader: Reader, ballots: Ballots, name: str, codes: Integers) -> Integers:
+def _by_item(reader: Reader, ballots: Annotations, name: str, codes: Integers) -> Integers:
     """An item's one value, which any of its rows may hold."""
     values = np.full(len(ballots.ids), EMPTY)
     np.maximum.at(values, ballots.row_item, codes)
@@ -175,7 +175,7 @@ def _matched(
         else:
             raise InputError(
                 f"{reader.table.name}: no value of {quoted(name)} is a label that the raters use "
-                f"({listing(book.spellings[:voted])}). Spell them alike, or with --counts give --classes."
+                f"({join_names(book.spellings[:voted])}). Spell them alike, or with --counts give --classes."
             )
     if numbered:
         message = "Labels 0, 1, ... were taken to number the columns of --counts in order. --classes changes that."

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._means import Estimate, covariance_of_means, t_multiplier
+from suffice.stats._means import Estimate, covariance_of_means, t_critical_value
 from suffice.validity._labels.consensus import Labelling, mean_ratings
 from suffice.validity._labels.result import Ranking, Relabelling
 from suffice.validity._labels.votes import Votes
@@ -93,11 +93,11 @@ def _tau(first: Floats, second: Floats) -> float | None:
 
 def _settled(votes: Votes, losses: Floats, items: Integers, confidence: float) -> np.ndarray:
     """Whether each row's model beats each column's beyond chance."""
-    covariance, freedom = covariance_of_means(losses, None if votes.clusters is None else votes.clusters[items])
+    covariance, df = covariance_of_means(losses, None if votes.clusters is None else votes.clusters[items])
     own, means = np.diag(covariance), losses.mean(axis=0)
     # Two more items, one for each model, keep a handful of equal differences from looking certain.
     variance = np.maximum(own[:, None] + own - 2 * covariance, 0) + 2 * (np.ptp(losses) / len(items)) ** 2
-    return np.asarray(means - means[:, None] > t_multiplier(confidence, freedom) * np.sqrt(variance))
+    return np.asarray(means - means[:, None] > t_critical_value(confidence, df) * np.sqrt(variance))
 
 
 def _redraws(votes: Votes, items: Integers, leaders: np.ndarray, seed: int) -> float:

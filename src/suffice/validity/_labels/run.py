@@ -9,12 +9,12 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted
-from suffice._contract._result import IntervalAt
+from suffice._base._format import pluralize
+from suffice._core._result import IntervalAt
 from suffice.stats._agreement import Alpha, LatentLabels, krippendorff
-from suffice.stats._arrays import known
+from suffice.stats._arrays import finite_or_none
 from suffice.stats._means import Estimate
-from suffice.validity._labels import consensus, noise, wording
+from suffice.validity._labels import consensus, messages, noise
 from suffice.validity._labels.budget import Purse, spend
 from suffice.validity._labels.relabel import Scored, score_models
 from suffice.validity._labels.result import Interval, LabelsResult, Rater, RelabelledModel
@@ -34,7 +34,7 @@ class _Figures:
 
     def add(self, estimate: Estimate | Alpha | noise.CeilingFit, *path: str | int) -> Interval:
         self.intervals[path] = estimate.interval
-        return Interval(*map(known, (estimate.value, *estimate.interval(self.confidence))))
+        return Interval(*map(finite_or_none, (estimate.value, *estimate.interval(self.confidence))))
 
 
 def run_labels(votes: Votes, purse: Purse | None, confidence: float, seed: int) -> LabelsResult:
@@ -71,7 +71,7 @@ def run_labels(votes: Votes, purse: Purse | None, confidence: float, seed: int) 
         unanimous=int((pairs == 1).sum()),
         ties=majority.ties,
         ceiling=figures.add(best, "ceiling", "value"),
-        ceiling_assumes=wording.ASSUMES[level],
+        ceiling_assumes=messages.ASSUMES[level],
         errors={name: figures.add(own, "errors", name, "value") for name, own in errors.items()},
         raters=_raters(votes, latent[1] if latent else None, figures),
         models=_models(votes, scored, figures) if scored else (),
@@ -88,25 +88,25 @@ def run_labels(votes: Votes, purse: Purse | None, confidence: float, seed: int) 
         "models": [{"model": own.model, **own.scores} for own in result.models],
     }
     tables |= {name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in listed.items() if rows}
-    doubts: dict[Path, str] = {
+    gate_blockers: dict[Path, str] = {
         ("raters", place, "estimated_accuracy"): "Dawid-Skene's accuracies have no interval. Gate on disagreement."
         for place in range(len(result.raters))
     }
-    doubts |= {
+    gate_blockers |= {
         ("budget", name): "That figure has no interval. Gate on errors or ceiling."
         for name in ("vote_error", "chance", "options")
     }
     if scored and scored.lacking:
         message = (
-            f"The models' scores leave out {counted(scored.lacking, 'item')} for which some model has no prediction."
+            f"The models' scores leave out {pluralize(scored.lacking, 'item')} for which some model has no prediction."
         )
-        doubts |= dict.fromkeys([("models",), ("ranking",)], message)
+        gate_blockers |= dict.fromkeys([("models",), ("ranking",)], message)
         notes = [*notes, Finding("failed-items", message, "warning")]
     return result._replace(
-        verdict=wording.verdict(result),
-        findings=(*votes.account["findings"], *wording.findings(result, votes, purse is not None), *notes),
+        verdict=messages.verdict(result),
+        findings=(*votes.account["findings"], *messages.findings(result, votes, purse is not None), *notes),
         _tables=tables,
-        _doubts=doubts,
+        _gate_blockers=gate_blockers,
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, number, percent
+from suffice._base._format import number, percent, pluralize
 from suffice.stats import _metrics as metrics
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._means import Estimate, cluster_sums, mean_estimate
@@ -19,7 +19,7 @@ _TOP_OF_A_RATING = 10
 
 
 @dataclass(frozen=True)
-class Bench:
+class ScoreMatrix:
     results: Shape
     scores: Floats
     """Each model's headline number, times `sign`."""
@@ -76,23 +76,23 @@ class Bench:
         return self.estimate(int(self.order[0])).interval(1 - (1 - confidence) / len(self.scores))
 
 
-def bench_of(results: Shape, unit: str | None) -> Bench:
+def bench_of(results: Shape, unit: str | None) -> ScoreMatrix:
     if isinstance(results, ItemScores):
         return _from_items(results)
     if isinstance(results, Board):
         return _from_board(results, unit)
     if isinstance(results, Totals):
         sign = -1.0 if results.lower_is_better else 1.0
-        return Bench(results, sign * results.scores, sign, results.is_share)
+        return ScoreMatrix(results, sign * results.scores, sign, results.is_share)
     won = np.bincount(np.r_[results.first, results.second], np.r_[results.outcomes, 1 - results.outcomes])
-    return Bench(results, won / np.maximum(battles_fought(results), 1), has_headline=False)
+    return ScoreMatrix(results, won / np.maximum(battles_fought(results), 1), has_headline=False)
 
 
 def battles_fought(results: Battles) -> Integers:
     return np.bincount(np.r_[results.first, results.second], minlength=len(results.models))
 
 
-def _from_items(given: ItemScores) -> Bench:
+def _from_items(given: ItemScores) -> ScoreMatrix:
     results, doubt = _completed(given)
     sign = -1.0 if results.lower_is_better else 1.0
     made, values = results.predictions, results.values
@@ -111,7 +111,7 @@ def _from_items(given: ItemScores) -> Bench:
         scores, contributions = metrics.rmse(values), metrics.rmse_influence(values)
     oriented = values if sign > 0 else -values
     contributions = oriented if contributions is values else sign * contributions
-    bench = Bench(results, sign * scores, sign, results.is_share, oriented, contributions, doubt=doubt)
+    bench = ScoreMatrix(results, sign * scores, sign, results.is_share, oriented, contributions, doubt=doubt)
     if results.tasks is None or len(results.tasks.names) < 2:
         return bench
     by_task = cluster_sums(oriented, results.tasks.codes).T / np.bincount(results.tasks.codes)
@@ -123,7 +123,7 @@ def _completed(results: ItemScores) -> tuple[ItemScores, str | None]:
     doubt = None
     if results.failed.any() and results.is_share and results.metric not in ("f1", "auc"):
         count = int(results.failed.sum())
-        doubt = f"{counted(count, 'empty or errored score')} counted as wrong."
+        doubt = f"{pluralize(count, 'empty or errored score')} counted as wrong."
         values = np.where(results.failed, float(results.lower_is_better), results.values)
         results = replace(results, values=values).noting(Finding("failed-items", doubt, "warning", {"cells": count}))
     gaps = np.isnan(results.values)
@@ -133,7 +133,7 @@ def _completed(results: ItemScores) -> tuple[ItemScores, str | None]:
     if not partial.any():
         return results, doubt
     doubt = (
-        f"Left out: {counted(int(partial.sum()), 'item')} that not every model has a score for. The checks describe "
+        f"Left out: {pluralize(int(partial.sum()), 'item')} that not every model has a score for. The checks describe "
         "the rest. --models leaves out a partial submission instead."
     )
     names = tuple(results.models[model] for model in np.argsort(-gaps.sum(axis=0))[:3] if gaps[:, model].any())
@@ -143,12 +143,12 @@ def _completed(results: ItemScores) -> tuple[ItemScores, str | None]:
     return kept.noting(Finding("unshared-items", doubt, "warning", examples=names)), doubt
 
 
-def _from_board(board: Board, unit: str | None) -> Bench:
+def _from_board(board: Board, unit: str | None) -> ScoreMatrix:
     whole, doubt = ~np.isnan(board.values).any(axis=1), None
     if not whole.any():
         raise InputError(f"{board.source}: no model has a score on every task. Keep some with --tasks.")
     if not whole.all():
-        doubt = f"Left out: {counted(int((~whole).sum()), 'model')} without a score on every task."
+        doubt = f"Left out: {pluralize(int((~whole).sum()), 'model')} without a score on every task."
         names = np.array(board.models, dtype=object)
         is_long = board.used != len(names)
         rows = min(int((~np.isnan(board.values[~whole])).sum() if is_long else (~whole).sum()), board.used)
@@ -168,7 +168,7 @@ def _from_board(board: Board, unit: str | None) -> Bench:
         message = f"The scores were read as --unit {unit}, so that a perfect score is {1 if top <= 1 else 100}."
         board = board.noting(Finding("unit-guessed", message))
     by_task = board.oriented / (100 if unit == "percent" else 1)
-    return Bench(
+    return ScoreMatrix(
         board,
         by_task.mean(axis=1),
         -1.0 if board.is_loss.all() else 1.0,

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from suffice._base._errors import InputError, did_you_mean
+from suffice._base._format import join_names, number, pluralize, quoted
 from suffice._base._toml import parse_toml, toml_text
-from suffice._base._words import counted, listing, number, quoted
 from suffice.validity._lint.outcome import Outcome, judged, unchecked
 
 _MOST_BYTES = 2**20
@@ -44,7 +44,7 @@ def read_card(given: Any) -> Card:
         key = str(first["loc"][0])
         if key not in keys:
             hint = did_you_mean(key, keys)
-            raise InputError(f"--card has no key {quoted(key)}.{hint} There are: {listing(keys, 10)}.") from None
+            raise InputError(f"--card has no key {quoted(key)}.{hint} There are: {join_names(keys, 10)}.") from None
         raise InputError(f"--card, key {quoted(key)}: {first['msg']}. See the card in docs/lint.md.") from None
 
 
@@ -74,7 +74,7 @@ def _modalities(card: Card) -> Outcome:
     if card.modalities is None:
         return unchecked("many-modalities", "modalities in a --card")
     count = len({name.lower() for name in card.modalities})
-    message = f"A model must handle {counted(count, 'modality', 'modalities')}."
+    message = f"A model must handle {pluralize(count, 'modality', 'modalities')}."
     remedy = "Report each modality apart, so that more models can take part."
     return judged("many-modalities", count > _MOST_MODALITIES, count, message, remedy)
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, quoted
+from suffice._base._format import pluralize, quoted
 from suffice.stats._arrays import Floats, Integers
 from suffice.tables._columns import is_flat
 from suffice.tables._open import open_table
@@ -15,7 +15,7 @@ from suffice.tables._results.columns import Reader, codes_of
 from suffice.tables._results.read import Shape
 from suffice.tables._results.shapes import Battles, ItemScores
 from suffice.tables._table import Table
-from suffice.validity._lint.request import Columns, Request
+from suffice.validity._lint.request import Columns, LintOptions
 
 
 def item_columns(items: ItemScores, patterns: Columns, option: str) -> list[pl.Series]:
@@ -40,7 +40,7 @@ class ModelFacts:
     findings: tuple[Finding, ...] = ()
 
 
-def model_facts(results: Shape, request: Request) -> ModelFacts:
+def model_facts(results: Shape, request: LintOptions) -> ModelFacts:
     asked = {"--date": request.date, "--family": request.family, "--published": request.published}
     if not any(asked.values()):
         if request.model_info is not None:
@@ -62,7 +62,7 @@ def model_facts(results: Shape, request: Request) -> ModelFacts:
                 raise InputError(f"{table.name} gives {quoted(model)} several values of {name!r}. Keep one row for it.")
         own = pl.Series(name, [values[0] if len(values) else None for values in found], dtype=column.dtype)
         if empty := own.null_count():
-            message = f"{option} has no value for {counted(empty, 'model')} of {len(own):,}."
+            message = f"{option} has no value for {pluralize(empty, 'model')} of {len(own):,}."
             findings.append(Finding("model-info-missing", message, details={"models": empty}))
         return own
 
@@ -77,7 +77,7 @@ def model_facts(results: Shape, request: Request) -> ModelFacts:
     )
 
 
-def _rows_of_models(results: Shape, request: Request) -> tuple[Table, list[list[int]]]:
+def _rows_of_models(results: Shape, request: LintOptions) -> tuple[Table, list[list[int]]]:
     if request.model_info is None:
         if isinstance(results, Battles) or results.table is None or results.model_rows is None:
             raise InputError(

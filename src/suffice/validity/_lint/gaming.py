@@ -8,14 +8,14 @@ import polars as pl
 from scipy import special
 
 from suffice._base._errors import InputError
-from suffice._base._words import counted, percent, quoted
+from suffice._base._format import percent, pluralize, quoted
 from suffice.stats._arrays import Integers
-from suffice.stats._binomial import at_most
+from suffice.stats._binomial import binom_cdf
 from suffice.tables._results.columns import codes_of
 from suffice.tables._results.shapes import Battles, Booleans, ItemScores
 from suffice.validity._lint.columns import item_column, item_columns
 from suffice.validity._lint.outcome import Outcome, judged, unchecked
-from suffice.validity._lint.request import Columns, Request
+from suffice.validity._lint.request import Columns, LintOptions
 
 _LEAST_LIFT = 0.02
 _FEWEST_HELD_OUT = 20
@@ -41,7 +41,7 @@ class _Halves:
     score: Integers
 
 
-def check_gaming(items: ItemScores, request: Request, truth: Columns) -> list[Outcome]:
+def check_gaming(items: ItemScores, request: LintOptions, truth: Columns) -> list[Outcome]:
     labels = item_column(items, request.label or truth, "--label")
     options = item_columns(items, request.options, "--options")
     positions = item_column(items, request.position, "--position")
@@ -128,7 +128,7 @@ def _worst(code: str, trials: list[_Trial | None], level: float, needs: str, rem
         "chance."
     )
     if len(working) > 1:
-        message += f" In all, {counted(len(working), 'shortcut')} of this kind work."
+        message += f" In all, {pluralize(len(working), 'shortcut')} of this kind work."
     return judged(code, working, worst.score - worst.chance, message, remedy, [trial.name for trial in working])
 
 
@@ -151,7 +151,9 @@ def _pick(name: str, rules: list[Booleans], offered: Booleans, right: Integers, 
         return float((marked[np.arange(len(rows)), right[rows]] / marked.sum(axis=1)).mean())
 
     share, chance = credit(max(rules, key=lambda rule: credit(rule, learn)), score), credit(offered, score)
-    return _Trial(name, share, chance, float(at_most(np.ceil(len(score) * (1 - share) - 1e-9), len(score), 1 - chance)))
+    return _Trial(
+        name, share, chance, float(binom_cdf(np.ceil(len(score) * (1 - share) - 1e-9), len(score), 1 - chance))
+    )
 
 
 def _look_up(name: str, column: pl.Series, labels: Integers, halves: _Halves) -> _Trial | None:

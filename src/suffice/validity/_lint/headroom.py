@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice._base._words import number, percent
+from suffice._base._format import number, percent
 from suffice.stats import _metrics as metrics
 from suffice.stats._arrays import Floats
 from suffice.stats._means import mean_interval
 from suffice.tables._results.predictions import item_values
 from suffice.tables._results.shapes import Predictions
-from suffice.validity._lint.bench import Bench
+from suffice.validity._lint.bench import ScoreMatrix
 from suffice.validity._lint.outcome import Outcome, judged, unchecked
-from suffice.validity._lint.request import Request
+from suffice.validity._lint.request import LintOptions
 
 _LEAST_HEADROOM = 0.05
 _FEWEST_DATES = 4
@@ -36,7 +36,7 @@ class Levels:
     """The baseline's score on each item, where its mean is the headline number."""
 
 
-def levels_of(bench: Bench, request: Request, guessing: float | None) -> Levels:
+def levels_of(bench: ScoreMatrix, request: LintOptions, guessing: float | None) -> Levels:
     for name in ("chance", "baseline", "human"):
         if bench.is_share and not 0 <= (getattr(request, name) or 0) <= 1:
             raise InputError(f"--{name} must lie from 0 to 1, as the scores do. Write 95% or 0.95.")
@@ -83,7 +83,7 @@ def _constant_answer(made: Predictions, metric: str) -> tuple[float, Floats | No
     return (math.sqrt(values.mean()), None) if metric == "rmse" else (float(values.mean()), values)
 
 
-def check_baseline(bench: Bench, levels: Levels, confidence: float) -> Outcome:
+def check_baseline(bench: ScoreMatrix, levels: Levels, confidence: float) -> Outcome:
     code = "trivial-baseline"
     if not bench.has_headline:
         return unchecked(code, _NEEDS_HEADLINE)
@@ -115,7 +115,7 @@ def check_baseline(bench: Bench, levels: Levels, confidence: float) -> Outcome:
     return judged(code, warns, lead, message + ".", remedy)
 
 
-def check_saturation(bench: Bench, levels: Levels) -> Outcome:
+def check_saturation(bench: ScoreMatrix, levels: Levels) -> Outcome:
     code = "saturated"
     if not bench.has_headline:
         return unchecked(code, _NEEDS_HEADLINE)
@@ -155,7 +155,7 @@ def check_saturation(bench: Bench, levels: Levels) -> Outcome:
     return outcome.giving(best_score=best, **known).within(best_score=bench.best_interval)
 
 
-def check_trend(bench: Bench, levels: Levels, years: Floats | None, gap: float | None) -> Outcome:
+def check_trend(bench: ScoreMatrix, levels: Levels, years: Floats | None, gap: float | None) -> Outcome:
     code = "stalled"
     if not bench.has_headline:
         return unchecked(code, _NEEDS_HEADLINE)

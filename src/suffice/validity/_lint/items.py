@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from suffice._base._words import counted, percent
+from suffice._base._format import percent, pluralize
 from suffice.stats._arrays import Floats
-from suffice.stats._binomial import at_most
+from suffice.stats._binomial import binom_cdf
 from suffice.stats._means import mean_estimate
 from suffice.tables._results.columns import Reader
 from suffice.tables._results.shapes import Booleans, ItemScores
-from suffice.validity._lint.bench import NEEDS_ITEMS, Bench
+from suffice.validity._lint.bench import NEEDS_ITEMS, ScoreMatrix
 from suffice.validity._lint.outcome import Outcome, judged, unchecked
 
 _FEWEST_MODELS = 5
@@ -22,7 +22,7 @@ _MOST_EXACT = 100
 _ODD = 0.01
 
 
-def check_uninformative(bench: Bench) -> Outcome:
+def check_uninformative(bench: ScoreMatrix) -> Outcome:
     code, items = "uninformative-items", bench.items
     if items is None or not bench.is_share or len(items.models) < _FEWEST_MODELS:
         return unchecked(code, f"scores from 0 to 1 on each item, from {_FEWEST_MODELS} models or more")
@@ -64,7 +64,7 @@ def check_duplicates(items: ItemScores | None, content: list[pl.Series], named: 
         )
         table = pl.concat([twice, table]).unique("item", keep="first", maintain_order=True)
     what = "by id or text" if content else "by id; --content compares their text too"
-    message = f"{counted(table.height, 'item is', 'items are')} repeated, {what}."
+    message = f"{pluralize(table.height, 'item is', 'items are')} repeated, {what}."
     remedy = "Keep one of each: repeats weigh twice and narrow the intervals falsely."
     outcome = judged(code, table.height, table.height, message, remedy, table["item"].to_list())
     return outcome.giving(duplicate_items=table.height).listing(duplicate_items=table)
@@ -90,7 +90,7 @@ def rank_sum_p_values(solved: Booleans) -> Floats:
     return np.asarray((ways.cumsum(axis=1) / ways.sum(axis=1, keepdims=True))[counts, sums])
 
 
-def check_discrimination(bench: Bench, level: float) -> Outcome:
+def check_discrimination(bench: ScoreMatrix, level: float) -> Outcome:
     code, items = "suspect-items", bench.items
     if items is None or bench.values is None or len(items.models) < _FEWEST_TO_TEST:
         return unchecked(code, f"{NEEDS_ITEMS}, from {_FEWEST_TO_TEST} models or more")
@@ -103,9 +103,9 @@ def check_discrimination(bench: Bench, level: float) -> Outcome:
     order, tested = np.argsort(p_values, kind="stable"), len(p_values)
     passing = np.flatnonzero(p_values[order] <= level / 2 * np.arange(1, tested + 1) / tested)
     found, odd = int(passing[-1]) + 1 if len(passing) else 0, int((p_values <= _ODD).sum())
-    has_excess = odd > 0 and at_most(tested - odd, tested, 1 - _ODD) <= level / 2
+    has_excess = odd > 0 and binom_cdf(tested - odd, tested, 1 - _ODD) <= level / 2
     message = (
-        f"Better models do worse on {counted(found, 'item')} of {tested:,} tested, after allowing for their number. "
+        f"Better models do worse on {pluralize(found, 'item')} of {tested:,} tested, after allowing for their number. "
         f"{odd:,} have p up to {_ODD}; shuffling the models would give at most {_ODD * tested:,.1f} on average."
     )
     listed = order[: max(found, odd)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from suffice._contract._result import IntervalAt
+from suffice._core._result import IntervalAt
 from suffice.validity._lint.result import Check
 
 _EXAMPLES = 5

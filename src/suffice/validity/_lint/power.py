@@ -9,12 +9,12 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from suffice._base._words import percent
-from suffice._contract._result import IntervalAt
+from suffice._base._format import percent
+from suffice._core._result import IntervalAt
 from suffice.stats import _power as sizes
 from suffice.stats._means import Estimate, covariance_of_means, mean_estimate
 from suffice.tables._results.shapes import Battles, ItemScores, Totals
-from suffice.validity._lint.bench import Bench, battles_fought
+from suffice.validity._lint.bench import ScoreMatrix, battles_fought
 from suffice.validity._lint.outcome import Outcome, judged, unchecked
 
 _CODE = "underpowered"
@@ -31,7 +31,7 @@ class _Basis:
     unit: str = "items"
 
 
-def check_power(bench: Bench, gap: float | None, confidence: float) -> Outcome:
+def check_power(bench: ScoreMatrix, gap: float | None, confidence: float) -> Outcome:
     basis = _basis(bench)
     if isinstance(basis, str):
         return unchecked(_CODE, basis)
@@ -105,7 +105,7 @@ def _through(spread: Estimate, figure: Callable[[float], float]) -> IntervalAt:
     return interval
 
 
-def _basis(bench: Bench) -> _Basis | str:
+def _basis(bench: ScoreMatrix) -> _Basis | str:
     """What one item's difference varies by, or else what is lacking to know it."""
     results, leaders = bench.results, bench.order[:_LEADERS]
     if isinstance(results, ItemScores):
@@ -125,7 +125,7 @@ def _basis(bench: Bench) -> _Basis | str:
     return "scores for each item, or totals with --size that are short of perfect"
 
 
-def _paired(bench: Bench, results: ItemScores) -> _Basis | str:
+def _paired(bench: ScoreMatrix, results: ItemScores) -> _Basis | str:
     assert bench.contributions is not None
     leaders: list[int] = []
     for model in bench.order:
@@ -149,9 +149,9 @@ def _paired(bench: Bench, results: ItemScores) -> _Basis | str:
     if (clusters := results.cluster_count) is not None:
         if clusters < 2:
             return "two clusters or more"
-        covariance, freedom = covariance_of_means(differences, results.cluster_codes)
+        covariance, df = covariance_of_means(differences, results.cluster_codes)
         effect = max(float(np.trace(covariance) * len(columns) / max(differences.var(axis=0).sum(), 1e-300)), 1.0)
-        balance = min(freedom / (clusters - 1), 1.0)
+        balance = min(df / (clusters - 1), 1.0)
         design = replace(design, design_effect=effect, cluster_size=len(columns) / clusters, balance=balance)
         source += " New items must come in new clusters."
     return _Basis(len(columns), design, source, spread)

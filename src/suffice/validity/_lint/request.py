@@ -9,7 +9,7 @@ ONE_POINT = 0.01
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class LintOptions:
     gap: float | None
     chance: float | None
     baseline: float | None

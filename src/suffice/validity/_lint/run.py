@@ -9,24 +9,24 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing
+from suffice._base._format import join_names, pluralize
 from suffice.tables._results.columns import spelled_alike
 from suffice.tables._results.read import Shape, opened, shaped
 from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import Battles, Board, ItemScores
 from suffice.validity._lint import gaming, headroom, items, submissions, subsets, tasks
-from suffice.validity._lint.bench import NEEDS_ITEMS, Bench, bench_of
+from suffice.validity._lint.bench import NEEDS_ITEMS, ScoreMatrix, bench_of
 from suffice.validity._lint.card import check_card, read_card
 from suffice.validity._lint.columns import item_columns, model_facts
 from suffice.validity._lint.outcome import Outcome, unchecked
 from suffice.validity._lint.power import check_power
-from suffice.validity._lint.request import ONE_POINT, Request
+from suffice.validity._lint.request import ONE_POINT, LintOptions
 from suffice.validity._lint.result import Check, LintResult
 
 _NO_INTERVAL = "That figure has no interval. Gate on a top-level figure that has one, or on warnings."
 
 
-def run_lint(table: Any, request: Request, common: Mapping[str, Any]) -> LintResult:
+def run_lint(table: Any, request: LintOptions, common: Mapping[str, Any]) -> LintResult:
     card, layout = read_card(request.card), Layout.among(common)
     given = _read(table, layout, request)
     bench = bench_of(given, layout.unit)
@@ -64,7 +64,7 @@ def run_lint(table: Any, request: Request, common: Mapping[str, Any]) -> LintRes
     )
 
 
-def _read(table: Any, layout: Layout, request: Request) -> Shape:
+def _read(table: Any, layout: Layout, request: LintOptions) -> Shape:
     reader, layout = opened(table, layout)
     reserved = [name for option, patterns in request.columns.items() for name in reader.table.select(patterns, option)]
     results = shaped(reader, replace(layout, reserved=reserved))
@@ -74,7 +74,7 @@ def _read(table: Any, layout: Layout, request: Request) -> Shape:
     return results if isinstance(results, Board) else results.noting(*spelled_alike(results.models))
 
 
-def _gap(bench: Bench, gap: float | None) -> float | None:
+def _gap(bench: ScoreMatrix, gap: float | None) -> float | None:
     has_points = bench.is_share or isinstance(bench.results, Battles)
     if gap is not None and (gap < 1e-6 if has_points else gap < 1e-30):
         raise InputError("--gap is too small to detect. Give the least gain that matters, such as 0.01.")
@@ -83,7 +83,7 @@ def _gap(bench: Bench, gap: float | None) -> float | None:
     return ONE_POINT if gap is None and has_points else gap
 
 
-def _fingerprint(scored: ItemScores, content: list[pl.Series], layout: Layout, request: Request) -> str:
+def _fingerprint(scored: ItemScores, content: list[pl.Series], layout: Layout, request: LintOptions) -> str:
     columns = [scored.items] if items.has_ids(scored, bool(layout.item)) else []
     columns += content
     for patterns in (request.label or layout.truth, request.position, request.options):
@@ -91,14 +91,14 @@ def _fingerprint(scored: ItemScores, content: list[pl.Series], layout: Layout, r
     return items.fingerprint(columns or [scored.items])
 
 
-def _gaming(results: Shape, request: Request, layout: Layout) -> list[Outcome]:
+def _gaming(results: Shape, request: LintOptions, layout: Layout) -> list[Outcome]:
     if isinstance(results, ItemScores):
         return gaming.check_gaming(results, request, layout.truth)
     skipped = [unchecked(code, NEEDS_ITEMS) for code in ("answer-position", "answer-length", "leaky-metadata")]
     return [gaming.check_sides(results, request.level), *skipped[1:]] if isinstance(results, Battles) else skipped
 
 
-def _assembled(bench: Bench, outcomes: list[Outcome], notes: list[Finding]) -> LintResult:
+def _assembled(bench: ScoreMatrix, outcomes: list[Outcome], notes: list[Finding]) -> LintResult:
     checks = tuple(outcome.check for outcome in outcomes)
     warnings = [
         Finding(check.code, check.message, "warning", {"figure": check.figure}, outcome.examples)
@@ -106,15 +106,15 @@ def _assembled(bench: Bench, outcomes: list[Outcome], notes: list[Finding]) -> L
         if check.status == "warning"
     ]
     intervals = {name: interval for outcome in outcomes for name, interval in outcome.intervals.items()}
-    doubts: dict[tuple[str | int, ...], str] = {
+    gate_blockers: dict[tuple[str | int, ...], str] = {
         ("checks", place, "figure"): _NO_INTERVAL for place in range(len(checks))
     }
     of_power = ("underpowered", "power", "items_needed", "detectable_gap")
-    doubts |= {(name,): _NO_INTERVAL for name in of_power if name not in intervals}
+    gate_blockers |= {(name,): _NO_INTERVAL for name in of_power if name not in intervals}
     if bench.doubt:
-        doubts[()] = bench.doubt
+        gate_blockers[()] = bench.doubt
     if all(check.status == "not checked" for check in checks):
-        doubts[()] = "Nothing could be checked."
+        gate_blockers[()] = "Nothing could be checked."
     tables = {"checks": pl.DataFrame([asdict(check) for check in checks], schema_overrides={"figure": pl.Float64})}
     if bench.has_headline:
         names = [bench.results.models[model] for model in bench.order]
@@ -134,7 +134,7 @@ def _assembled(bench: Bench, outcomes: list[Outcome], notes: list[Finding]) -> L
         checks=checks,
         _tables=tables | {name: table for outcome in outcomes for name, table in outcome.tables.items()},
         _intervals={(name,): interval for name, interval in intervals.items()},
-        _doubts=doubts,
+        _gate_blockers=gate_blockers,
         **figures,
         **bench.results.account,
     )
@@ -147,5 +147,5 @@ def _verdict(checks: tuple[Check, ...]) -> str:
     if not ran:
         return "Nothing could be checked: every check lacks its input."
     if not warned:
-        return f"No fault was found in {counted(ran, 'check')}{rest}"
-    return f"The benchmark has {counted(len(warned), 'warning')} in {counted(ran, 'check')}: {listing(warned)}{rest}"
+        return f"No fault was found in {pluralize(ran, 'check')}{rest}"
+    return f"The benchmark has {pluralize(len(warned), 'warning')} in {pluralize(ran, 'check')}: {join_names(warned)}{rest}"

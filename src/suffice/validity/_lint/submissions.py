@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from suffice._base._words import counted, listing, percent
+from suffice._base._format import join_names, percent, pluralize
 from suffice.stats._arrays import Floats
-from suffice.stats._means import mean_estimate, normal_multiplier
+from suffice.stats._means import mean_estimate, normal_critical_value
 from suffice.tables._results.shapes import Booleans
-from suffice.validity._lint.bench import NEEDS_ITEMS, Bench
+from suffice.validity._lint.bench import NEEDS_ITEMS, ScoreMatrix
 from suffice.validity._lint.headroom import Levels
 from suffice.validity._lint.outcome import Outcome, judged, unchecked
 from suffice.validity._lint.request import ONE_POINT
@@ -20,7 +20,7 @@ _MISFIT = 0.25
 _ALIKE = 0.8
 
 
-def check_copies(bench: Bench) -> Outcome:
+def check_copies(bench: ScoreMatrix) -> Outcome:
     code, names = "copied-submissions", bench.results.models
     first, second = np.triu_indices(len(names), 1)
     if len(names) > 1 and bench.values is not None:
@@ -34,7 +34,7 @@ def check_copies(bench: Bench) -> Outcome:
     else:
         return unchecked(code, f"two models or more, on each item or on {_FEWEST_VALUES} tasks or more")
     pairs = [(names[a], names[b]) for a, b in zip(first[copied], second[copied], strict=True)]
-    message = f"{counted(len(pairs), 'pair of models has', 'pairs of models have')} the same results, or almost."
+    message = f"{pluralize(len(pairs), 'pair of models has', 'pairs of models have')} the same results, or almost."
     remedy = "Ask whether each pair is one model, and list it once."
     table = pl.DataFrame(pairs, schema={"a": pl.String, "b": pl.String}, orient="row")
     outcome = judged(code, pairs, len(pairs), message, remedy, [f"{a} and {b}" for a, b in pairs])
@@ -57,7 +57,7 @@ def _near_copies(values: Floats, is_share: bool) -> Booleans | None:
     return np.asarray(telling & (ratios < _NEAR_COPY * usual)) if telling.any() else None
 
 
-def check_plausibility(bench: Bench, levels: Levels, published: Floats | None, level: float) -> Outcome:
+def check_plausibility(bench: ScoreMatrix, levels: Levels, published: Floats | None, level: float) -> Outcome:
     code, models = "implausible-submissions", len(bench.scores)
     scores, signs = bench.sign * bench.scores, dict[str, Booleans]()
     if published is not None and bench.has_headline and not np.isnan(published).all():
@@ -86,9 +86,9 @@ def check_plausibility(bench: Bench, levels: Levels, published: Floats | None, l
     message = f"No model is {'; or '.join(signs)}." + (" --published compares totals too." if published is None else "")
     if count:
         found = [
-            f"{counted(int(own.sum()), 'model is', 'models are')} {why}" for why, own in signs.items() if own.any()
+            f"{pluralize(int(own.sum()), 'model is', 'models are')} {why}" for why, own in signs.items() if own.any()
         ]
-        message = f"{listing(found)}."
+        message = f"{join_names(found)}."
     examples = [
         f"{name} ({bench.written(score)}" + (")" if np.isnan(claim) else f", published {bench.written(claim)})")
         for name, _, score, claim in rows
@@ -110,11 +110,11 @@ def _misfits(values: Floats, level: float) -> Booleans:
             fits[model], errors[model] = own @ others / most, own.std() * others.std() * np.sqrt(items) / most
     if np.isnan(fits).all() or (usual := np.nanmedian(fits)) <= 0:
         return np.zeros(models, dtype=bool)
-    is_below = fits + normal_multiplier(1 - level / models) * errors < usual / 2
+    is_below = fits + normal_critical_value(1 - level / models) * errors < usual / 2
     return np.asarray(is_below & (fits < _MISFIT * usual) & (means >= np.median(means)))
 
 
-def check_similarity(bench: Bench) -> Outcome:
+def check_similarity(bench: ScoreMatrix) -> Outcome:
     code, items = "similar-errors", bench.items
     if items is None or not items.is_binary or len(items.models) < 2:
         return unchecked(code, "right-or-wrong scores on each item, from two models or more")

@@ -6,8 +6,8 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice.stats._arrays import Floats, Integers
 from suffice.tables._results.shapes import Booleans
-from suffice.validity._lint.bench import Bench
-from suffice.validity._lint.request import Request
+from suffice.validity._lint.bench import ScoreMatrix
+from suffice.validity._lint.request import LintOptions
 from suffice.validity._lint.result import Subset
 
 _FEWEST_ON_A_SIDE = 3
@@ -19,7 +19,9 @@ NEEDS = (
 )
 
 
-def make_subsets(bench: Bench, families: Integers | None, request: Request) -> dict[str, tuple[Subset, pl.DataFrame]]:
+def make_subsets(
+    bench: ScoreMatrix, families: Integers | None, request: LintOptions
+) -> dict[str, tuple[Subset, pl.DataFrame]]:
     items, values = bench.items, bench.values
     if items is None or values is None or len(values) < _FEWEST_ITEMS:
         return {}

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from suffice._base._words import number
+from suffice._base._format import number
 from suffice.stats._arrays import Floats
 from suffice.stats._means import mean_interval
 from suffice.tables._results.shapes import Battles
-from suffice.validity._lint.bench import Bench
+from suffice.validity._lint.bench import ScoreMatrix
 from suffice.validity._lint.outcome import Outcome, judged, unchecked
-from suffice.validity._lint.request import Request
+from suffice.validity._lint.request import LintOptions
 
 _PERMUTATIONS = 200
 _ONE_THING = 1.1
@@ -18,7 +18,7 @@ _MOST_HIDDEN = 0.25
 _STANDARD = ("accuracy", "acc", "acc_norm", "exact_match", "pass1", "pass@1", "f1", "auc", "mae", "rmse", "bleu")
 
 
-def check_metric(bench: Bench, declared: bool | None) -> Outcome:
+def check_metric(bench: ScoreMatrix, declared: bool | None) -> Outcome:
     code, items = "unusual-metric", bench.items
     remedy = "Report a standard metric beside it, so that readers can compare."
     if declared is not None:
@@ -32,7 +32,7 @@ def check_metric(bench: Bench, declared: bool | None) -> Outcome:
     return unchecked(code, "--truth, or standard_metric in a --card")
 
 
-def check_headline(bench: Bench, gap: float | None, level: float) -> Outcome:
+def check_headline(bench: ScoreMatrix, gap: float | None, level: float) -> Outcome:
     code, by_task = "headline-hides", bench.by_task
     remedy = "Publish the score of each task beside the headline. lottery shows how far the tasks pick the winner."
     if not bench.has_headline and not isinstance(bench.results, Battles):
@@ -73,7 +73,7 @@ def participation_ratio(by_task: Floats) -> float:
     return float(units.shape[1] ** 2 / (products**2).sum())
 
 
-def check_dimensions(bench: Bench, request: Request) -> Outcome:
+def check_dimensions(bench: ScoreMatrix, request: LintOptions) -> Outcome:
     code = "redundant-tasks"
     varied = None if bench.by_task is None else bench.by_task[:, np.ptp(bench.by_task, axis=0) > 0]
     if varied is None or varied.shape[1] < 3 or len(varied) < _FEWEST_MODELS:

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted
-from suffice._contract._result import IntervalAt
+from suffice._base._format import pluralize
+from suffice._core._result import IntervalAt
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._means import Estimate, covariance_of_means, mean_estimate, t_multiplier
+from suffice.stats._means import Estimate, covariance_of_means, mean_estimate, t_critical_value
 from suffice.tables._results.shapes import ItemScores
 from suffice.validity._overlap.result import Figure, ModelScores, Ranking
 
@@ -41,13 +41,13 @@ def compare(
     if is_share and (failed := int(scores.incomplete[checked].sum())):
         worst, lost = float(scores.lower_is_better), 0 if scores.lost is None else scores.lost
         values = np.where(scores.failed, worst, values * (1 - lost) + worst * lost)
-        found.findings.append(Finding("failed-items", f"{counted(failed, 'empty score')} count as wrong.", "warning"))
+        found.findings.append(Finding("failed-items", f"{pluralize(failed, 'empty score')} count as wrong.", "warning"))
         found.doubt = "Empty scores were counted as wrong, which can hide a gain on overlapping items."
     kept = checked & ~np.isnan(values).any(axis=1)
     if not kept.any():
         raise InputError("No item has both a text and every model's score. Choose fewer with --models.")
     if left := int((~kept).sum()):
-        found.doubt = f"The scores leave out {counted(left, 'item')} without a text, or without some model's score."
+        found.doubt = f"The scores leave out {pluralize(left, 'item')} without a text, or without some model's score."
         found.findings.append(Finding("items-not-compared", found.doubt, "warning", {"items": left}))
     values, flagged, sign = values[kept], flagged[kept], -1 if scores.lower_is_better else 1
     clusters = None if scores.cluster_codes is None else scores.cluster_codes[kept]
@@ -104,11 +104,11 @@ def _ranking(
 ) -> Ranking:
     first, second = np.triu_indices(len(merit), 1)
     before, after = merit[first] - merit[second], clean_merit[first] - clean_merit[second]
-    covariance, freedom = covariance_of_means(clean, clusters)
+    covariance, df = covariance_of_means(clean, clusters)
     variance = covariance[first, first] + covariance[second, second] - 2 * covariance[first, second]
     # One more item each way keeps a few unanimous items from settling a pair.
     error = np.sqrt(np.maximum(variance, 0) + 2 * (np.ptp(clean) / len(clean)) ** 2)
-    is_settled = np.abs(after) > t_multiplier(1 - (1 - confidence) / len(first), freedom) * error
+    is_settled = np.abs(after) > t_critical_value(1 - (1 - confidence) / len(first), df) * error
     return Ranking(
         changes=bool((np.sign(before) != np.sign(after)).any()),
         leader_changes=bool(((merit == merit.max()) != (clean_merit == clean_merit.max())).any()),

@@ -19,8 +19,8 @@ import polars as pl
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
+from suffice._base._format import join_names, pluralize, quoted
 from suffice._base._progress import progress
-from suffice._base._words import counted, listing, quoted
 from suffice.tables._bytes import check_expansion
 from suffice.tables._open import files_of, reading_errors
 from suffice.validity._overlap.records import Scanner, strings_in
@@ -78,11 +78,11 @@ class Corpus:
             and self.characters < 1000
             and "--corpus was read as a few words of text, not as paths. If it names files, check their spelling.",
             "corpus-empty-records": self.empty
-            and f"No text was found in {counted(self.empty, 'document')} of the corpus. Check --field.",
+            and f"No text was found in {pluralize(self.empty, 'document')} of the corpus. Check --field.",
             "corpus-encoding": self.garbled
-            and f"Matches may hide in {counted(self.garbled, 'file')} with bytes that are not UTF-8. Convert them.",
+            and f"Matches may hide in {pluralize(self.garbled, 'file')} with bytes that are not UTF-8. Convert them.",
             "corpus-files-skipped": self.passed_over
-            and f"A folder was read as Parquet, without {counted(self.passed_over, 'other file')}. A glob reads all.",
+            and f"A folder was read as Parquet, without {pluralize(self.passed_over, 'other file')}. A glob reads all.",
         }
         return [Finding(code, message, "warning") for code, message in messages.items() if message]
 
@@ -191,7 +191,7 @@ class Corpus:
     def _no_field(self, name: str, known: list[str]) -> InputError:
         hint = did_you_mean(self.field, known)
         return InputError(
-            f"{name} has no field {quoted(self.field)}.{hint} Give --field, one of: {listing(known, 12)}."
+            f"{name} has no field {quoted(self.field)}.{hint} Give --field, one of: {join_names(known, 12)}."
         )
 
 

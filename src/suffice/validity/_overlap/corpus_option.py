@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from suffice._contract import _kinds as kinds
+from suffice._core import _option_types as option_types
 
 _ENDING = re.compile(r"\.(txt|md|jsonl?|ndjson|parquet|gz|zstd?|bz2|xz)$", re.IGNORECASE)
 
@@ -29,7 +29,9 @@ def _convert(value: Any) -> Any:
 
 
 CORPUS = replace(
-    kinds.texts("The training text: text, JSON Lines or Parquet files, folders or globs; in Python, also strings."),
+    option_types.texts(
+        "The training text: text, JSON Lines or Parquet files, folders or globs; in Python, also strings."
+    ),
     expects="paths, or an iterable of strings",
     convert=_convert,
     metavar="PATH",

@@ -9,8 +9,8 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
+from suffice._base._format import pluralize, quoted
 from suffice._base._source import Source
-from suffice._base._words import counted, quoted
 from suffice.stats._arrays import Integers
 from suffice.tables._results.columns import Reader
 from suffice.tables._results.read import opened, read_item_scores, shaped
@@ -71,7 +71,7 @@ def read_items(
     reader.findings += scores.findings
     if unscored := len(ids) - int((places >= 0).sum()):
         reader.findings.append(
-            Finding("items-without-results", f"--results lacks {counted(unscored, 'item')}.", "warning")
+            Finding("items-without-results", f"--results lacks {pluralize(unscored, 'item')}.", "warning")
         )
     return Items(ids, texts, np.ones(len(texts), np.int64), reader.account(), scores, places)
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import counted, percent
+from suffice._base._format import percent, pluralize
 from suffice.validity._overlap.compare import Comparison, check_metric, compare
 from suffice.validity._overlap.corpus import Corpus
 from suffice.validity._overlap.index import Index
@@ -56,15 +56,15 @@ def run_overlap(items: Items, corpus: Corpus, rule: Rule, confidence: float) -> 
         tables["models"] = pl.json_normalize(
             [asdict(own) for own in found.models], separator="_", infer_schema_length=None
         )
-    doubts: dict[tuple[str | int, ...], str] = {}
+    gate_blockers: dict[tuple[str | int, ...], str] = {}
     if found.doubt:
-        doubts = dict.fromkeys([("models",), ("ranking",), ("favoured",)], found.doubt)
+        gate_blockers = dict.fromkeys([("models",), ("ranking",), ("favoured",)], found.doubt)
     if gaps := [own for own in corpus.gaps() if own.code in ("corpus-encoding", "corpus-files-skipped")]:
-        doubts[()] = gaps[0].message
+        gate_blockers[()] = gaps[0].message
     if wordless:
-        doubts[()] = "Some items have no words, so they were not checked. Leave them out with --where."
+        gate_blockers[()] = "Some items have no words, so they were not checked. Leave them out with --where."
     if corpus.empty > corpus.documents:
-        doubts[()] = "Most documents of the corpus had no text. Check --field."
+        gate_blockers[()] = "Most documents of the corpus had no text. Check --field."
     return OverlapResult(
         verdict=_verdict(total, overlapping, boilerplate_only, rule, found),
         findings=(
@@ -89,23 +89,23 @@ def run_overlap(items: Items, corpus: Corpus, rule: Rule, confidence: float) -> 
         _source=items.account["source"],
         _tables=tables,
         _intervals=found.intervals,
-        _doubts=doubts,
+        _gate_blockers=gate_blockers,
     )
 
 
 def _cautions(items: Items, table: pl.DataFrame, boilerplate_only: int, rule: Rule) -> Iterator[Finding]:
     if boilerplate_only:
         message = (
-            f"Counted as clean: {counted(boilerplate_only, 'item')} whose only matches are in text that over "
+            f"Counted as clean: {pluralize(boilerplate_only, 'item')} whose only matches are in text that over "
             f"{rule.boilerplate:,} items share. If that is a passage and no template, give --boilerplate 0."
         )
         yield Finding("boilerplate", message, "warning", {"items": boilerplate_only})
     if short := table.filter("overlapping", pl.col("words") < _FEW_WORDS)["item"].to_list():
-        message = f"Flagged with under {_FEW_WORDS} words, which can match by chance: {counted(len(short), 'item')}."
+        message = f"Flagged with under {_FEW_WORDS} words, which can match by chance: {pluralize(len(short), 'item')}."
         yield Finding("short-items", message, "warning", {"items": len(short)}, tuple(short[:3]))
     if unspaced := sum(bool(UNSPACED.search(text)) for text in items.texts):
         message = (
-            f"Chinese, Japanese, Thai, Lao, Khmer or Burmese script is in {counted(unspaced, 'item')}. Each such "
+            f"Chinese, Japanese, Thai, Lao, Khmer or Burmese script is in {pluralize(unspaced, 'item')}. Each such "
             "character counts as a word, so matches come more easily: consider a larger --ngram."
         )
         yield Finding("unspaced-script", message, "warning", {"items": unspaced})
@@ -116,7 +116,7 @@ def _verdict(total: int, overlapping: int, boilerplate_only: int, rule: Rule, fo
         extent = f" in {percent(rule.min_share)} of its words" if rule.min_share else ""
         apart = ", apart from text that many items share" if boilerplate_only else ""
         return f"No item of {total:,} overlaps this corpus{extent}{apart}; paraphrases would not show."
-    opening = f"The corpus overlaps {overlapping:,} of {counted(total, 'item')} ({percent(overlapping / total)})"
+    opening = f"The corpus overlaps {overlapping:,} of {pluralize(total, 'item')} ({percent(overlapping / total)})"
     if not found.models:
         return f"{opening}."
     if found.favoured is None:
@@ -124,7 +124,7 @@ def _verdict(total: int, overlapping: int, boilerplate_only: int, rule: Rule, fo
     highs = [own.inflation.high for own in found.models if own.inflation.high is not None]
     effect = "there are too few to say whether they raise scores"
     if found.favoured:
-        effect = f"scores are better on those for {found.favoured:,} of {counted(len(found.models), 'model')}"
+        effect = f"scores are better on those for {found.favoured:,} of {pluralize(len(found.models), 'model')}"
     elif len(highs) == len(found.models):
         effect = "no model is shown to gain" + (f", though one may by up to {max(highs):.3g}" if max(highs) > 0 else "")
     if (ranking := found.ranking) is None:

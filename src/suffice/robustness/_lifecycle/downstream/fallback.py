@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice._base._words import listing, quoted
-from suffice.robustness._answers import Asker
+from suffice._base._format import join_names, quoted
+from suffice.robustness._adapter import ModelAdapter
 from suffice.robustness._dataset import Dataset
 from suffice.robustness._lifecycle.stream import Stream
 from suffice.robustness._models import load_object
@@ -64,7 +64,7 @@ def _rule(given: Any, labels: tuple[Any, ...]) -> Any:
     is_code = isinstance(given, os.PathLike) or (isinstance(given, str) and ":" in given)
     rule = load_object(given) if is_code else given
     if isinstance(rule, type) or not (callable(rule) or hasattr(rule, "predict")):
-        constant = f"a label ({listing(list(map(quoted, labels)), 4)})" if labels else "a finite number"
+        constant = f"a label ({join_names(list(map(quoted, labels)), 4)})" if labels else "a finite number"
         raise InputError(
             f"--fallback cannot be {quoted(given)}. Give majority, last, model, {constant}, or a function as "
             "module:name."
@@ -73,7 +73,7 @@ def _rule(given: Any, labels: tuple[Any, ...]) -> Any:
 
 
 def _ruled(rule: Any, stream: Stream, dataset: Dataset, cases: Sample) -> Floats:
-    asker = Asker("--fallback", rule, dataset.labels)
+    asker = ModelAdapter("--fallback", rule, dataset.labels)
     witness = stream.sample.take(slice(min(stream.start, _ROWS_TO_SETTLE)))
     try:
         asker = asker.settled(lambda: dataset.build(witness), len(witness))

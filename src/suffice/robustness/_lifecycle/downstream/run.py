@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice._contract._result import IntervalAt
-from suffice.robustness._answers import Answers
-from suffice.robustness._lifecycle.downstream import words
+from suffice._core._result import IntervalAt
+from suffice.robustness._adapter import Predictions
+from suffice.robustness._lifecycle.downstream import messages
 from suffice.robustness._lifecycle.downstream.entries import Collapse, Downstream, NetComparison, NetPeriod, Route
 from suffice.robustness._lifecycle.downstream.fallback import fallback_answers
 from suffice.robustness._lifecycle.downstream.queue import Queue, capacity_that_holds, counts, first_collapse, serve
-from suffice.robustness._lifecycle.part import Part, Path
-from suffice.robustness._lifecycle.stream import Life, mean_over_time
+from suffice.robustness._lifecycle.part import PartialResult, Path
+from suffice.robustness._lifecycle.stream import Simulation, mean_over_time
 from suffice.stats._arrays import Booleans, Floats, Integers
 
 _ROUTES = ("model", "reviewed", "expired", "still waiting", "no reviewer")
@@ -49,9 +49,11 @@ class NetRequest:
         return "limited" if self.review_capacity else "none"
 
 
-def run_downstream(life: Life, answers: Answers, are_probabilities: bool, request: NetRequest) -> Part:
+def run_downstream(
+    life: Simulation, answers: Predictions, are_probabilities: bool, request: NetRequest
+) -> PartialResult:
     if not request.is_wanted:
-        return Part()
+        return PartialResult()
     stream, truth = life.stream, life.stream.service.truth
     edges, rows = stream.edges - stream.start, len(truth)
     timed_out = life.rng("time-outs").random(rows) < (request.timeout_rate or 0)
@@ -65,7 +67,7 @@ def run_downstream(life: Life, answers: Answers, are_probabilities: bool, reques
     reviewed, left = routes == _REVIEWED, np.flatnonzero(routes > _REVIEWED)
     final = np.where(reviewed, _reviews(life, truth, request.review_error), own)
     fallback, final[left] = fallback_answers(request.fallback, stream, life.learner.dataset, own, left)
-    loss, alone = (life.scorer.per_row(Answers(values), truth) for values in (final, own))
+    loss, alone = (life.scorer.per_row(Predictions(values), truth) for values in (final, own))
     waits = np.full(rows, np.nan)
     waits[reviewed] = queue.waits[reviewed[arrivals]]
 
@@ -129,12 +131,16 @@ def run_downstream(life: Life, answers: Answers, are_probabilities: bool, reques
     if reviewed.any():
         intervals["downstream", "mean_wait"] = mean_over_time(waits[reviewed]).interval
     table = pl.DataFrame([asdict(each) for each in net.net_periods], schema_overrides={"wait": pl.Float64})
-    doubts: dict[Path, str] = {("downstream", "capacity_needed"): "it was chosen in hindsight, on this very stream"}
-    fields = {"downstream": replace(net, summary=words.summary(net))}
-    return Part(fields, words.findings(net), words.next_steps(net), {"downstream": table}, intervals, doubts)
+    gate_blockers: dict[Path, str] = {
+        ("downstream", "capacity_needed"): "it was chosen in hindsight, on this very stream"
+    }
+    fields = {"downstream": replace(net, summary=messages.summary(net))}
+    return PartialResult(
+        fields, messages.findings(net), messages.next_steps(net), {"downstream": table}, intervals, gate_blockers
+    )
 
 
-def _unsure(life: Life, answers: Answers, are_probabilities: bool, below: float | None) -> Booleans:
+def _unsure(life: Simulation, answers: Predictions, are_probabilities: bool, below: float | None) -> Booleans:
     """Confidence is the probability of the answer given, which under a threshold need not be the highest."""
     if below is None:
         return np.zeros(len(answers.values), dtype=bool)
@@ -147,7 +153,7 @@ def _unsure(life: Life, answers: Answers, are_probabilities: bool, below: float 
     return np.asarray((given < 0) | ~(answers.scores[np.arange(len(given)), given] >= below))
 
 
-def _reviews(life: Life, truth: Floats, error: float) -> Floats:
+def _reviews(life: Simulation, truth: Floats, error: float) -> Floats:
     """A reviewer who errs gives another label, or for measurements the value of one of the first model's rows."""
     rng, labels = life.rng("reviewers"), life.scorer.labels
     errs = rng.random(len(truth)) < error
@@ -165,7 +171,7 @@ def _route(name: str, taken: Booleans, loss: Floats, alone: Floats) -> Route:
 
 
 def _periods(
-    life: Life, queue: Queue, edges: Integers, waits: Floats, loss: Floats, alone: Floats
+    life: Simulation, queue: Queue, edges: Integers, waits: Floats, loss: Floats, alone: Floats
 ) -> tuple[NetPeriod, ...]:
     columns = (
         (life.stream.edges[1:] - 1).tolist(),

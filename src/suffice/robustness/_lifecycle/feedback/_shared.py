@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted, number
-from suffice._contract._result import IntervalAt
-from suffice.robustness._answers import Answers
+from suffice._base._format import number, pluralize
+from suffice._core._result import IntervalAt
+from suffice.robustness._adapter import Predictions
 from suffice.robustness._lifecycle.learner import CannotFit, Fitted
 from suffice.robustness._lifecycle.part import Path
-from suffice.robustness._lifecycle.stream import Life
+from suffice.robustness._lifecycle.stream import Simulation
 from suffice.robustness._sample import Sample
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._means import Estimate
@@ -26,7 +26,7 @@ _BLOCKS_OF_A_QUARTER = 8
 class Loop:
     """One experiment's fits and estimates, with an account of what failed."""
 
-    life: Life
+    life: Simulation
     name: str
     failures: Counter[str] = field(default_factory=Counter)
     cause: str = ""
@@ -41,7 +41,7 @@ class Loop:
             self.cause = self.cause or error.cause
             return None
 
-    def losses(self, answers: Answers, truth: Floats) -> Floats:
+    def losses(self, answers: Predictions, truth: Floats) -> Floats:
         self.failed_answers += int(answers.failed.sum())
         return self.life.scorer.per_row(answers, truth)
 
@@ -68,7 +68,7 @@ class Loop:
         found = [
             Finding(
                 f"feedback-{kind}",
-                f"Feedback ({self.name}): {counted(count, 'fit')} {causes[kind]}. {outcome}",
+                f"Feedback ({self.name}): {pluralize(count, 'fit')} {causes[kind]}. {outcome}",
                 "warning",
                 {"fits": count},
                 (self.cause,) if kind == "refit-failed" else (),
@@ -77,7 +77,7 @@ class Loop:
         ]
         if self.failed_answers:
             message = (
-                f"Feedback ({self.name}): {counted(self.failed_answers, 'prediction')} failed, scored as the worst."
+                f"Feedback ({self.name}): {pluralize(self.failed_answers, 'prediction')} failed, scored as the worst."
             )
             found.append(Finding("feedback-failed-rows", message, "warning", {"predictions": self.failed_answers}))
         return tuple(found)

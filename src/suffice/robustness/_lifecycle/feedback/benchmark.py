@@ -6,8 +6,8 @@ from suffice._base._findings import Finding
 from suffice.robustness._lifecycle.feedback._shared import Loop, quarters, with_range
 from suffice.robustness._lifecycle.feedback.entries import BenchmarkStep, Progress, Rounds
 from suffice.robustness._lifecycle.learner import Fitted
-from suffice.robustness._lifecycle.part import Part
-from suffice.robustness._lifecycle.stream import Life, mean_over_time
+from suffice.robustness._lifecycle.part import PartialResult
+from suffice.robustness._lifecycle.stream import Simulation, mean_over_time
 from suffice.stats._arrays import Floats, Integers
 
 _WORST_MEASUREMENTS = 0.2
@@ -18,13 +18,13 @@ _NOT_COMPARABLE = (
 )
 
 
-def run_benchmark(life: Life, rounds: int) -> Part:
+def run_benchmark(life: Simulation, rounds: int) -> PartialResult:
     loop, sample = Loop(life, "rounds"), life.stream.sample
     *rest, untouched = quarters(len(sample))
     training, *pools = np.array_split(life.rng("benchmark").permutation(np.concatenate(rest)), rounds + 1)
     model = loop.fit(sample.take(np.sort(training)))
     if model is None:
-        return Part(findings=loop.findings(is_done=False))
+        return PartialResult(findings=loop.findings(is_done=False))
 
     def scored(model: Fitted, rows: Integers) -> Floats:
         return loop.losses(model.answer(sample.take(rows)), sample.truth[rows]) if len(rows) else np.zeros(0)
@@ -59,7 +59,7 @@ def run_benchmark(life: Life, rounds: int) -> Part:
         "undetermined": "cannot be judged, as some refits failed",
     }[progress]
     summary = f"Retraining on collected errors {course}: on untouched rows the gain is {with_range(gain, 'gain')}."
-    return Part(
+    return PartialResult(
         {"rounds": Rounds(summary=summary, progress=progress, stalls_after=last, steps=tuple(steps), **gain)},
         (
             Finding("dynamic-benchmark", summary, "warning" if progress == "worsens" else "info"),
@@ -72,7 +72,7 @@ def run_benchmark(life: Life, rounds: int) -> Part:
     )
 
 
-def _errors(life: Life, model: Fitted, pool: Integers) -> Integers:
+def _errors(life: Simulation, model: Fitted, pool: Integers) -> Integers:
     rows = life.stream.sample.take(pool)
     answers = model.answer(rows)
     if rows.classes:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from suffice.robustness._answers import Answers
+from suffice.robustness._adapter import Predictions
 from suffice.robustness._lifecycle.learner import Fitted
 from suffice.robustness._sample import Sample
 from suffice.stats._arrays import Floats
@@ -33,13 +33,13 @@ class Deployed:
         asker = self.fitted.predictor.asker
         return not asker.labels or (len(asker.labels) == 2 and asker.are_probabilities)
 
-    def answer(self, sample: Sample) -> Answers:
+    def answer(self, sample: Sample) -> Predictions:
         answers = self.fitted.answer(sample)
         if self.stretch == 1:
             return answers
         if answers.scores is None:
-            return Answers(self.centre + self.stretch * (answers.values - self.centre))
-        return Answers(answers.values, np.clip(self.centre + self.stretch * (answers.scores - self.centre), 0, 1))
+            return Predictions(self.centre + self.stretch * (answers.values - self.centre))
+        return Predictions(answers.values, np.clip(self.centre + self.stretch * (answers.scores - self.centre), 0, 1))
 
     def predictions(self, sample: Sample) -> Floats:
         """One column of measurements, or a column of chances for each label. NaN where the model failed."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from suffice._base._errors import InputError
 from suffice.robustness._lifecycle.feedback.deployed import Deployed, is_coin
-from suffice.robustness._lifecycle.stream import Life
+from suffice.robustness._lifecycle.stream import Simulation
 from suffice.robustness._models import described
 from suffice.robustness._native import native_of
 from suffice.robustness._sample import Sample, Texts
@@ -21,7 +21,7 @@ _MOST_CATEGORIES = 20
 _SUREST = 0.01
 
 
-def outcome(life: Life, strength: float, training: Integers) -> Population:
+def outcome(life: Simulation, strength: float, training: Integers) -> Population:
     sample = life.stream.sample
     if not is_coin(sample):
         return lambda model: replace(sample, truth=sample.truth + strength * model.leaning(sample))
@@ -53,7 +53,7 @@ def movable(sample: Sample) -> list[str]:
     return [name for name in sample.targets if sample.features[name].kind == "continuous"]
 
 
-def gaming(life: Life, strength: float, accept: float, training: Integers) -> Population:
+def gaming(life: Simulation, strength: float, accept: float, training: Integers) -> Population:
     """Rejected cases move `strength` standard deviations the way that helps most on average. Targets stay."""
     sample, names = life.stream.sample, movable(life.stream.sample)
     probe = sample.take(life.rng("gaming").permutation(training)[:_PROBED_ROWS])
@@ -77,7 +77,7 @@ def gaming(life: Life, strength: float, accept: float, training: Integers) -> Po
     return respond
 
 
-def own(life: Life, function: Callable[..., Any]) -> Population:
+def own(life: Simulation, function: Callable[..., Any]) -> Population:
     sample, dataset = life.stream.sample, life.learner.dataset
     labels = np.array(dataset.labels)
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted, number
+from suffice._base._format import number, pluralize
 from suffice.robustness._lifecycle.feedback._shared import Loop, quarters, with_range
 from suffice.robustness._lifecycle.feedback.deployed import Deployed, centre_of
 from suffice.robustness._lifecycle.feedback.dynamics import distance, judge
 from suffice.robustness._lifecycle.feedback.entries import Response, ResponseStep
 from suffice.robustness._lifecycle.feedback.populations import Population
 from suffice.robustness._lifecycle.learner import CannotFit
-from suffice.robustness._lifecycle.part import Part, Path
-from suffice.robustness._lifecycle.stream import Life, mean_over_time
+from suffice.robustness._lifecycle.part import PartialResult, Path
+from suffice.robustness._lifecycle.stream import Simulation, mean_over_time
 from suffice.robustness._sample import Sample
 from suffice.stats._arrays import Floats, Integers
 
@@ -27,13 +27,15 @@ _ACTIONS = {
 }
 
 
-def run_response(life: Life, population: Population, name: str, strength: float | None, rounds: int) -> Part:
+def run_response(
+    life: Simulation, population: Population, name: str, strength: float | None, rounds: int
+) -> PartialResult:
     loop, sample = Loop(life, "response"), life.stream.sample
     # Two training sets take turns, so that no model learns from a response to predictions that it memorised.
     *training, choosing, scoring = quarters(len(sample))
     first, centre, probe = loop.fit(sample.take(training[0])), centre_of(sample), sample.take(choosing)
     if first is None:
-        return Part(findings=loop.findings(is_done=False))
+        return PartialResult(findings=loop.findings(is_done=False))
     model, current, is_blind = Deployed(first, centre), sample, False
     steps: list[ResponseStep] = []
     predictions: list[Floats] = []
@@ -85,15 +87,19 @@ def run_response(life: Life, population: Population, name: str, strength: float 
         )
     finding = Finding("population-response", entry.summary, "warning" if actions else "info")
     why = "It describes one simulated path of fits, and has no interval."
-    doubts: dict[Path, str] = {("response", figure): why for figure in ("stable_spread", "optimum_spread", "stretch")}
-    return Part({"response": entry}, (finding, *loop.findings()), tuple(actions), {}, loop.intervals, doubts)
+    gate_blockers: dict[Path, str] = {
+        ("response", figure): why for figure in ("stable_spread", "optimum_spread", "stretch")
+    }
+    return PartialResult(
+        {"response": entry}, (finding, *loop.findings()), tuple(actions), {}, loop.intervals, gate_blockers
+    )
 
 
 def _losses(loop: Loop, model: Deployed, sample: Sample) -> Floats:
     return loop.losses(model.answer(sample), sample.truth)
 
 
-def _noise(life: Life, training: list[Integers], probe: Sample, centre: float) -> float | None:
+def _noise(life: Simulation, training: list[Integers], probe: Sample, centre: float) -> float | None:
     """The distance between fits on the two training sets, or on random halves of them if that is larger."""
     rng, distances = life.rng("noise"), []
     for halves in [training, *(np.array_split(rng.permutation(np.concatenate(training)), 2) for _ in range(_RESPLITS))]:
@@ -136,7 +142,7 @@ def _summary(entry: Response) -> str:
         "settles": "Retraining settles, within sampling noise.",
         "cycles": f"Retraining cycles every {entry.cycle} rounds.",
         "diverges": "Retraining diverges.",
-        "undetermined": f"Whether retraining settles is not determined by {counted(len(entry.steps) - 1, 'round')}.",
+        "undetermined": f"Whether retraining settles is not determined by {pluralize(len(entry.steps) - 1, 'round')}.",
     }[entry.dynamics]
     text = (
         f"The first model's loss is {number(first.seen_loss)} on the old data and {number(first.true_loss)} once the "

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from suffice._base._errors import InputError, did_you_mean
-from suffice._base._words import listing, quoted
+from suffice._base._format import join_names, quoted
 from suffice.robustness._lifecycle.feedback import populations
 from suffice.robustness._lifecycle.feedback._shared import quarters
 from suffice.robustness._lifecycle.feedback.benchmark import run_benchmark
 from suffice.robustness._lifecycle.feedback.deployed import centre_of
 from suffice.robustness._lifecycle.feedback.response import run_response
 from suffice.robustness._lifecycle.feedback.selective import run_selective
-from suffice.robustness._lifecycle.part import Part
-from suffice.robustness._lifecycle.stream import Life
+from suffice.robustness._lifecycle.part import PartialResult
+from suffice.robustness._lifecycle.stream import Simulation
 from suffice.robustness._models import load_object
 from suffice.tables._columns import label_key
 
@@ -40,10 +40,10 @@ class FeedbackRequest:
     rounds: int | None = None
 
 
-def run_feedback(life: Life, request: FeedbackRequest) -> Part:
+def run_feedback(life: Simulation, request: FeedbackRequest) -> PartialResult:
     """An empty part if no feedback is asked for. Every option is checked before any model is fitted."""
     kinds = _kinds(request)
-    runs: list[Callable[[], Part]] = []
+    runs: list[Callable[[], PartialResult]] = []
     if "selective" in kinds:
         runs.append(partial(run_selective, life, _accept(life, request.accept), request.explore))
     if "response" in kinds:
@@ -56,12 +56,12 @@ def run_feedback(life: Life, request: FeedbackRequest) -> Part:
     parts = [run() for run in runs]
     # A summary is on the page already; only one that warns is worth repeating.
     summaries = {entry.summary for part in parts for entry in part.fields.values()}
-    return Part(
+    return PartialResult(
         {name: entry for part in parts for name, entry in part.fields.items()},
         tuple(own for part in parts for own in part.findings if own.level != "info" or own.message not in summaries),
         tuple(action for part in parts for action in part.next_steps),
         intervals={path: interval for part in parts for path, interval in part.intervals.items()},
-        doubts={path: doubt for part in parts for path, doubt in part.doubts.items()},
+        gate_blockers={path: doubt for part in parts for path, doubt in part.gate_blockers.items()},
     )
 
 
@@ -70,7 +70,7 @@ def _kinds(request: FeedbackRequest) -> set[str]:
     kinds = {kind.strip().lower() for entry in given for kind in entry.split(",")}
     for kind in sorted(kinds - set(KINDS)):
         raise InputError(
-            f"There is no --feedback {quoted(kind)}.{did_you_mean(kind, KINDS)} There are: {listing(KINDS)}."
+            f"There is no --feedback {quoted(kind)}.{did_you_mean(kind, KINDS)} There are: {join_names(KINDS)}."
         )
     kinds |= set() if request.response is None else {"response"}
     needs = {"accept": KINDS[:2], "strength": KINDS[1:2], "rounds": KINDS[1:]}
@@ -86,7 +86,7 @@ def _kinds(request: FeedbackRequest) -> set[str]:
     return kinds
 
 
-def _accept(life: Life, given: str | None) -> float:
+def _accept(life: Simulation, given: str | None) -> float:
     """A label's position, or for measurements the least prediction that is accepted."""
     labels, stream = life.learner.dataset.labels, life.stream
     if given is None:
@@ -96,14 +96,14 @@ def _accept(life: Life, given: str | None) -> float:
     key, keys = label_key(given), list(map(label_key, labels))
     if labels and key not in keys:
         raise InputError(
-            f"--accept: there is no label {quoted(given)}. There are: {listing(list(map(quoted, labels)))}."
+            f"--accept: there is no label {quoted(given)}. There are: {join_names(list(map(quoted, labels)))}."
         )
     if not labels and not (isinstance(key, float) and math.isfinite(key)):
         raise InputError("--accept: the target is a measurement, so give the least prediction that is accepted.")
     return float(keys.index(key) if labels else key)
 
 
-def _response(life: Life, request: FeedbackRequest) -> Callable[[], Part]:
+def _response(life: Simulation, request: FeedbackRequest) -> Callable[[], PartialResult]:
     given, sample = "outcome" if request.response is None else request.response, life.stream.sample
     training, strength = np.concatenate(quarters(len(sample))[:2]), request.strength
     if isinstance(given, str) and given in _USUAL_STRENGTHS:

@@ -6,13 +6,13 @@ from itertools import pairwise
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._words import number, percent
-from suffice.robustness._answers import Answers
+from suffice._base._format import number, percent
+from suffice.robustness._adapter import Predictions
 from suffice.robustness._lifecycle.feedback._shared import Loop, with_range
 from suffice.robustness._lifecycle.feedback.entries import Selective, SelectiveRun, SelectiveStep
 from suffice.robustness._lifecycle.learner import Fitted
-from suffice.robustness._lifecycle.part import Part
-from suffice.robustness._lifecycle.stream import Life, mean_over_time
+from suffice.robustness._lifecycle.part import PartialResult
+from suffice.robustness._lifecycle.stream import Simulation, mean_over_time
 from suffice.stats._arrays import Booleans, Floats
 
 _STRETCHES = 12
@@ -30,19 +30,19 @@ class _Replay:
     failed_refits: int
 
 
-def run_selective(life: Life, accept: float, explore: float) -> Part:
+def run_selective(life: Simulation, accept: float, explore: float) -> PartialResult:
     """`accept` is a label's position, or the least prediction of a measurement that is accepted."""
     loop, stream = Loop(life, "selective"), life.stream
     first = loop.fit(stream.sample.take(slice(stream.start)))
     if first is None:
-        return Part(findings=loop.findings(is_done=False))
+        return PartialResult(findings=loop.findings(is_done=False))
     replays = [_replay(loop, first, accept, rate) for rate in dict.fromkeys([0.0, explore])]
     runs = tuple(_run(loop, replay, place) for place, replay in enumerate(replays))
     everything = _replay(loop, first, accept, 1.0).losses
     loop.intervals["selective", "loss_with_all_labels"] = mean_over_time(everything, life.scorer.most).interval
     explored, cost = replays[-1].labelled & ~replays[-1].accepted, None
     if explore and life.scorer.metric == "cost":
-        overruled = life.scorer.per_row(Answers(np.full(len(explored), accept)), stream.service.truth)
+        overruled = life.scorer.per_row(Predictions(np.full(len(explored), accept)), stream.service.truth)
         cost = mean_over_time(np.where(explored, overruled, replays[-1].losses) - replays[0].losses)
     entry = Selective(
         summary=_summary(runs),
@@ -53,7 +53,7 @@ def run_selective(life: Life, accept: float, explore: float) -> Part:
     )
     is_misled = runs[0].gap is None or (runs[0].gap_low or 0) > 0 or (runs[0].gap_high or 0) < 0
     action = "Accept a random share of rejected cases and weight their labels: the accepted cases alone mislead."
-    return Part(
+    return PartialResult(
         {"selective": entry},
         (Finding("selective-labels", entry.summary, "warning" if is_misled else "info"), *loop.findings()),
         (action,) if is_misled else (),

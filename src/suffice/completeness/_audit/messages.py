@@ -1,7 +1,7 @@
 """The ways in which an audit misleads."""
 
 from suffice._base._findings import Finding
-from suffice._base._words import number, percent
+from suffice._base._format import number, percent
 from suffice.completeness._audit.result import Figures
 from suffice.completeness._fibers import Fibers
 

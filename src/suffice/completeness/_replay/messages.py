@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted, percent
+from suffice._base._format import percent, pluralize
 from suffice.completeness._prices import Prices
 from suffice.completeness._replay.result import PolicyOutcome
 
@@ -13,7 +13,7 @@ ACQUIRE_ALL = "acquire-all"
 def verdict(policies: Mapping[str, PolicyOutcome], splits: int, models: int) -> str:
     name = "guaranteed" if "guaranteed" in policies else "unanimous"
     policy = policies[name]
-    over = counted(splits, "split") + (f" and {counted(models, 'model')}" if models else "")
+    over = pluralize(splits, "split") + (f" and {pluralize(models, 'model')}" if models else "")
     if policy.error_among_decided is None:
         outcome = "decides no held-out candidate, so the evidence or the labels do not suffice for it"
     else:

@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice._base._words import cell, counted, number, percent
+from suffice._base._format import format_value, number, percent, pluralize
 from suffice.completeness._bound.intervals import STATUSES
 from suffice.completeness._bound.quantities import is_array
-from suffice.completeness._bound.request import Request
+from suffice.completeness._bound.request import BoundOptions
 from suffice.completeness._bound.result import BoundResult
 from suffice.completeness._bound.span import NEARLY_DEPENDENT, Span
 from suffice.stats._arrays import Booleans, Integers
@@ -29,17 +29,19 @@ def verdict(result: BoundResult) -> str:
             return "The measured probes determine every deployment response, if those are linear."
         open_ones = sum(bool(response.residual_size) for response in result.responses)
         return (
-            f"The measured probes leave {open_ones:,} of {counted(len(result.responses), 'deployment response')} "
+            f"The measured probes leave {open_ones:,} of {pluralize(len(result.responses), 'deployment response')} "
             f"undetermined, with a residual size of up to {number(result.residual_size)}."
         )
-    count = f"{result.certified:,} of {counted(result.candidates, 'candidate')} ({percent(result.certified_fraction)})"
+    count = (
+        f"{result.certified:,} of {pluralize(result.candidates, 'candidate')} ({percent(result.certified_fraction)})"
+    )
     if result.coverage is not None and result.coverage < 1:
         return f"The declared assumptions would certify {count}, but true responses refute them."
     rest = f"; {result.ambiguous:,} {'is' if result.ambiguous == 1 else 'are'} left open" if result.ambiguous else ""
     return f"If the declared assumptions hold, they certify the action for {count}{rest}."
 
 
-def assumptions(request: Request) -> Iterator[str]:
+def assumptions(request: BoundOptions) -> Iterator[str]:
     if request.response is not None:
         yield from (f"The response is exactly {text.strip()}." for text in request.response)
         yield from (f"Every candidate satisfies {text.strip()}." for text in request.constraint or ())
@@ -67,13 +69,13 @@ def _said(value: Any) -> str:
         return "the value given for it"
     if isinstance(value, Mapping):
         return ", ".join(f"{_said(item)} ({name})" for name, item in value.items())
-    return f"its value in {value!r}" if isinstance(value, str) else cell(value)
+    return f"its value in {value!r}" if isinstance(value, str) else format_value(value)
 
 
 def span_findings(span: Span) -> Iterator[Finding]:
     if span.is_redundant:
         message = (
-            f"The {len(span.lengths):,} measured probes span only {counted(span.rank, 'direction')}: some are "
+            f"The {len(span.lengths):,} measured probes span only {pluralize(span.rank, 'direction')}: some are "
             "combinations of the others. The radius has to cover every other direction."
         )
         yield Finding("dependent-probes", message, details={"probes": len(span.lengths), "rank": span.rank})
@@ -89,18 +91,18 @@ def span_findings(span: Span) -> Iterator[Finding]:
 def status_findings(statuses: Integers, ids: pl.Series) -> Iterator[Finding]:
     for name, cause in _CAUSES.items():
         if count := int((is_so := statuses == STATUSES.index(name)).sum()):
-            message = f"{counted(count, 'candidate')} cannot be certified ({name}): {cause}."
+            message = f"{pluralize(count, 'candidate')} cannot be certified ({name}): {cause}."
             yield Finding(name, message, "warning", {"candidates": count}, _examples(ids, is_so))
 
 
 def refuted(is_outside: Booleans, ids: pl.Series) -> Finding:
     count = int(is_outside.sum())
     message = (
-        f"For {counted(count, 'candidate')} a true response is outside its interval, so the assumptions do not hold "
+        f"For {pluralize(count, 'candidate')} a true response is outside its interval, so the assumptions do not hold "
         "for all. Widen them before relying on any certificate."
     )
     return Finding("assumptions-refuted", message, "warning", {"candidates": count}, _examples(ids, is_outside))
 
 
 def _examples(ids: pl.Series, chosen: Booleans) -> tuple[str, ...]:
-    return tuple(map(cell, ids.filter(pl.Series(chosen)).head(5)))
+    return tuple(map(format_value, ids.filter(pl.Series(chosen)).head(5)))

@@ -7,22 +7,22 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._words import listing, percent
+from suffice._base._format import join_names, percent
 from suffice.completeness._action import ActionSpec
 from suffice.completeness._benchmark_error import answer_keys, leak_finding
-from suffice.completeness._candidates import Candidates, Roles, load_candidates
-from suffice.completeness._labelled import Labelled, load_labelled
+from suffice.completeness._candidates import CandidateColumns, Candidates, load_candidates
+from suffice.completeness._labelled import LabelledData, load_labelled
 from suffice.tables._table import Table
 
 _MOST_ACTIONS = 100
 
 
 @dataclass(frozen=True)
-class Offer:
+class ProbeSet:
     """The inputs of `rows` are the evidence and then the probes. A probe is known by its position among them."""
 
     candidates: Candidates
-    rows: Labelled
+    rows: LabelledData
     prices: dict[int, float]
     dropped: dict[str, int]
     findings: list[Finding]
@@ -42,7 +42,9 @@ class _WithEmptyProbes(Candidates):
         return pl.all_horizontal(pl.col(self.keys[: self.required]).is_not_null())
 
 
-def load_offer(table: Table, roles: Roles, probes: Mapping[str, float], *, keep_empty_probes: bool) -> Offer:
+def load_offer(
+    table: Table, roles: CandidateColumns, probes: Mapping[str, float], *, keep_empty_probes: bool
+) -> ProbeSet:
     evidence, prices = _share_out(table, roles, probes)
     candidates = load_candidates(table, replace(roles, evidence=[*evidence, *prices]))
     if keep_empty_probes and candidates.drops_incomplete:
@@ -61,10 +63,12 @@ def load_offer(table: Table, roles: Roles, probes: Mapping[str, float], *, keep_
     ]
     by_position = dict(enumerate(prices.values(), len(evidence)))
     findings = [*leaks, *_empty_probes(loaded.rows, by_position, candidates.drops_incomplete), *loaded.findings]
-    return Offer(candidates, loaded.rows, by_position, loaded.dropped, findings)
+    return ProbeSet(candidates, loaded.rows, by_position, loaded.dropped, findings)
 
 
-def _share_out(table: Table, roles: Roles, probes: Mapping[str, float]) -> tuple[list[str], dict[str, float]]:
+def _share_out(
+    table: Table, roles: CandidateColumns, probes: Mapping[str, float]
+) -> tuple[list[str], dict[str, float]]:
     """The evidence, and each probe's price. A name wins over a glob, and a narrow glob over a wide one."""
     action = ActionSpec(roles.action, table)
     cluster = table.select(roles.cluster, "--cluster") if roles.cluster else []
@@ -75,7 +79,7 @@ def _share_out(table: Table, roles: Roles, probes: Mapping[str, float]) -> tuple
     is_narrower = len(offered) < len(table.select(roles.evidence, "--evidence"))
     evidence = table.select(roles.evidence, "--evidence", not_by_glob=reserved | (offered if is_narrower else named))
     if both := [name for name in evidence if name in named]:
-        raise InputError(f"{listing(both)} cannot be both evidence and a probe. Name it in one option only.")
+        raise InputError(f"{join_names(both)} cannot be both evidence and a probe. Name it in one option only.")
     if action.text in named:
         raise InputError(f"{action.text} is the action, not a probe. Give its price as --acquire-cost.")
     prices = dict.fromkeys(table.select(list(probes), "--probes", not_by_glob={*reserved, *evidence}), 0.0)
@@ -92,13 +96,13 @@ def _copied_probe(name: str, original: str) -> Finding:
     return Finding("probe-equals-action", message, "warning", {"column": name})
 
 
-def _empty_probes(rows: Labelled, prices: Mapping[int, float], asked_to_drop: bool) -> list[Finding]:
+def _empty_probes(rows: LabelledData, prices: Mapping[int, float], asked_to_drop: bool) -> list[Finding]:
     counts = {rows.inputs[probe].name: rows.evidence.to_series(probe).null_count() for probe in prices}
     shares = {name: count / len(rows) for name, count in counts.items() if count}
     if not shares:
         return []
     message = (
-        f"Up to {percent(max(shares.values()))} of the cells of {listing(list(shares))} are empty. They count as "
+        f"Up to {percent(max(shares.values()))} of the cells of {join_names(list(shares))} are empty. They count as "
         "probes that were run and paid for, without a result. If they were never run, the figures may not carry "
         "over to new candidates: run the probes on a random sample."
     )

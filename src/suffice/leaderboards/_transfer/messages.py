@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted, number, percent
-from suffice._contract._result import IntervalAt
+from suffice._base._format import number, percent, pluralize
+from suffice._core._result import IntervalAt
 from suffice.leaderboards._transfer.line import Line, groups_needed
-from suffice.leaderboards._transfer.pairs import Pairs
+from suffice.leaderboards._transfer.pairs import ScorePairs
 from suffice.leaderboards._transfer.result import Prediction, TransferResult
-from suffice.leaderboards._transfer.settle import distance, level
+from suffice.leaderboards._transfer.sample_size import distance, level
 from suffice.stats._arrays import Floats
 from suffice.stats._binomial import clopper_pearson
 
@@ -25,14 +25,14 @@ def outlier_findings(result: TransferResult, rest: Line, drops: Floats) -> Itera
     if result.outliers and rest.is_determined:
         drop = float(drops.mean())
         message = (
-            f"Far off the line, but kept in every figure: {counted(len(result.outliers), 'model')}. Without them the "
+            f"Far off the line, but kept in every figure: {pluralize(len(result.outliers), 'model')}. Without them the "
             f"mean drop is {distance(drop, result.unit)} and the slope {number(rest.slope)}. Check how they were "
             "scored."
         )
         yield Finding("outliers", message, "warning", {"mean_drop": drop, "slope": rest.slope}, result.outliers[:5])
 
 
-def cautions(result: TransferResult, pairs: Pairs, line: Line, confidence: float) -> Iterator[Finding]:
+def cautions(result: TransferResult, pairs: ScorePairs, line: Line, confidence: float) -> Iterator[Finding]:
     guess, unit = result.prediction, result.unit
     if guess:
         yield from _nearby(result, guess, confidence)
@@ -42,7 +42,7 @@ def cautions(result: TransferResult, pairs: Pairs, line: Line, confidence: float
     if (new := result.table.filter(pl.col("deployment").is_null())).height:
         beyond = int(new["extrapolated"].sum())
         message = (
-            f"Predicted, for lack of a deployment score: {counted(new.height, 'model')}, {beyond:,} by extrapolation."
+            f"Predicted, for lack of a deployment score: {pluralize(new.height, 'model')}, {beyond:,} by extrapolation."
         )
         yield Finding("predicted-models", message, "warning" if beyond else "info", examples=tuple(new["model"][:3]))
     if result.coverage is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from suffice._base._words import counted, number, percent
+from suffice._base._format import number, percent, pluralize
 from suffice.robustness._lifecycle.result import LifecycleResult, PolicyLife
 
 _RULES = {
@@ -70,12 +70,12 @@ def next_steps(result: LifecycleResult, has_prices: bool) -> Iterator[str]:
     advice, never = result.recommendation, result.policies[0]
     own = life_of(result, advice.policy)
     if advice.action == "retrain":
-        back = "" if not own.recovery else f" It was back {counted(own.recovery, 'row')} after the largest shock."
+        back = "" if not own.recovery else f" It was back {pluralize(own.recovery, 'row')} after the largest shock."
         yield (
             f"The trade-off over the whole stream: {result.metric} {written(result, own.loss)} instead of "
             f"{written(result, never.loss)}, "
             f"and a model {number(own.model_age)} rows old instead of {number(never.model_age)}, for "
-            f"{counted(own.retrainings, 'retraining')} and {counted(own.labels, 'label')}.{back}"
+            f"{pluralize(own.retrainings, 'retraining')} and {pluralize(own.labels, 'label')}.{back}"
         )
     if advice.policy == "last-label":
         yield "That rule needs every label at once. If labels arrive late, give --delay; or make it an input."

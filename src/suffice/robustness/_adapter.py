@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice._base._words import listing, quoted
+from suffice._base._format import join_names, quoted
 from suffice.stats._arrays import Booleans, Floats
 from suffice.tables._columns import label_key
 
 
 @dataclass(frozen=True)
-class Answers:
+class Predictions:
     values: Floats
     """Measurements, or positions among the labels (-1 for no known label). NaN where the model failed."""
     scores: Floats | None = None
@@ -24,20 +24,20 @@ class Answers:
     def failed(self) -> Booleans:
         return np.isnan(self.values)
 
-    def take(self, rows: Any) -> "Answers":
-        return Answers(self.values[rows], None if self.scores is None else self.scores[rows])
+    def take(self, rows: Any) -> "Predictions":
+        return Predictions(self.values[rows], None if self.scores is None else self.scores[rows])
 
-    def copy(self) -> "Answers":
-        return Answers(self.values.copy(), None if self.scores is None else self.scores.copy())
+    def copy(self) -> "Predictions":
+        return Predictions(self.values.copy(), None if self.scores is None else self.scores.copy())
 
-    def put(self, rows: Any, answers: "Answers") -> None:
+    def put(self, rows: Any, answers: "Predictions") -> None:
         self.values[rows] = answers.values
         if self.scores is not None:
             self.scores[rows] = answers.scores
 
 
 @dataclass(frozen=True)
-class Asker:
+class ModelAdapter:
     """One model, and the way in which its output is read. That is settled once, on clean rows."""
 
     name: str
@@ -48,9 +48,9 @@ class Asker:
     """With 'scores' the decision follows from them, which saves a second call."""
     are_probabilities: bool = False
 
-    def nothing(self, rows: int) -> Answers:
+    def nothing(self, rows: int) -> Predictions:
         scores = None if self.output == "values" else np.full((rows, len(self.labels)), np.nan)
-        return Answers(np.full(rows, np.nan), scores)
+        return Predictions(np.full(rows, np.nan), scores)
 
     def raw(self, method: str, table: Any) -> Any:
         names = getattr(self.model, "feature_names_in_", None)
@@ -67,17 +67,17 @@ class Asker:
     def _scoring(self) -> str:
         return next((name for name in ("predict_proba", "decision_function") if hasattr(self.model, name)), "predict")
 
-    def ask(self, build: Any, rows: int) -> Answers:
+    def ask(self, build: Any, rows: int) -> Predictions:
         """`build` makes a fresh table for each call. Whatever the model raises is passed on."""
         if self.output == "values":
-            return Answers(self._values(self.raw("predict", build()), rows))
+            return Predictions(self._values(self.raw("predict", build()), rows))
         scores = self._scores(self.raw(self._scoring, build()), rows)
         values = self._values(self.raw("predict", build()), rows) if self.output == "both" else self._decided(scores)
         failed = np.isnan(values) | ~np.isfinite(scores).all(axis=1)
         values[failed], scores[failed] = np.nan, np.nan
-        return Answers(values, scores)
+        return Predictions(values, scores)
 
-    def settled(self, build: Any, rows: int) -> "Asker":
+    def settled(self, build: Any, rows: int) -> "ModelAdapter":
         """Look at what the model returns for some rows on which it works."""
         plain = self.raw("predict", build())
         if plain.shape[:1] != (rows,) or plain.ndim > 1 + bool(self.labels):
@@ -97,7 +97,7 @@ class Asker:
                 return self
         return self._settled_scores(build, rows, plain)
 
-    def _settled_scores(self, build: Any, rows: int, plain: Any) -> "Asker":
+    def _settled_scores(self, build: Any, rows: int, plain: Any) -> "ModelAdapter":
         is_own = self._scoring != "predict"
         try:
             scores = self._scores(self.raw(self._scoring, build()) if is_own else plain, rows)
@@ -133,8 +133,8 @@ class Asker:
     def _check_labels(self, seen: set[Any], keys: set[Any]) -> None:
         if seen and not seen & keys:
             raise InputError(
-                f"The model {quoted(self.name)} predicts {listing(sorted(map(quoted, seen)), 4)}, but the target holds "
-                f"{listing(list(map(quoted, self.labels)), 4)}. Spell them alike, or for a regressor give --metric mae."
+                f"The model {quoted(self.name)} predicts {join_names(sorted(map(quoted, seen)), 4)}, but the target holds "
+                f"{join_names(list(map(quoted, self.labels)), 4)}. Spell them alike, or for a regressor give --metric mae."
             )
 
     def _values(self, output: Any, rows: int) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted, number
+from suffice._base._format import number, pluralize
 from suffice.stats._prediction_powered import FEWEST_TO_WEIGH
 from suffice.validity._judge.models import MOST_FOR_ALL_PAIRS
 from suffice.validity._judge.result import Interval, JudgeResult
@@ -31,7 +31,7 @@ def verdict(result: JudgeResult) -> str:
     if result.judge_mean is not None:
         said += f", where the judge gives {number(result.judge_mean)}"
     if round(result.effective_labels) <= result.labels:
-        return f"{said}; the judge adds nothing to the {counted(result.labels, 'label')}."
+        return f"{said}; the judge adds nothing to the {pluralize(result.labels, 'label')}."
     return f"{said}; with the judge, {result.labels:,} labels are worth {result.effective_labels:,.0f}."
 
 
@@ -60,7 +60,7 @@ def findings(result: JudgeResult, scores: Scores, trait: str) -> Iterator[Findin
         yield Finding("labels-in-a-block", message)
     if empty := int(np.isnan(scores.judge).sum()):
         message = (
-            f"The judge gave no score in {counted(empty, 'row')}. They stay in the estimate, with its median in "
+            f"The judge gave no score in {pluralize(empty, 'row')}. They stay in the estimate, with its median in "
             "place, since they may be the hard ones."
         )
         yield Finding("judge-empty", message, "warning", {"rows": empty})
@@ -85,12 +85,12 @@ def _biases(result: JudgeResult) -> Iterator[Finding]:
 
 def _models(result: JudgeResult, scores: Scores) -> Iterator[Finding]:
     if result.labels and (bare := [own.model for own in result.models if not own.labels]):
-        message = f"There is no human label for {counted(len(bare), 'model')}, and a judge's bias differs by model."
+        message = f"There is no human label for {pluralize(len(bare), 'model')}, and a judge's bias differs by model."
         yield Finding("models-unlabelled", message, "warning", examples=tuple(bare[:3]))
     if separate := sum(pair.method == "separate" for pair in result.pairs):
         remedy = "Give --item, and label" if scores.item is None else "Label"
         message = (
-            f"In {counted(separate, 'pair')}, each model was corrected by its own labels. {remedy} the same items "
+            f"In {pluralize(separate, 'pair')}, each model was corrected by its own labels. {remedy} the same items "
             "for every model, to compare them item by item."
         )
         yield Finding("labels-unpaired", message)
@@ -102,5 +102,5 @@ def _models(result: JudgeResult, scores: Scores) -> Iterator[Finding]:
         if (pair.judge_difference or 0) * (pair.difference or 0) < 0
         and is_biased(Interval(pair.difference, pair.low, pair.high))
     ]:
-        message = f"The raw judge puts {counted(len(wrong), 'pair')} of models in the wrong order."
+        message = f"The raw judge puts {pluralize(len(wrong), 'pair')} of models in the wrong order."
         yield Finding("judge-reverses", message, "warning", examples=tuple(wrong[:3]))

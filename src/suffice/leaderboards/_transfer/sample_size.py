@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from suffice._base._errors import InputError
-from suffice._base._words import counted, number, percent, quoted
+from suffice._base._format import number, percent, pluralize, quoted
 from suffice.leaderboards._transfer.result import Prediction, TransferResult
-from suffice.stats._binomial import flawless_trials_needed
+from suffice.stats._binomial import zero_failure_sample_size
 from suffice.stats._power import items_against_level, items_for_margin
 
 Unit = Literal["fraction", "percent"] | None
@@ -18,7 +18,7 @@ _FEWEST_TO_ORDER = 5
 
 
 @dataclass(frozen=True)
-class Asked:
+class TransferOptions:
     predict: float | str | None
     goal: float | str | None
     margin: float | str | None
@@ -59,7 +59,7 @@ def in_units(given: float | str, option: str, unit: Unit, lowest: float = 0.0) -
 
 def settled(
     result: TransferResult,
-    asked: Asked,
+    asked: TransferOptions,
     *,
     scores: tuple[float, float],
     lower_is_better: bool,
@@ -88,7 +88,7 @@ def settled(
 
     meets, labels, ending = None, None, ""
     if goal is not None and guess is not None:
-        if not any(path in result._doubts for path in [(), ("prediction",)]) and not low <= goal <= high:
+        if not any(path in result._gate_blockers for path in [(), ("prediction",)]) and not low <= goal <= high:
             meets = (goal < low) != lower_is_better
         gap = 0.0 if guess.value is None else abs(guess.value - goal)
         # A goal nearer than the margin would take labels without end; the margin then sets the number.
@@ -99,17 +99,17 @@ def settled(
                 and variance is None
                 and 0 < (room := goal / whole if guess.value < goal else 1 - goal / whole) < 1
             ):
-                labels = max(labels, flawless_trials_needed(room, (1 - asked.confidence) / 2))
+                labels = max(labels, zero_failure_sample_size(room, (1 - asked.confidence) / 2))
             ending, margin = f"should {'settle' if meets is None else 'confirm'} it, if that prediction is right", None
     hardest = min(max((whole or 0) / 2, low), high)
     if labels is None and margin and (own := spread(hardest)) is not None:
         labels = items_for_margin(own, margin, asked.confidence)
         if whole and margin < whole:
-            labels = max(labels, flawless_trials_needed(margin / whole, (1 - asked.confidence) / 2))
+            labels = max(labels, zero_failure_sample_size(margin / whole, (1 - asked.confidence) / 2))
         ending = f"would measure {'it' if guess else 'a model'} to within {distance(margin, unit)}"
     result = result._replace(goal=goal, meets_goal=meets, margin=margin, labels_needed=labels)
     clauses = [_level_and_order(result), *([_expected(result, guess)] if guess else [])]
-    clauses += [f"{counted(labels, 'label')} of your own {ending}"] if labels else []
+    clauses += [f"{pluralize(labels, 'label')} of your own {ending}"] if labels else []
     return result._replace(verdict="; ".join(clauses) + ".")
 
 

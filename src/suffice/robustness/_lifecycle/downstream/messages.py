@@ -1,7 +1,7 @@
 """What the safety net's figures mean, and what to do about them."""
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted, number, percent
+from suffice._base._format import number, percent, pluralize
 from suffice.robustness._lifecycle.downstream.entries import Downstream
 from suffice.robustness._lifecycle.downstream.queue import TOLERATED
 
@@ -31,7 +31,7 @@ def findings(net: Downstream) -> tuple[Finding, ...]:
         message = (
             f"The reviewers first fall behind from row {net.collapse.row:,} to {net.collapse.until:,}: the backlog "
             "reaches "
-            f"{net.collapse.peak_backlog:,}, with {counted(net.collapse.expired, 'expired case')}."
+            f"{net.collapse.peak_backlog:,}, with {pluralize(net.collapse.expired, 'expired case')}."
         )
         found.append(Finding("net-gives-way", message, "warning", {"row": net.collapse.row}))
     if net.loss.net_is == "worse" or (net.collapse and net.collapse.loss.net_is == "worse"):
@@ -39,12 +39,12 @@ def findings(net: Downstream) -> tuple[Finding, ...]:
         found.append(Finding("net-does-harm", f"{when}, the safety net does worse than the model alone.", "warning"))
     if net.waiting_at_end:
         message = (
-            f"The stream ends with {counted(net.waiting_at_end, 'case')} still waiting, scored with the fallback's "
+            f"The stream ends with {pluralize(net.waiting_at_end, 'case')} still waiting, scored with the fallback's "
             "answer."
         )
         found.append(Finding("still-waiting", message, details={"cases": net.waiting_at_end}))
     if net.unanswered:
-        message = f"The fallback had no answer for {counted(net.unanswered, 'row')}, scored with the worst loss."
+        message = f"The fallback had no answer for {pluralize(net.unanswered, 'row')}, scored with the worst loss."
         found.append(Finding("fallback-failed", message, "warning", {"rows": net.unanswered}))
     if not net.demand:
         found.append(

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted, listing, number, percent, quoted
-from suffice.robustness._bench import Bench
+from suffice._base._format import join_names, number, percent, pluralize, quoted
+from suffice.robustness._bench import EvaluationContext
 from suffice.robustness._stress.result import BreakingPoint, StressResult
 
 _MOSTLY = 0.5
@@ -28,7 +28,7 @@ def drop_span(result: StressResult, low: float | None, high: float | None) -> st
     return f"{written_drop(result, low).removesuffix(' points')} to {written_drop(result, high)}"
 
 
-def failures(bench: Bench) -> Iterator[Finding]:
+def failures(bench: EvaluationContext) -> Iterator[Finding]:
     for predictor in bench.predictors:
         name, usage, failed = quoted(predictor.name), predictor.usage, predictor.clean.failed
         example = (usage.error,) if usage.error else ()
@@ -77,21 +77,21 @@ def verdict(result: StressResult) -> str:
     clean = f"{result.metric} {written(result, best.score)} on clean rows"
     broken, open_ = ([point for point in points if point.status == status] for status in ("broken", "open"))
     shifted = [own for own in result.shifts if own.model == best.model and own.status == "broken"]
-    real = f"; it also breaks under real shift, by {listing(sorted({own.by for own in shifted}))}" if shifted else ""
+    real = f"; it also breaks under real shift, by {join_names(sorted({own.by for own in shifted}))}" if shifted else ""
     if broken:
         silent = sum(point.silent for point in broken)
         unseen = f"; a drift check would miss {silent:,} of those" if silent else ""
         return (
             f"{subject} has {clean}, and worsens by over {limit} under {len(broken):,} of "
-            f"{counted(len(points), 'perturbation')}, most under {broken[0].perturbation}{unseen}{real}."
+            f"{pluralize(len(points), 'perturbation')}, most under {broken[0].perturbation}{unseen}{real}."
         )
     if open_ or not points:
         return (
-            f"The evidence does not suffice: {counted(result.used, 'row')} cannot show that {result.metric} "
+            f"The evidence does not suffice: {pluralize(result.used, 'row')} cannot show that {result.metric} "
             f"({written(result, best.score)} clean) stays within {limit} under {len(open_):,} of "
-            f"{counted(len(points), 'perturbation')}{real}."
+            f"{pluralize(len(points), 'perturbation')}{real}."
         )
-    tried = counted(len(points), "perturbation")
+    tried = pluralize(len(points), "perturbation")
     return (
         f"{subject} has {clean}, and stays within {limit} under the {tried} "
         f"tried{real.replace('; it also', ', but it')}."
@@ -109,10 +109,10 @@ def next_steps(result: StressResult) -> Iterator[str]:
     yield from _guards(result)
     broken = [point for point in _points(result) if point.status == "broken"]
     if silent := [point.perturbation for point in broken if point.silent]:
-        yield f"Monitor with fresh labels: a check of the inputs misses harmful {listing(silent, 4)}."
+        yield f"Monitor with fresh labels: a check of the inputs misses harmful {join_names(silent, 4)}."
     noticed = {own.perturbation for own in result.conditions if own.noticed and own.status == "broken"}
     if loud := [point.perturbation for point in broken if not point.silent and point.perturbation in noticed]:
-        yield f"Monitor the inputs for drift: that catches harmful {listing(loud, 4)}."
+        yield f"Monitor the inputs for drift: that catches harmful {join_names(loud, 4)}."
     if any(point.status == "open" for point in _points(result)):
         yield "Add labelled rows to settle the perturbations that are still open, if they can happen to you."
     yield "To ask whether clean results tell which rows are robust, write the outcomes with -o and run `suffice audit`."
@@ -121,7 +121,7 @@ def next_steps(result: StressResult) -> Iterator[str]:
 def _choice(result: StressResult) -> Iterator[str]:
     rivals = [own for own in result.models if own.model != result.recommended]
     if close := [own.model for own in rivals if own.behind_low is None or own.behind_low <= 0]:
-        yield f"Choose between {listing([result.recommended, *close])} on other grounds: stress does not separate them."
+        yield f"Choose between {join_names([result.recommended, *close])} on other grounds: stress does not separate them."
     elif rivals:
         lead = written_drop(result, min(own.behind or 0 for own in rivals))
         yield f"Prefer {result.recommended}: over these perturbations it leads by {lead} on average."
@@ -131,12 +131,12 @@ def _guards(result: StressResult) -> Iterator[str]:
     harms = [own for own in result.columns if own.model == result.recommended and (own.low or 0) > 0]
     crashes = [own.column for own in harms if own.change == "emptied" and (own.failed_rate or 0) >= _MOSTLY]
     if crashes:
-        yield f"Fill or refuse empty cells before the model, which fails on them in {listing(crashes, 4)}."
+        yield f"Fill or refuse empty cells before the model, which fails on them in {join_names(crashes, 4)}."
     if relied := list(
         dict.fromkeys(own.column for own in harms if own.change == "shuffled" or own.column not in crashes)
     ):
         most = written_drop(result, next(own.drop for own in harms if own.column == relied[0]))
-        yield f"Guard {listing(relied[:3])}: a wrong or empty column costs up to {most}."
+        yield f"Guard {join_names(relied[:3])}: a wrong or empty column costs up to {most}."
     for stage in result.stages:
         if stage.at_fault and stage.model == result.recommended:
             yield f"Look at the pipeline's stage {stage.stage}: the harm starts there."

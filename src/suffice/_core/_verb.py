@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._files import check_writable
+from suffice._base._format import join_names, quoted
 from suffice._base._source import Reading, Source
-from suffice._base._words import listing, quoted
-from suffice._contract._kinds import Kind
-from suffice._contract._options import DEFAULTS, General, ReadingOptions
-from suffice._contract._result import Result
-from suffice._contract._result_options import ResultOptions, WithResults
+from suffice._core._option_types import OptionType
+from suffice._core._options import DEFAULTS, General, ReadingOptions
+from suffice._core._result import Result
+from suffice._core._result_options import ResultOptions, WithResults
 
 if TYPE_CHECKING:
-    from suffice._contract._gate import Requirement
+    from suffice._core._gate import Requirement
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=Result)
@@ -45,7 +45,7 @@ class Option:
     """One argument of a verb."""
 
     name: str
-    kind: Kind
+    kind: OptionType
     default: Any = None
     required: bool = False
     positional: bool = False
@@ -102,7 +102,7 @@ class Verb:
         self._check_outputs(values)
         requirement = None
         if values["require"] is not None:
-            from suffice._contract._gate import Requirement
+            from suffice._core._gate import Requirement
 
             requirement = Requirement(values["require"])
         with self._naming_damaged_files(values):
@@ -117,7 +117,7 @@ class Verb:
             cause = str(error).partition("\n")[0]
             if not type(error).__module__.startswith("polars") or "parquet" not in cause.lower():
                 raise
-            names = listing([path.name for _, path in self._paths(values, "table")]) or "the table"
+            names = join_names([path.name for _, path in self._paths(values, "table")]) or "the table"
             raise InputError(f"Cannot read {names}: {cause}. Check that the file is whole and readable.") from error
 
     def _finish(self, result: Result, values: Mapping[str, Any], requirement: "Requirement | None") -> Result:
@@ -173,7 +173,7 @@ VERBS: dict[str, Verb] = {}
 def verb(question: Question, *, example: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Declare a function as a verb.
 
-    Each parameter is `Annotated` with its `Kind`. The body gets checked values, each table as a `Source`,
+    Each parameter is `Annotated` with its `OptionType`. The body gets checked values, each table as a `Source`,
     and every common option in `**common`. It imports numeric libraries itself, so that help stays quick.
     """
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from suffice import Finding, InputError, Result
-from suffice._contract._gate import Requirement
+from suffice._core._gate import Requirement
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from suffice._base._findings import Finding
-from suffice._base._words import listing, number, percent
+from suffice._base._format import join_names, number, percent
 from suffice.completeness._complete.curve import Goal, Spending
-from suffice.completeness._complete.request import Request
+from suffice.completeness._complete.request import CompleteOptions
 from suffice.completeness._complete.result import CompleteResult, CurvePoint
 
 ORACLE_DOUBT = "The oracle picks probes by the held-out actions, so it is only a bound that no real policy can promise."
@@ -45,7 +45,7 @@ def verdict(result: CompleteResult) -> str:
     else:
         point = next(point for point in result.curve if point.budget == result.completion_cost)
         mostly = "" if point.probes_share == 1 else "most often "
-        panel = f"Probes costing {number(point.budget)} a candidate ({mostly}{listing(point.probes)}) reach"
+        panel = f"Probes costing {number(point.budget)} a candidate ({mostly}{join_names(point.probes)}) reach"
         text = f"{panel if point.probes or point.budget else 'The evidence alone reaches'} {goal}: {_figures(point)}"
     if result.policy == "oracle":
         text += ", and that is only the oracle's bound"
@@ -64,7 +64,7 @@ def _figures(point: CurvePoint) -> str:
     )
 
 
-def findings(result: CompleteResult, request: Request, exhaustive: int) -> list[Finding]:
+def findings(result: CompleteResult, request: CompleteOptions, exhaustive: int) -> list[Finding]:
     found = []
     if result.policy == "oracle":
         found.append(Finding("oracle-is-a-bound", ORACLE_DOUBT, "warning"))

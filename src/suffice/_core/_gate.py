@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from suffice._base._errors import InputError, did_you_mean
-from suffice._base._words import cell, listing, number, percent, quoted
-from suffice._contract._result import GateFigure, Outcome, Result
+from suffice._base._format import format_value, join_names, number, percent, quoted
+from suffice._core._result import GateFigure, Outcome, Result
 from suffice.tables._syntax import COMPARISONS, Node, parse
 
 R = TypeVar("R", bound=Result)
@@ -55,14 +55,16 @@ class Requirement:
         figures = {path: _figure(result, path, value, each) for path, value in named.items()}
         judge = _Judge({name: [figures[path] for path in matches] for name, matches in found.items()})
         holds = judge.truth(self._tree)
-        doubts = [why for under, why in result._doubts.items() if any(path[: len(under)] == under for path in named)]
-        doubts += [finding.message for finding in result.findings if finding.level == "error"]
-        if holds and doubts:
+        gate_blockers = [
+            why for under, why in result._gate_blockers.items() if any(path[: len(under)] == under for path in named)
+        ]
+        gate_blockers += [finding.message for finding in result.findings if finding.level == "error"]
+        if holds and gate_blockers:
             holds = None
         facts = "; ".join(_described(figure) for figure in list(figures.values())[:6])
         level = f" Intervals hold together at {percent(confidence)} confidence." if estimates else ""
         reason = f"Required {self._text}. Found: {facts}.{level}" + (
-            f" {doubts[0]}" if holds is None and doubts else ""
+            f" {gate_blockers[0]}" if holds is None and gate_blockers else ""
         )
         # A verb with a gate of its own must pass both.
         gate = all_of([_OUTCOMES[holds], *filter(None, [result.gate])])
@@ -89,7 +91,7 @@ def _look_up(value: Any, wanted: Path, path: Path) -> Iterator[tuple[Path, Any]]
     else:
         known = [name for name in value if name not in ("findings", "settings")] if isinstance(value, dict) else []
         hint = did_you_mean(str(wanted[0]), known) if wanted else ""
-        choices = f" There are: {listing(known, 40)}." if known else ""
+        choices = f" There are: {join_names(known, 40)}." if known else ""
         raise InputError(f"--require: the result has no figure {quoted(_written(path + wanted))}.{hint}{choices}")
 
 
@@ -119,7 +121,7 @@ def _described(figure: GateFigure) -> str:
     if figure.value is None:
         return f"{figure.name} is unknown"
     if isinstance(figure.value, str | bool):
-        return f"{figure.name} is {cell(figure.value)}"
+        return f"{figure.name} is {format_value(figure.value)}"
     if (figure.low, figure.high) == (-math.inf, math.inf):
         return f"{figure.name} is {number(figure.value, 4)}, with nothing to show how sure that is"
     span = "" if figure.low == figure.high else f" ({number(figure.low, 4)} to {number(figure.high, 4)})"

@@ -30,12 +30,12 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:.{digits}g}"
 
 
-def counted(count: int, singular: str, plural: str | None = None) -> str:
+def pluralize(count: int, singular: str, plural: str | None = None) -> str:
     """'1 row', '1,200 rows'."""
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
 
-def listing(names: Sequence[object], most: int = 6) -> str:
+def join_names(names: Sequence[object], most: int = 6) -> str:
     """'a, b and c', cut short after `most` names."""
     shown = [str(name) for name in names[:most]]
     if len(names) > most:
@@ -43,7 +43,7 @@ def listing(names: Sequence[object], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
-def cell(value: object) -> str:
+def format_value(value: object) -> str:
     """A table's value as a person would write it."""
     if value is None:
         return "empty"

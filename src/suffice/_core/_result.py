@@ -60,7 +60,7 @@ class Result:
     """The tidy tables. The first is the one that `save` writes."""
     _intervals: Mapping[tuple[str | int, ...], IntervalAt] = internal(dict)
     """For gates: the interval of each figure that is an estimate, by its path in `to_dict()`."""
-    _doubts: Mapping[tuple[str | int, ...], str] = internal(dict)
+    _gate_blockers: Mapping[tuple[str | int, ...], str] = internal(dict)
     """For gates: why the figures under a path cannot support a pass. The empty path is the whole result."""
 
     @property

@@ -21,7 +21,7 @@ class Strengths:
     covariance: Floats
     independent_covariance: Floats
     """Were all battles independent. A few clusters can suggest less, by luck."""
-    freedom: float
+    df: float
     is_penalised: bool
 
 
@@ -69,12 +69,12 @@ def fit_strengths(
     if halve_ties and not is_penalised and len(first) >= 50 * models:
         # Half wins vary less than the coin flips that the likelihood assumes.
         independent = covariance = inverse @ (pulls.T @ pulls).toarray() @ inverse.T
-    freedom = math.inf
+    df = math.inf
     if clusters is not None:
         members = sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
         shares = cluster_sums(np.ones(len(clusters)), clusters) / len(clusters)
-        freedom = covariance_of_means(outcomes[:, None], clusters)[1]
+        df = covariance_of_means(outcomes[:, None], clusters)[1]
         sums = (members @ pulls) * (1 / np.sqrt(np.where(shares < 1, 1 - shares, np.nan)))[:, None]
-        covariance = inverse @ (sums.T @ sums).toarray() @ inverse.T + 0 * freedom
+        covariance = inverse @ (sums.T @ sums).toarray() @ inverse.T + 0 * df
     tie_rate = math.exp(values[-1]) if has_ties else None
-    return Strengths(values[:-1], tie_rate, covariance, independent, freedom, bool(is_penalised))
+    return Strengths(values[:-1], tie_rate, covariance, independent, df, bool(is_penalised))

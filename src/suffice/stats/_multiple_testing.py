@@ -16,7 +16,7 @@ _FEWEST_DRAWS = 4_000
 
 
 @dataclass(frozen=True)
-class Family:
+class AdjustedPValues:
     """Two-sided p-values, adjusted so that the chance of any wrong claim of direction is at most the level."""
 
     p_values: Floats
@@ -32,7 +32,7 @@ class Family:
         return float(np.clip(level, bonferroni, 1 - confidence))
 
 
-def adjust(p_values: Floats, differences: Floats, covariance: Floats | None, seed: int) -> Family:
+def adjust(p_values: Floats, differences: Floats, covariance: Floats | None, seed: int) -> AdjustedPValues:
     """With the scores' covariance, the adjustment allows for their correlation. Without it, it is Holm's."""
     tested = np.flatnonzero(~np.isnan(p_values))
     order = tested[np.argsort(p_values[tested], kind="stable")]
@@ -48,7 +48,7 @@ def adjust(p_values: Floats, differences: Floats, covariance: Floats | None, see
         steps = np.clip((reached + 1) / (draws + 1), raw, steps)
     adjusted = np.full(len(p_values), np.nan)
     adjusted[order] = np.minimum(1, np.maximum.accumulate(steps))
-    return Family(adjusted, largest)
+    return AdjustedPValues(adjusted, largest)
 
 
 def normal_draws(covariance: Floats, draws: int, seed: int) -> Floats:

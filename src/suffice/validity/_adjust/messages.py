@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from suffice._base._words import counted, listing
+from suffice._base._format import join_names, pluralize
 from suffice.validity._adjust.result import Agreement, Figure, Lead
 
 NO_AFTER = (
@@ -51,7 +51,7 @@ def _of_leads(leads: list[Lead]) -> str:
     if len(leads) == 1:
         moves = f"it goes from {leads[0].before.value:.3f} to {written(leads[0].after)}"
         return f"The newer models' lead at equal compute {meaning(leads[0])}: {moves}."
-    parts = [f"{words} on {counted(count, 'benchmark')}" for words, count in Counter(map(meaning, leads)).items()]
+    parts = [f"{words} on {pluralize(count, 'benchmark')}" for words, count in Counter(map(meaning, leads)).items()]
     highs = [lead.after.high for lead in leads if lead.after and lead.after.high is not None]
     rest = f"; up to {max(highs):.3f} may remain" if len(highs) == len(leads) and max(highs) > 0 else ""
-    return f"The newer models' lead at equal compute {listing(parts)}{rest}."
+    return f"The newer models' lead at equal compute {join_names(parts)}{rest}."

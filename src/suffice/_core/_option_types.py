@@ -12,7 +12,7 @@ _STRINGS = {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "s
 
 
 @dataclass(frozen=True, eq=False)
-class Kind:
+class OptionType:
     """An option's meaning and the values that it takes."""
 
     help: str
@@ -76,52 +76,52 @@ as_share = _bounded(lambda value: 0 <= value <= 1)
 as_amount = _bounded(lambda value: value >= 0)
 
 
-def flag(help: str) -> Kind:
-    return Kind(help, "true or false", _as_flag, {"type": "boolean"}, "")
+def flag(help: str) -> OptionType:
+    return OptionType(help, "true or false", _as_flag, {"type": "boolean"}, "")
 
 
-def text(help: str, metavar: str = "TEXT") -> Kind:
-    return Kind(help, "text", _as_text, {"type": "string"}, metavar)
+def text(help: str, metavar: str = "TEXT") -> OptionType:
+    return OptionType(help, "text", _as_text, {"type": "string"}, metavar)
 
 
-def texts(help: str, metavar: str = "TEXT") -> Kind:
-    return Kind(help, "text or a list of texts", _as_texts, _STRINGS, metavar, repeatable=True)
+def texts(help: str, metavar: str = "TEXT") -> OptionType:
+    return OptionType(help, "text or a list of texts", _as_texts, _STRINGS, metavar, repeatable=True)
 
 
-def columns(help: str) -> Kind:
+def columns(help: str) -> OptionType:
     expects = "a column name, a glob or a list of them"
-    return Kind(help, expects, _as_texts, _STRINGS, "COLUMNS", repeatable=True)
+    return OptionType(help, expects, _as_texts, _STRINGS, "COLUMNS", repeatable=True)
 
 
-def choice(help: str, *choices: str) -> Kind:
+def choice(help: str, *choices: str) -> OptionType:
     def convert(value: Any) -> str:
         return choices[choices.index(value)]
 
-    return Kind(help, "one of " + ", ".join(choices), convert, {"enum": list(choices)}, "|".join(choices))
+    return OptionType(help, "one of " + ", ".join(choices), convert, {"enum": list(choices)}, "|".join(choices))
 
 
-def whole(help: str, least: int = 0, most: int = 2**53) -> Kind:
+def whole(help: str, least: int = 0, most: int = 2**53) -> OptionType:
     within = _bounded(lambda value: value == int(value) and least <= value <= most)
     expects = f"a whole number from {least:,} " + (f"to {most:,}" if most < 2**53 else "up")
     schema = {"type": "integer", "minimum": least, "maximum": most}
-    return Kind(help, expects, lambda value: int(within(value)), schema, "N")
+    return OptionType(help, expects, lambda value: int(within(value)), schema, "N")
 
 
-def fraction(help: str) -> Kind:
+def fraction(help: str) -> OptionType:
     schema = {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}
-    return Kind(help, "a fraction between 0 and 1, such as 0.05", as_fraction, schema, "RATE")
+    return OptionType(help, "a fraction between 0 and 1, such as 0.05", as_fraction, schema, "RATE")
 
 
-def share(help: str) -> Kind:
-    return Kind(help, "a share from 0 to 1", as_share, {"type": "number", "minimum": 0, "maximum": 1}, "RATE")
+def share(help: str) -> OptionType:
+    return OptionType(help, "a share from 0 to 1", as_share, {"type": "number", "minimum": 0, "maximum": 1}, "RATE")
 
 
-def amount(help: str) -> Kind:
-    return Kind(help, "a number, 0 or more", as_amount, {"type": "number", "minimum": 0}, "NUMBER")
+def amount(help: str) -> OptionType:
+    return OptionType(help, "a number, 0 or more", as_amount, {"type": "number", "minimum": 0}, "NUMBER")
 
 
-def real(help: str) -> Kind:
-    return Kind(help, "a finite number", _bounded(lambda _: True), {"type": "number"}, "NUMBER")
+def real(help: str) -> OptionType:
+    return OptionType(help, "a finite number", _bounded(lambda _: True), {"type": "number"}, "NUMBER")
 
 
 def named_numbers(
@@ -131,7 +131,7 @@ def named_numbers(
     each: Callable[[Any], float] = as_amount,
     bare: Callable[[str], tuple[str, Any]] | None = None,
     metavar: str = "NAME=NUMBER",
-) -> Kind:
+) -> OptionType:
     """Pairs such as 'A=1,B=2.5'. `bare` says what an entry without '=' means, if it is allowed."""
 
     def pair(entry: str) -> tuple[str, Any]:
@@ -153,22 +153,22 @@ def named_numbers(
 
     forms = [{"type": "object", "additionalProperties": {"type": "number"}}, {"type": "number"}]
     schema = {"anyOf": [*forms, *_STRINGS["anyOf"]]}
-    return Kind(help, f"written like {example}, each name once", convert, schema, metavar, repeatable=True)
+    return OptionType(help, f"written like {example}, each name once", convert, schema, metavar, repeatable=True)
 
 
-def table(help: str) -> Kind:
-    return Kind(help, "a table", lambda value: value, _STRINGS, "TABLE", role="table", repeatable=True)
+def table(help: str) -> OptionType:
+    return OptionType(help, "a table", lambda value: value, _STRINGS, "TABLE", role="table", repeatable=True)
 
 
-def input_file(help: str, metavar: str = "FILE") -> Kind:
+def input_file(help: str, metavar: str = "FILE") -> OptionType:
     """A stored file, or the object that it was saved from."""
-    return Kind(help, "a file", lambda value: value, {"type": "string"}, metavar, role="input")
+    return OptionType(help, "a file", lambda value: value, {"type": "string"}, metavar, role="input")
 
 
-def code(help: str) -> Kind:
+def code(help: str) -> OptionType:
     """Something to load and run, or the object itself."""
-    return Kind(help, "a model", lambda value: value, _STRINGS, "MODEL", role="input", runs_code=True)
+    return OptionType(help, "a model", lambda value: value, _STRINGS, "MODEL", role="input", runs_code=True)
 
 
-def output(help: str, metavar: str = "FILE") -> Kind:
-    return Kind(help, "a path", _as_path, {"type": "string"}, metavar, role="output")
+def output(help: str, metavar: str = "FILE") -> OptionType:
+    return OptionType(help, "a path", _as_path, {"type": "string"}, metavar, role="output")

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from suffice.stats._arrays import Floats
-from suffice.stats._ranks import normal_draws
+from suffice.stats._multiple_testing import normal_draws
 
 _DRAWS = 10_000
 _FAR = 1e6

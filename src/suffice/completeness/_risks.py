@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from suffice._base._errors import InputError
-from suffice._base._words import cell, listing, quoted
-from suffice.stats._risk_control import Limits
+from suffice._base._format import format_value, join_names, quoted
+from suffice.stats._risk_control import RiskTargets
 from suffice.tables._columns import TRUTH_WORDS
 
 
@@ -15,19 +15,19 @@ def limits_of(
     false_rate: float | None,
     miss: Mapping[str, float] | None,
     confidence: float,
-) -> Limits:
+) -> RiskTargets:
     by_code = {action_code(value, actions, "--miss"): rate for value, rate in (miss or {}).items()}
     if len(by_code) < len(miss or {}):
         raise InputError("--miss names the same action twice. Give one rate for each.")
-    return Limits(risk, false_rate, by_code, confidence)
+    return RiskTargets(risk, false_rate, by_code, confidence)
 
 
 def action_code(written: str, actions: Sequence[Any], option: str) -> int:
     """The position of the action that the user means: as written, or in another spelling of it."""
-    for form in (cell, _spelled_plainly):
+    for form in (format_value, _spelled_plainly):
         if len(found := [code for code, action in enumerate(actions) if form(action) == form(written)]) == 1:
             return found[0]
-    known = listing([quoted(cell(action)) for action in actions], 12)
+    known = join_names([quoted(format_value(action)) for action in actions], 12)
     raise InputError(f"{option} names the action {quoted(written)}, which no usable row has. The actions are {known}.")
 
 
@@ -44,14 +44,14 @@ def _exactly(rate: float) -> str:
     return f"{100 * rate:.10f}".rstrip("0").rstrip(".") + "%"
 
 
-def promise(limits: Limits, action: str, actions: Sequence[Any]) -> str:
+def guarantee_text(limits: RiskTargets, action: str, actions: Sequence[Any]) -> str:
     """The guarantees as a clause, starting in lower case."""
     likely = [] if limits.risk is None else [f"at most {_exactly(limits.risk)} of the decisions are wrong"]
     likely += [
-        f"at most {_exactly(rate)} of the candidates whose {action} is {cell(actions[code])} get a wrong decision"
+        f"at most {_exactly(rate)} of the candidates whose {action} is {format_value(actions[code])} get a wrong decision"
         for code, rate in limits.miss.items()
     ]
-    parts = [f"with {_exactly(limits.confidence)} confidence, {listing(likely, len(likely))}"] if likely else []
+    parts = [f"with {_exactly(limits.confidence)} confidence, {join_names(likely, len(likely))}"] if likely else []
     if limits.false_rate is not None:
         parts.append(
             f"on average over calibration sets, at most {_exactly(limits.false_rate)} of all candidates get a wrong "
@@ -60,10 +60,10 @@ def promise(limits: Limits, action: str, actions: Sequence[Any]) -> str:
     return "; ".join(parts)
 
 
-def assumptions(limits: Limits, cluster: Sequence[str], drops_incomplete: bool) -> tuple[str, ...]:
+def assumptions(limits: RiskTargets, cluster: Sequence[str], drops_incomplete: bool) -> tuple[str, ...]:
     if cluster:
         sampling = (
-            f"Clusters ({listing(cluster)}) are independent and drawn from one population. The guarantee covers a "
+            f"Clusters ({join_names(cluster)}) are independent and drawn from one population. The guarantee covers a "
             "random row of a new cluster, so every cluster counts equally, whatever its size."
         )
     else:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._words import counted, number, percent
+from suffice._base._format import number, percent, pluralize
 from suffice.validity._labels.result import LabelsResult
 from suffice.validity._labels.votes import EMPTY, Votes
 
@@ -55,8 +55,8 @@ def verdict(result: LabelsResult) -> str:
         parts.append(f"against one vote, no model can expect over {percent(result.ceiling.high)}")
     if result.budget:
         parts.append(
-            f"the budget is best spent on {counted(result.budget.items, 'item')} with "
-            f"{counted(result.budget.votes, 'vote')} each"
+            f"the budget is best spent on {pluralize(result.budget.items, 'item')} with "
+            f"{pluralize(result.budget.votes, 'vote')} each"
         )
     return "; ".join(parts) + "."
 
@@ -70,21 +70,26 @@ def findings(result: LabelsResult, votes: Votes, has_purse: bool) -> Iterator[Fi
         yield Finding("low-agreement", message, "warning")
     if single := int((votes.sizes < 2).sum()):
         yield Finding(
-            "single-votes", f"Agreement leaves out {counted(single, 'item')} with one vote.", details={"items": single}
+            "single-votes",
+            f"Agreement leaves out {pluralize(single, 'item')} with one vote.",
+            details={"items": single},
         )
     if result.ties and votes.values is None:
         message = (
-            f"The top vote is tied on {counted(result.ties, 'item')}. The table gives no majority there, and scores "
+            f"The top vote is tied on {pluralize(result.ties, 'item')}. The table gives no majority there, and scores "
             "count each tied label equally."
         )
         yield Finding("tied-votes", message, details={"items": result.ties})
     if votes.truth is not None and (bare := int((votes.truth == EMPTY).sum())):
-        message = f"Errors and the models' scores leave out {counted(bare, 'item')} without a truth."
+        message = f"Errors and the models' scores leave out {pluralize(bare, 'item')} without a truth."
         yield Finding("truth-empty", message, "warning", {"items": bare})
     if empty := int((votes.predictions == EMPTY).sum()):
         fate = "They count as wrong" if votes.values is None else "Their items are left out of every model's score"
         yield Finding(
-            "predictions-empty", f"The models lack {counted(empty, 'prediction')}. {fate}.", "warning", {"cells": empty}
+            "predictions-empty",
+            f"The models lack {pluralize(empty, 'prediction')}. {fate}.",
+            "warning",
+            {"cells": empty},
         )
     yield from _odd_raters(result)
     if result.ranking and result.ranking.status == "reverses":
@@ -103,5 +108,5 @@ def _odd_raters(result: LabelsResult) -> Iterator[Finding]:
         return
     limit = 1.5 * float(np.median(known))
     if odd := [own.rater for own in result.raters if own.votes >= 20 and (own.disagreement_low or 0) > limit > 0]:
-        message = f"Check the work of {counted(len(odd), 'rater')}, with over 1.5 times the usual disagreement."
+        message = f"Check the work of {pluralize(len(odd), 'rater')}, with over 1.5 times the usual disagreement."
         yield Finding("odd-raters", message, "warning", examples=tuple(odd[:3]))

@@ -1,6 +1,6 @@
 """The verdict of a ranking."""
 
-from suffice._base._words import counted, number, percent
+from suffice._base._format import number, percent, pluralize
 from suffice.leaderboards._rank.result import Choices, RankResult
 
 
@@ -47,7 +47,7 @@ def _standing(result: RankResult) -> str:
 
 
 def _choices(choices: Choices) -> str:
-    analyses = counted(len(choices.analyses), "analysis", "analyses")
+    analyses = pluralize(len(choices.analyses), "analysis", "analyses")
     if choices.status == "survives":
         better, worse = (choices.a, choices.b) if choices.share_for_a else (choices.b, choices.a)
         return f"{better} beats {worse} in each of {analyses}"

@@ -1,0 +1,63 @@
+"""Options that say where a table keeps its models' results. Whatever is left out is guessed, and the guess stated."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, TypedDict
+
+from suffice._core import _option_types as option_types
+from suffice._core._options import Common, Names
+
+ResultsInput = Annotated[
+    Any,
+    option_types.table("Models' results: a table or dataframe, or logs of lm-evaluation-harness, Inspect or HELM."),
+]
+
+
+class ResultOptions(TypedDict, total=False):
+    model: Annotated[Names | None, option_types.columns("The column, or columns, that name the model.")]
+    item: Annotated[Names | None, option_types.columns("The column, or columns, that name the test item.")]
+    score: Annotated[Names | None, option_types.columns("The column with the score, or with --truth the prediction.")]
+    models: Annotated[
+        Names | None, option_types.columns("The models: columns of a table with a row for each item, or names to keep.")
+    ]
+    task: Annotated[Names | None, option_types.columns("The column that names each item's task.")]
+    tasks: Annotated[
+        Names | None, option_types.columns("The tasks: columns of a table with a row for each model, or names to keep.")
+    ]
+    truth: Annotated[
+        Names | None, option_types.columns("The column of true labels, where the models' cells are predictions.")
+    ]
+    metric: Annotated[
+        str | None,
+        option_types.text(
+            "With --truth: accuracy, f1, auc, log-loss, brier, mae, rmse or cost. Otherwise, which recorded metric.",
+            "NAME",
+        ),
+    ]
+    filter: Annotated[str | None, option_types.text("Which answer filter of a log to read.", "NAME")]
+    split: Annotated[str | None, option_types.text("Which split of a log to read.", "NAME")]
+    where: Annotated[str | None, option_types.text("Keep only the rows for which this holds.", "EXPRESSION")]
+    cluster: Annotated[
+        Names | None, option_types.columns("The column that groups related items, such as a repository.")
+    ]
+    lower_is_better: Annotated[bool, option_types.flag("The scores are losses.")]
+    losses: Annotated[Names | None, option_types.columns("The tasks on which lower is better, where only some are so.")]
+    positive: Annotated[
+        Names | None, option_types.texts("The label that probabilities, F1 and AUC are about.", "VALUE")
+    ]
+    threshold: Annotated[
+        float | None, option_types.real("A score above this predicts the positive label. Default: 0.5.")
+    ]
+    miss_cost: Annotated[
+        Mapping[Any, float] | str | None,
+        option_types.named_numbers(
+            "The cost of getting an item of this label wrong; other errors cost 1.",
+            example="toxic=10",
+            metavar="VALUE=COST",
+        ),
+    ]
+    size: Annotated[Names | None, option_types.texts("For published totals: the number of items, or its column.", "N")]
+    unit: Annotated[str | None, option_types.choice("What published totals are.", "fraction", "percent", "count")]
+
+
+class WithResults(Common, ResultOptions, total=False):
+    """Options of every verb that reads models' results."""
