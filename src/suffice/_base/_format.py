@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 UNKNOWN = "n/a"
 # Control characters, and the marks that reorder the text around them.
@@ -28,6 +28,23 @@ def number(value: float | None, digits: int = 3) -> str:
     if math.isfinite(value) and abs(value) < 1e15 and (value == int(value) or abs(value) >= 10 ** (digits - 1)):
         return f"{value + 0:,.0f}"
     return f"{value:.{digits}g}"
+
+
+def format_score(value: float | None, is_share: bool, digits: int = 3) -> str:
+    """A score: a percentage if it is a share of items, else a number."""
+    return percent(value) if is_share else number(value, digits)
+
+
+def format_gap(gap: float | None, is_share: bool) -> str:
+    """A difference of scores: in percentage points if they are shares."""
+    if gap is None or not is_share:
+        return number(gap)
+    points = number(100 * gap)
+    return f"{points} point{'' if points == '1' else 's'}"
+
+
+def format_interval(low: float | None, high: float | None, write: Callable[[float], str] = number) -> str:
+    return "not estimable" if low is None or high is None else f"{write(low)} to {write(high)}"
 
 
 def pluralize(count: int, singular: str, plural: str | None = None) -> str:

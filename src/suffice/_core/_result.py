@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -31,6 +31,15 @@ class GateFigure:
     high: float | None
 
 
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """An estimate with its confidence limits. None stands for 'not estimable'."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+
 def internal(factory: Callable[[], Any]) -> Any:
     """A field that stays out of the JSON, the repr and comparisons. Its name starts with an underscore."""
     return field(default_factory=factory, repr=False, compare=False)
@@ -45,7 +54,8 @@ class Result:
     _aggregates: ClassVar[tuple[str, ...]] = ()
     """The lists and mappings, at any depth, that describe no row or small group, and so survive redaction."""
 
-    verdict: str
+    verdict: str = ""
+    next_steps: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     used: int = 0
@@ -63,6 +73,19 @@ class Result:
     _gate_blockers: Mapping[tuple[str | int, ...], str] = internal(dict)
     """For gates: why the figures under a path cannot support a pass. The empty path is the whole result."""
 
+    def __post_init__(self) -> None:
+        # The words are made from the figures, so a result is whole as soon as it is built.
+        if not self.verdict:
+            object.__setattr__(self, "verdict", self._verdict())
+        if not self.next_steps:
+            object.__setattr__(self, "next_steps", tuple(self._next_steps()))
+
+    def _verdict(self) -> str:
+        return ""
+
+    def _next_steps(self) -> Iterable[str]:
+        return ()
+
     @property
     def dropped(self) -> int:
         return sum(self.dropped_reasons.values())
@@ -79,7 +102,7 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON values: what `--json` prints."""
         values: dict[str, Any] = plain(self)
-        closing = ["gate", "gate_reason", "gate_figures", "findings", "settings"]
+        closing = ["gate", "gate_reason", "gate_figures", "next_steps", "findings", "settings"]
         last = {name: values.pop(name) for name in closing}
         if self.gate is None:
             last = {name: value for name, value in last.items() if not name.startswith("gate")}

@@ -178,7 +178,8 @@ def verb(question: Question, *, example: str) -> Callable[[Callable[P, R]], Call
     """
 
     def declare(body: Callable[P, R]) -> Callable[P, R]:
-        summary, _, description = inspect.cleandoc(body.__doc__ or "").partition("\n\n")
+        prose, heading, sections = inspect.cleandoc(body.__doc__ or "").partition("\n\nReturns\n-------\n")
+        summary, _, description = prose.partition("\n\n")
         options = {option.name: option for option in _options(body)}
         declared = Verb(body.__name__, question, summary, description, example, options, body)
         VERBS[declared.name] = declared
@@ -190,7 +191,7 @@ def verb(question: Question, *, example: str) -> Callable[[Callable[P, R]], Call
                 raise TypeError(f"{declared.name}() takes only {leading} by position, and each once")
             return cast(R, declared.run({**dict(zip(leading, args, strict=False)), **kwargs}))
 
-        function.__doc__ = _docstring(declared)
+        function.__doc__ = _docstring(declared) + heading + sections
         function.__module__ = "suffice"
         return function
 

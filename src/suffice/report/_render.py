@@ -1,5 +1,6 @@
 """From a result to its page, and from there to each form. A renderer is imported only when asked for."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import Literal
 
@@ -24,7 +25,7 @@ def page_of(result: Result) -> Page:
             raise
         return _generic_page(result)
     page: Page = module.view(result)
-    return page
+    return replace(page, next_steps=page.next_steps or result.next_steps)
 
 
 def render(result: Result, form: Form) -> str:
