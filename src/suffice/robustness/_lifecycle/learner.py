@@ -17,6 +17,7 @@ from suffice.robustness._options import BUILT_IN
 from suffice.robustness._predict import Predictor
 from suffice.robustness._sample import Sample
 from suffice.stats._arrays import Floats
+from suffice.stats._encoding import column_encoder
 
 _ROWS_TO_SETTLE = 200
 
@@ -126,26 +127,19 @@ def load_recipe(given: Any) -> Any:
     return recipe
 
 
-def _binned(ranks: Floats) -> Floats:
-    return np.rint(254 * ranks)
-
-
 def built_in(name: str, dataset: Dataset) -> Any:
     """A plain model that copes with text and empty cells."""
-    from sklearn import compose, ensemble, impute, linear_model, pipeline, preprocessing
+    from sklearn import ensemble, linear_model, pipeline
 
     features, places = dataset.clean.features, {name: place for place, name in enumerate(dataset.native.names)}
-    texts = [places[name] for name in features if features[name].kind == "text"]
-    numbers = [places[name] for name in features if features[name].kind != "text"]
-    scaled = pipeline.make_pipeline(impute.SimpleImputer(keep_empty_features=True), preprocessing.StandardScaler())
-    if name == "boosting":
-        # Boosting's own binning is slow with weights, and is skipped for columns with at most 255 values.
-        ranks = preprocessing.QuantileTransformer(n_quantiles=255)
-        scaled = pipeline.make_pipeline(scaled[0], ranks, preprocessing.FunctionTransformer(_binned))
-    coded = preprocessing.OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=30, sparse_output=False)
+    encoder = column_encoder(
+        numbers=[places[name] for name in features if features[name].kind != "text"],
+        categories=[places[name] for name in features if features[name].kind == "text"],
+        scaling="bins" if name == "boosting" else "standard",
+    )
     if name == "linear":
         last = linear_model.LogisticRegression(max_iter=300) if dataset.labels else linear_model.Ridge(1e-3)
     else:
         kind = ensemble.HistGradientBoostingClassifier if dataset.labels else ensemble.HistGradientBoostingRegressor
         last = kind(max_iter=50, learning_rate=0.2, early_stopping=False)
-    return pipeline.make_pipeline(compose.make_column_transformer((scaled, numbers), (coded, texts)), last)
+    return pipeline.make_pipeline(encoder, last)

@@ -13,6 +13,7 @@ from suffice.robustness._models import described
 from suffice.robustness._native import native_of
 from suffice.robustness._sample import Sample, Texts
 from suffice.stats._arrays import Floats, Integers
+from suffice.stats._encoding import column_encoder
 from suffice.tables._columns import label_key
 
 Population = Callable[[Deployed], Sample]
@@ -35,14 +36,21 @@ def _chances(sample: Sample, training: Integers) -> Floats:
     """From a logistic regression, since the user's model may give no chances, or ones that it has memorised."""
     from sklearn.linear_model import LogisticRegression
 
-    columns: list[Any] = [np.zeros(len(sample))]
+    # The column of zeros leaves something to fit on when no input is usable.
+    numbers: list[Floats] = [np.zeros(len(sample))]
+    categories, levels = [], []
     for name, cells in sample.columns.items():
         if isinstance(cells, Texts):
             codes, counts = np.unique(cells.codes, return_counts=True)
-            columns += [cells.codes == code for code in codes[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]]]
+            categories.append(cells.codes)
+            levels.append(np.sort(codes[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]]))
         elif name in sample.targets and (feature := sample.features[name]).spread > 0:
-            columns.append(np.clip(np.nan_to_num((cells - feature.centre) / feature.spread), -10, 10))
-    inputs, truth = np.column_stack(columns), sample.truth[training]
+            numbers.append(np.clip(np.nan_to_num((cells - feature.centre) / feature.spread), -10, 10))
+    places = range(len(numbers) + len(categories))
+    encoder = column_encoder(
+        numbers=places[: len(numbers)], categories=places[len(numbers) :], scaling="none", levels=levels
+    )
+    inputs, truth = encoder.fit_transform(np.column_stack([*numbers, *categories])), sample.truth[training]
     chance = np.full(len(sample), truth.mean())
     if np.ptp(truth):
         chance = LogisticRegression(solver="newton-cholesky").fit(inputs[training], truth).predict_proba(inputs)[:, 1]
