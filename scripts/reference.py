@@ -22,8 +22,10 @@ def _table(options: list[Option]) -> str:
 
 def _rest(verb: Verb) -> str:
     reads_results = any(option.group == "Reading results" for option in verb.options.values())
-    shared = {own.name for own in fields(suffice.Result)}
-    names = [f"`{own.name}`" for own in fields(result_of(verb)) if own.name not in shared and own.name[0] != "_"]
+    shared = {field.name for field in fields(suffice.Result)}
+    names = [
+        f"`{field.name}`" for field in fields(result_of(verb)) if field.name not in shared and field.name[0] != "_"
+    ]
     return (
         "It also takes the options for [reading results](#reading-results). " * reads_results
         + f"Fields: {', '.join(names)}."
@@ -31,7 +33,7 @@ def _rest(verb: Verb) -> str:
 
 
 def result_of(verb: Verb) -> type:
-    return getattr(suffice, verb.body.__annotations__["return"])
+    return getattr(suffice, verb.result_name)
 
 
 def reference() -> str:
@@ -44,13 +46,13 @@ def reference() -> str:
         parts.append(f"## {question.value}")
         for verb in VERBS.values():
             if verb.question is question:
-                own = [option for option in verb.options.values() if option.group == "Options"]
+                specific = [option for option in verb.options.values() if option.group == "Options"]
                 parts += [
                     f"### {verb.name}",
                     verb.summary,
                     verb.description,
                     f"    {verb.example}",
-                    _table(own),
+                    _table(specific),
                     _rest(verb),
                 ]
     for group in ("Reading results", "Every command", "Reading files"):

@@ -23,12 +23,12 @@ def _fields(kind: Any, path: str = "", within: tuple[Any, ...] = ()) -> Iterator
         return
     if dataclasses.is_dataclass(kind):
         owners = {
-            own.name: next(base for base in kind.__mro__ if own.name in getattr(base, "__annotations__", {}))
-            for own in dataclasses.fields(kind)
+            field.name: next(base for base in kind.__mro__ if field.name in getattr(base, "__annotations__", {}))
+            for field in dataclasses.fields(kind)
         }
         members = {name: _resolved(owner, name) for name, owner in owners.items() if name[0] != "_"}
     else:
-        members = {name: own.annotation for name, own in getattr(kind, "model_fields", {}).items()}
+        members = {name: field.annotation for name, field in getattr(kind, "model_fields", {}).items()}
     for name, member in members.items():
         yield path + name
         yield from _fields(member, f"{path}{name}.", (*within, kind))
@@ -46,19 +46,18 @@ def surface() -> dict[str, list[str]]:
     names = {"suffice": list(suffice.__all__)}
     for verb in VERBS.values():
         options = list(verb.options.values())
-        leading = [f"{place}:{own.name}" for place, own in enumerate(own for own in options if own.positional)]
-        choices = [f"{own.name}={value}" for own in options for value in own.kind.schema.get("enum", ())]
-        optional = [f"{own.name}?" for own in options if not own.required and own.group == "Options"]
+        leading = [
+            f"{place}:{option.name}" for place, option in enumerate(option for option in options if option.positional)
+        ]
+        choices = [f"{option.name}={value}" for option in options for value in option.kind.schema.get("enum", ())]
+        optional = [f"{option.name}?" for option in options if not option.required and option.group == "Options"]
         names[f"{verb.name}()"] = [*verb.options, *leading, *choices, *optional]
     for name in suffice.__all__:
         if dataclasses.is_dataclass(kind := getattr(suffice, name)):
-            own = {*_fields(kind), *(member for member in dir(kind) if member[0] != "_")}
-            names[name] = list(
-                own - set(_fields(suffice.Result)) if name != "Result" and issubclass(kind, suffice.Result) else own
-            )
+            names[name] = [*_fields(kind), *(member for member in dir(kind) if member[0] != "_")]
     sources = (path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py"))
     names["finding codes"] = [code for text in sources for code in re.findall(r'Finding\(\s*"([a-z-]+)"', text)]
-    return {group: sorted(set(own)) for group, own in sorted(names.items())}
+    return {group: sorted(set(members)) for group, members in sorted(names.items())}
 
 
 def recorded() -> dict[str, list[str]]:

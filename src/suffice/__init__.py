@@ -3,13 +3,14 @@
 The names in `__all__` are the public interface. Everything in the subpackages is private.
 """
 
+import typing as _typing
 from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._version import __version__
 from suffice._core._result import Result
+from suffice._core._verb import VERBS as _VERBS
 from suffice.completeness._audit import audit
 from suffice.completeness._bound import bound
 from suffice.completeness._certify import certify
@@ -31,7 +32,7 @@ from suffice.validity._labels import labels
 from suffice.validity._lint import lint
 from suffice.validity._overlap import overlap
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from suffice.completeness._audit.result import AuditResult
     from suffice.completeness._bound.result import BoundResult
     from suffice.completeness._certify.result import CertifyResult
@@ -107,33 +108,15 @@ __all__ = [
     "verify",
 ]
 
-# Result classes load on first use, since they bring in the numeric libraries.
-_LAZY = {
-    "JudgeResult": "suffice.validity._judge.result",
-    "LabelsResult": "suffice.validity._labels.result",
-    "AdjustResult": "suffice.validity._adjust.result",
-    "OverlapResult": "suffice.validity._overlap.result",
-    "AuditResult": "suffice.completeness._audit.result",
-    "BoundResult": "suffice.completeness._bound.result",
-    "CertifyResult": "suffice.completeness._certify.result",
-    "CompleteResult": "suffice.completeness._complete.result",
-    "DecideResult": "suffice.completeness._decide.result",
-    "MonitorResult": "suffice.completeness._monitor.result",
-    "RankResult": "suffice.leaderboards._rank.result",
-    "StressResult": "suffice.robustness._stress.result",
-    "LifecycleResult": "suffice.robustness._lifecycle.result",
-    "HoldoutResult": "suffice.validity._holdout.result",
-    "ReplayResult": "suffice.completeness._replay.result",
-    "PowerResult": "suffice.leaderboards._power.result",
-    "TransferResult": "suffice.leaderboards._transfer.result",
-    "LintResult": "suffice.validity._lint.result",
-    "LotteryResult": "suffice.leaderboards._lottery.result",
-    **dict.fromkeys(("DiffResult", "InitResult", "RunResult", "VerifyResult"), "suffice.study._results"),
-}
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not _typing.TYPE_CHECKING:
 
-
-def __getattr__(name: str) -> type:
-    if name not in _LAZY:
+    def __getattr__(name: str) -> type:
+        """Result classes load on first use, since they bring in the numeric libraries."""
+        for verb in _VERBS.values():
+            if verb.result_name == name:
+                return getattr(_import_module(verb.result_module), name)
         raise AttributeError(f"module 'suffice' has no attribute {name!r}")
-    found: type = getattr(_import_module(_LAZY[name]), name)
-    return found
+
+    def __dir__() -> list[str]:
+        return sorted(__all__)

@@ -8,7 +8,7 @@ import pytest
 from report_samples import WIDE_GRID, saying, showing, typical
 
 from suffice import Result
-from suffice.report._grids import numeric_columns
+from suffice.report._tables import numeric_columns
 from suffice.report._page import Table
 from suffice.report._terminal import print_result
 
@@ -111,7 +111,7 @@ import sys
 from suffice import Result
 from suffice.report._terminal import print_result
 print_result(type("Bare", (Result,), {"kind": "bare"})(verdict="Fine."))
-print(sorted({"altair", "jinja2", "numpy", "polars", "rich"} & set(sys.modules)))
+print(sorted({"altair", "jinja2", "numpy", "polars"} & set(sys.modules)))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout.splitlines()[-2:] == ["Fine.", "[]"]

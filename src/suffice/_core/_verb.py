@@ -1,6 +1,5 @@
 """A verb is declared once, as a function. The command line, study files and reference derive from that."""
 
-import functools
 import inspect
 import os
 import typing
@@ -17,6 +16,7 @@ from suffice._base._format import join_names, quoted
 from suffice._base._source import Reading, Source
 from suffice._core._option_types import OptionType
 from suffice._core._options import DEFAULTS, General, ReadingOptions
+from suffice._core._python_api import as_function
 from suffice._core._result import Result
 from suffice._core._result_options import ResultOptions, WithResults
 
@@ -50,6 +50,8 @@ class Option:
     required: bool = False
     positional: bool = False
     group: str = "Options"
+    annotation: Any = Any
+    """Its type in Python."""
 
     @property
     def flag(self) -> str:
@@ -88,6 +90,17 @@ class Verb:
     example: str
     options: Mapping[str, Option]
     body: Callable[..., Result]
+    python_notes: str = ""
+    """The docstring from `Returns` on, which the command line leaves out."""
+
+    @property
+    def result_name(self) -> str:
+        return str(self.body.__annotations__["return"])
+
+    @property
+    def result_module(self) -> str:
+        """A verb is a package with its result in result.py. Those of a study share two modules."""
+        return "suffice.study._results" if self.question is Question.STUDY else f"{self.body.__module__}.result"
 
     def check(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every option's value, checked, with the defaults filled in."""
@@ -178,22 +191,12 @@ def verb(question: Question, *, example: str) -> Callable[[Callable[P, R]], Call
     """
 
     def declare(body: Callable[P, R]) -> Callable[P, R]:
-        prose, heading, sections = inspect.cleandoc(body.__doc__ or "").partition("\n\nReturns\n-------\n")
-        summary, _, description = prose.partition("\n\n")
+        prose, heading, notes = inspect.cleandoc(body.__doc__ or "").partition("Returns\n-------\n")
+        summary, _, description = prose.strip().partition("\n\n")
         options = {option.name: option for option in _options(body)}
-        declared = Verb(body.__name__, question, summary, description, example, options, body)
+        declared = Verb(body.__name__, question, summary, description, example, options, body, heading + notes)
         VERBS[declared.name] = declared
-        leading = [name for name, option in options.items() if option.positional]
-
-        @functools.wraps(body)
-        def function(*args: P.args, **kwargs: P.kwargs) -> R:
-            if len(args) > len(leading) or set(leading[: len(args)]) & set(kwargs):
-                raise TypeError(f"{declared.name}() takes only {leading} by position, and each once")
-            return cast(R, declared.run({**dict(zip(leading, args, strict=False)), **kwargs}))
-
-        function.__doc__ = _docstring(declared) + heading + sections
-        function.__module__ = "suffice"
-        return function
+        return cast(Callable[P, R], as_function(declared))
 
     return declare
 
@@ -208,15 +211,11 @@ def _options(body: Callable[..., Any]) -> Iterator[Option]:
             required = parameter.default is parameter.empty
             reads_tables |= kind.role == "table"
             default = None if required else parameter.default
-            yield Option(name, kind, default, required, parameter.kind is not parameter.KEYWORD_ONLY)
+            positional = parameter.kind is not parameter.KEYWORD_ONLY
+            yield Option(name, kind, default, required, positional, annotation=parameter.annotation.__origin__)
     groups: dict[str, type] = {"Every command": General} | ({"Reading files": ReadingOptions} if reads_tables else {})
     if reads_results:
         groups["Reading results"] = ResultOptions
     for group, declared in groups.items():
         for name, hint in typing.get_type_hints(declared, include_extras=True).items():
-            yield Option(name, hint.__metadata__[0], DEFAULTS.get(name), group=group)
-
-
-def _docstring(declared: Verb) -> str:
-    parameters = [f"{name}\n    {option.kind.help}" for name, option in declared.options.items()]
-    return "\n".join([declared.summary, "", declared.description, "", "Parameters", "-" * 10, *parameters])
+            yield Option(name, hint.__metadata__[0], DEFAULTS.get(name), group=group, annotation=hint.__origin__)

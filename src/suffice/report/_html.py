@@ -13,8 +13,8 @@ from markupsafe import Markup
 from suffice._base._format import printable
 from suffice._base._version import __version__
 from suffice._core._result import Result
-from suffice.report import _grids as grids
 from suffice.report import _parts as parts
+from suffice.report import _tables as tables
 from suffice.report._chart_kinds import Chart
 from suffice.report._page import Bullets, Page, Paragraph, Table, Tree
 
@@ -67,7 +67,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(parts=parts, grids=grids, version=__version__)
+    environment.globals.update(parts=parts, tables=tables, version=__version__)
     for name, kind in {"paragraph": Paragraph, "bullets": Bullets, "grid": Table, "tree": Tree}.items():
         environment.tests[name] = lambda block, kind=kind: isinstance(block, kind)
     return environment

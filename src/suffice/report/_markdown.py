@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from suffice._base._format import printable
 from suffice._core._result import Result
 from suffice.report import _parts as parts
-from suffice.report._grids import numeric_columns, rows_left_out
 from suffice.report._page import Bullets, Page, Paragraph, Table, Tree
+from suffice.report._tables import numeric_columns, rows_left_out
 
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # An underscore inside a word is no markup. The last two would start a bare link.

@@ -33,7 +33,6 @@ def _write(lines: Sequence[TextLine], stream: TextIO) -> None:
     if stream.isatty() or os.environ.get("FORCE_COLOR"):
         _write_styled(lines, stream)
     else:
-        # Files and pipes get neither colour nor wrapping, so they need not pay for importing Rich.
         stream.write("".join(f"{line}\n" for line in lines))
     stream.flush()
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from rich.cells import cell_len, set_cell_size
+
 from suffice._base._format import printable
 from suffice._core._result import Result
 from suffice.report import _parts as parts
-from suffice.report._grids import rows_left_out
 from suffice.report._page import Bullets, Page, Paragraph, Stat, Table, Tone, Tree
-from suffice.report._text_grid import grid_lines, padded, width_of
+from suffice.report._tables import rows_left_out, text_lines
 
 PLAIN_WIDTH = 80
 _INDENT = "  "
@@ -71,12 +72,12 @@ def _gate(result: Result) -> list[TextLine]:
 
 def _figures(figures: Sequence[Stat], width: int) -> list[TextLine]:
     rows = [(printable(figure.label), printable(figure.value), printable(figure.note)) for figure in figures]
-    label_width = max((width_of(label) for label, _, _ in rows), default=0)
-    value_width = max((width_of(value) for _, value, _ in rows), default=0)
+    label_width = max((cell_len(label) for label, _, _ in rows), default=0)
+    value_width = max((cell_len(value) for _, value, _ in rows), default=0)
     lines = []
     for label, value, note in rows:
-        lead = f"{_INDENT}{padded(label, label_width)}  {padded(value, value_width, right=True)}  "
-        if width_of(lead) + (24 if note else 0) <= width:
+        lead = f"{_INDENT}{set_cell_size(label, label_width)}  {' ' * (value_width - cell_len(value))}{value}  "
+        if cell_len(lead) + (24 if note else 0) <= width:
             lines.append(TextLine(lead, note, "bold"))
         else:
             lines.append(TextLine(_INDENT, f"{label}: {value}", style="bold"))
@@ -103,7 +104,7 @@ def _block(block: Paragraph | Bullets | Table | Tree, width: int) -> Iterator[Te
     else:
         if block.caption:
             yield TextLine(_INDENT, printable(block.caption))
-        yield from (TextLine(_INDENT + line) for line in grid_lines(block, width - len(_INDENT)))
+        yield from (TextLine(_INDENT + line) for line in text_lines(block, width - len(_INDENT)))
         if left_out := rows_left_out(block, min(block.terminal_rows, len(block.rows))):
             yield TextLine(_INDENT, left_out)
 
