@@ -10,8 +10,7 @@ from scipy import ndimage, stats
 
 from suffice import InputError
 from suffice._base._source import Source
-from suffice.robustness._catalogue.base import VERSION
-from suffice.robustness._catalogue.columns import GRID
+from suffice.robustness._catalogue.base import GRID, VERSION
 from suffice.robustness._catalogue.missing import intercept
 from suffice.robustness._catalogue.select import CATALOGUE, select
 from suffice.robustness._dataset import DatasetColumns, load_dataset

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from suffice.robustness._context import set_up
 from suffice.robustness._dataset import DatasetColumns
 from suffice.robustness._diagnose.flips import smallest_flips
-from suffice.robustness._setup import set_up
 
 
 def flips_of(model, **columns):

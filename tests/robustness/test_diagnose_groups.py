@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from statsmodels.stats.proportion import confint_proportions_2indep
 
+from suffice.robustness._context import set_up
 from suffice.robustness._dataset import DatasetColumns
 from suffice.robustness._diagnose.shifts import real_shifts
 from suffice.robustness._diagnose.slices import worst_slices
-from suffice.robustness._setup import set_up
 
 
 def rule(table):
@@ -29,8 +29,8 @@ def bench_of(table, errors, metric=None, **roles):
 def test_planted_slices_are_confirmed():
     table = rows(4000)
     table.loc[::7, "z"] = np.nan
-    bench = bench_of(table, np.where((table.c == "b") & (table.x > 0), 0.6, 0.05))
-    entries, findings = worst_slices(bench, [np.where(table.z.isna(), 0.4, 0.9)])
+    context = bench_of(table, np.where((table.c == "b") & (table.x > 0), 0.6, 0.05))
+    entries, findings = worst_slices(context, [np.where(table.z.isna(), 0.4, 0.9)])
     clean, stress = (next(own for own in entries if own.under == under) for under in ("clean", "stress"))
     assert clean.condition.startswith("c is b and x > ")
     assert (clean.confirmed, stress.confirmed, stress.condition) == (True, True, "z is empty")
@@ -42,13 +42,13 @@ def test_planted_slices_are_confirmed():
 @pytest.mark.parametrize("kind", ["rare errors", "clustered", "skewed"])
 def test_noise_confirms_no_slice(kind):
     rng, table = np.random.default_rng(2), rows(600).assign(g=np.arange(600) // 15)
-    bench = bench_of(table, 0, ["mae"] if kind == "skewed" else None, cluster=["g"] if kind == "clustered" else None)
+    context = bench_of(table, 0, ["mae"] if kind == "skewed" else None, cluster=["g"] if kind == "clustered" else None)
     draw = {
         "rare errors": lambda: 1.0 * (rng.random(600) > 0.05),
         "clustered": lambda: 1.0 * (rng.random(600) < rng.beta(2, 1, 40)[table.g]),
         "skewed": lambda: rng.lognormal(size=600),
     }[kind]
-    runs = [worst_slices(replace(bench, seed=seed), [draw()])[0] for seed in range(100)]
+    runs = [worst_slices(replace(context, seed=seed), [draw()])[0] for seed in range(100)]
     assert all(runs)
     assert sum(any(own.confirmed for own in run) for run in runs) <= 5
 
@@ -68,9 +68,9 @@ def test_a_change_of_concept_breaks_late_periods_unnoticed():
 
 def test_drops_by_site_are_newcombes_intervals():
     table = rows(800)
-    bench = bench_of(table, np.where(table.c == "c", 0.4, 0.1), site=["c"])
-    right, own = bench.predictors[0].clean.values == bench.dataset.clean.truth, (table.c == "c").to_numpy()
-    shift = real_shifts(bench, {})[0][2]
+    context = bench_of(table, np.where(table.c == "c", 0.4, 0.1), site=["c"])
+    right, own = context.predictors[0].clean.values == context.dataset.clean.truth, (table.c == "c").to_numpy()
+    shift = real_shifts(context, {})[0][2]
     counts = right[~own].sum(), (~own).sum(), right[own].sum(), own.sum()
     assert (shift.group, shift.status) == ("c", "broken")
     assert (shift.drop_low, shift.drop_high) == pytest.approx(
@@ -80,11 +80,11 @@ def test_drops_by_site_are_newcombes_intervals():
 
 def test_drops_over_time_cover_together_when_errors_come_in_runs():
     rng, table = np.random.default_rng(3), rows(1600)
-    bench, missed = bench_of(table, 0, time=["t"], features=["x"]), 0
+    context, missed = bench_of(table, 0, time=["t"], features=["x"]), 0
     for _ in range(60):
         wrong = rng.random(1600) < np.repeat(rng.beta(2, 6, 80), 20)
-        bench.predictors[0].clean.values[:] = rule(table) ^ wrong
-        missed += any(not own.drop_low <= 0 <= own.drop_high for own in real_shifts(bench, {})[0][1:])
+        context.predictors[0].clean.values[:] = rule(table) ^ wrong
+        missed += any(not own.drop_low <= 0 <= own.drop_high for own in real_shifts(context, {})[0][1:])
     assert missed <= 5
 
 
@@ -99,10 +99,10 @@ def test_a_tiny_site_or_one_of_one_class_stays_open(metric):
 
 def test_domains_with_another_schema():
     roles = {"features": ["x", "c"]}
-    bench, other = bench_of(rows(500), 0.05, **roles), rows(500, seed=5)
+    context, other = bench_of(rows(500), 0.05, **roles), rows(500, seed=5)
     same, new = (bench_of(own, 0.05, **roles).dataset for own in (other, other.assign(c="secret")))
     text = set_up(rule, other.assign(y=rule(other), x="n"), DatasetColumns(target="y", **roles)).dataset
-    entries, findings = real_shifts(bench, {"same": same, "new": new, "text": text})
+    entries, findings = real_shifts(context, {"same": same, "new": new, "text": text})
     assert [(own.noticed, own.failed_rate) for own in entries] == [(False, 0), (True, 0), (True, 1)]
     assert [own.code for own in findings] == ["domain-schema", "domain-schema", "breaks-by-domain"]
     assert "secret" in findings[0].examples[0]
@@ -111,5 +111,5 @@ def test_domains_with_another_schema():
 
 def test_a_model_that_always_raises_holds_nowhere():
     table = rows(800)
-    bench = set_up(lambda t: t["absent"], table.assign(y=rule(table)), DatasetColumns(target="y", site=["c"]))
-    assert {(own.status, own.failed_rate) for own in real_shifts(bench, {})[0]} == {("open", 1)}
+    context = set_up(lambda t: t["absent"], table.assign(y=rule(table)), DatasetColumns(target="y", site=["c"]))
+    assert {(own.status, own.failed_rate) for own in real_shifts(context, {})[0]} == {("open", 1)}

@@ -10,10 +10,10 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
+from suffice.robustness._context import set_up
 from suffice.robustness._dataset import DatasetColumns
 from suffice.robustness._diagnose.stages import trace_stages
 from suffice.robustness._sample import Texts
-from suffice.robustness._setup import set_up
 
 X = pd.DataFrame(np.random.default_rng(0).uniform(-2, 2, size=(600, 4)), columns=[*"abcd"])
 Y = (X.a + X.b - X.c > 0).astype(int)
@@ -37,15 +37,15 @@ def refuse(table):
 
 
 def traced(model, table=X, y=Y, size=1.5):
-    bench = set_up(model.fit(table, y), table.assign(y=y), DatasetColumns(target="y"))
-    clean, rng = bench.dataset.clean, np.random.default_rng(1)
+    context = set_up(model.fit(table, y), table.assign(y=y), DatasetColumns(target="y"))
+    clean, rng = context.dataset.clean, np.random.default_rng(1)
     worst = {
         "noise": clean.with_columns({n: clean.numbers(n) + size * rng.normal(size=600) for n in "abcd"}),
         "gaps": clean.blanked({n: rng.random(600) < size / 5 for n in "abcd"}),
     }
     if "k" in table:
         worst["unseen"] = clean.with_columns({"k": Texts(np.full(600, 9), (*clean.columns["k"].labels, "new"))})
-    stages, findings = trace_stages(bench, [list(worst.items())])
+    stages, findings = trace_stages(context, [list(worst.items())])
     return stages, [own for own in stages if own.at_fault], findings
 
 

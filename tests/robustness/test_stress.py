@@ -161,16 +161,16 @@ def test_the_gate_knows_the_sample_size(rows, wrong, gate):
 def test_metrics_agree_with_scikit_learn():
     table = made().assign(y=lambda rows: (rows["x"] + np.random.default_rng(1).logistic(size=2000) > 0).astype(int))
     model = LogisticRegression().fit(table[["x", "idle"]], table["y"])
-    chances, y = model.predict_proba(table[["x", "idle"]])[:, 1], table["y"]
+    proba, y = model.predict_proba(table[["x", "idle"]])[:, 1], table["y"]
     result = quick(model, table, metric="auc,f1,log-loss,brier", threshold=0.3, miss_cost={1: 4})
-    (_, alarms), (misses, _) = metrics.confusion_matrix(y, chances > 0.3)
+    (_, alarms), (misses, _) = metrics.confusion_matrix(y, proba > 0.3)
     assert {point.metric: point.value for point in result.curves if not point.severity} == pytest.approx(
         {
-            "auc": metrics.roc_auc_score(y, chances),
-            "f1": metrics.f1_score(y, chances > 0.3),
-            "log-loss": metrics.log_loss(y, chances),
-            "brier": metrics.brier_score_loss(y, chances),
-            "accuracy": metrics.accuracy_score(y, chances > 0.3),
+            "auc": metrics.roc_auc_score(y, proba),
+            "f1": metrics.f1_score(y, proba > 0.3),
+            "log-loss": metrics.log_loss(y, proba),
+            "brier": metrics.brier_score_loss(y, proba),
+            "accuracy": metrics.accuracy_score(y, proba > 0.3),
             "cost": (alarms + 4 * misses) / 2000,
         }
     )

@@ -82,11 +82,11 @@ def test_an_open_question_does_not_pass_as_no_silent_break():
 
 
 def test_calibration_passes_no_gate_where_rows_failed():
-    def chances(table):
+    def proba(table):
         return 1 / (1 + np.exp(-50 * table["x"].to_numpy()))
 
     gate = "max(conditions.calibration_error) < 0.2"
-    gates = [quick(chances, perturbations=name, require=gate).gate for name in ("mcar=0.5", "gaussian=0.01")]
+    gates = [quick(proba, perturbations=name, require=gate).gate for name in ("mcar=0.5", "gaussian=0.01")]
     assert gates == ["inconclusive", "pass"]
 
 

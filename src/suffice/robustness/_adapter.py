@@ -98,11 +98,11 @@ class ModelAdapter:
         return self._settled_scores(build, rows, plain)
 
     def _settled_scores(self, build: Any, rows: int, plain: Any) -> "ModelAdapter":
-        is_own = self._scoring != "predict"
+        has_method = self._scoring != "predict"
         try:
-            scores = self._scores(self.raw(self._scoring, build()) if is_own else plain, rows)
+            scores = self._scores(self.raw(self._scoring, build()) if has_method else plain, rows)
         except (ValueError, TypeError):
-            if is_own and self.threshold is None:
+            if has_method and self.threshold is None:
                 return self  # Scores of another form, such as one for each pair of labels.
             raise InputError(
                 f"The model {quoted(self.name)} returned numbers that are neither the target's {len(self.labels):,} "
@@ -112,22 +112,22 @@ class ModelAdapter:
         are_probabilities = self._scoring != "decision_function" and bool(
             (known >= -1e-9).all() and np.allclose(known.sum(axis=1), 1, atol=1e-3)
         )
-        if not is_own and plain.ndim == 1 and not are_probabilities and self.threshold is None:
+        if not has_method and plain.ndim == 1 and not are_probabilities and self.threshold is None:
             raise InputError(
                 f"The model {quoted(self.name)} returned scores outside 0 to 1. Give --threshold, or --metric mae."
             )
-        asker = replace(self, output="scores", are_probabilities=are_probabilities)
+        adapter = replace(self, output="scores", are_probabilities=are_probabilities)
         # A model may have a threshold of its own, as a tuned classifier does.
-        is_plain = not is_own or self.threshold is not None or _follows_scores(self.model)
+        is_plain = not has_method or self.threshold is not None or _follows_scores(self.model)
         return (
-            asker
+            adapter
             if is_plain
             and (
-                not is_own
+                not has_method
                 or self.threshold is not None
-                or np.array_equal(asker._decided(scores), self._values(plain, rows))
+                or np.array_equal(adapter._decided(scores), self._values(plain, rows))
             )
-            else replace(asker, output="both")
+            else replace(adapter, output="both")
         )
 
     def _check_labels(self, seen: set[Any], keys: set[Any]) -> None:

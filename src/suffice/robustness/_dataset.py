@@ -10,12 +10,19 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._source import Source
-from suffice.robustness._features import pixels, with_columns, with_images
-from suffice.robustness._inputs import as_frame, input_names, table_of_array, time_order
+from suffice.robustness._columns import (
+    DatasetColumns,
+    as_frame,
+    input_names,
+    pixels,
+    read_truth,
+    table_of_array,
+    time_order,
+    with_columns,
+    with_images,
+)
 from suffice.robustness._native import Native, is_native, native_of
-from suffice.robustness._roles import DatasetColumns
 from suffice.robustness._sample import Cells, Sample, Texts, recoded
-from suffice.robustness._truth import read_truth
 from suffice.stats._arrays import Integers
 from suffice.tables._columns import as_text
 from suffice.tables._open import open_table

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -48,24 +48,32 @@ class Predictor:
     _refuses: dict[tuple[str, bool], bool] = field(default_factory=dict)
 
     @classmethod
-    def start(cls, asker: ModelAdapter, dataset: Dataset) -> "Predictor":
+    def start(cls, adapter: ModelAdapter, dataset: Dataset) -> "Predictor":
         clean = dataset.clean
         for rows in [np.arange(min(len(clean), 2000)), *_spread(np.arange(len(clean)), _HOPELESS)[:, None]]:
             try:
-                asker = asker.settled(lambda rows=rows: dataset.build(clean.take(rows)), len(rows))
+                adapter = adapter.settled(lambda rows=rows: dataset.build(clean.take(rows)), len(rows))
                 break
             except InputError:
                 raise
             except (Exception, SystemExit):
                 continue
-        predictor = cls(asker, dataset, asker.nothing(len(clean)))
+        predictor = cls(adapter, dataset, adapter.nothing(len(clean)))
         predictor.clean = predictor.answer(clean)
         predictor.is_steady = predictor._repeats_itself()
         return predictor
 
     @property
+    def adapter(self) -> ModelAdapter:
+        return self.asker
+
+    def with_adapter(self, adapter: ModelAdapter) -> "Predictor":
+        """The same model read in another way, with no clean answers. Its usage is shared."""
+        return replace(self, asker=adapter, clean=adapter.nothing(0))
+
+    @property
     def name(self) -> str:
-        return self.asker.name
+        return self.adapter.name
 
     def answer(self, sample: Sample, positions: Integers | None = None) -> Predictions:
         """`positions` says which clean rows these were, if they were, which makes failures quicker to find."""
@@ -74,7 +82,7 @@ class Predictor:
         self.usage.rows += len(sample)
         if (whole := self._tried(sample)) is not None:
             return whole
-        answers, unknown = self.asker.nothing(len(sample)), np.ones(len(sample), dtype=bool)
+        answers, unknown = self.adapter.nothing(len(sample)), np.ones(len(sample), dtype=bool)
         if positions is not None:
             unknown = sample.differs_from(self.dataset.clean.take(positions))
             answers.put(~unknown, self.clean.take(positions[~unknown]))
@@ -93,7 +101,7 @@ class Predictor:
             return True
         if again.scores is not None and self.clean.scores is not None:
             return bool(np.allclose(again.scores, self.clean.scores[rows], rtol=1e-3, atol=1e-3))
-        slack = 0.0 if self.asker.labels else 1e-3 * float(self.clean.values[answered].std())
+        slack = 0.0 if self.adapter.labels else 1e-3 * float(self.clean.values[answered].std())
         return bool(np.allclose(again.values, self.clean.values[rows], atol=slack))
 
     def _tried(self, sample: Sample, is_probe: bool = False) -> Predictions | None:
@@ -108,7 +116,7 @@ class Predictor:
 
         start = time.perf_counter()
         try:
-            return self.asker.ask(build, len(sample))
+            return self.adapter.ask(build, len(sample))
         except (Exception, SystemExit) as error:
             self.usage.error = self.usage.error or (None if is_probe else described(error))
             return None

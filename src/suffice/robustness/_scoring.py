@@ -23,14 +23,14 @@ _SUREST = 1e-15
 
 
 @dataclass(frozen=True)
-class Scored:
+class MetricValue:
     estimate: Estimate
     contributions: Floats
     """One for each row, kept or not. Their mean is the metric, and varies as it does."""
 
 
 @dataclass(frozen=True)
-class Change:
+class PairedDrop:
     """How much worse a metric got. Positive is worse, also for losses."""
 
     _paired: Differences
@@ -53,12 +53,24 @@ class Scorer:
     """The price of an error on each label."""
     clusters: Integers | None = None
 
+    @classmethod
+    def of(cls, name: str, labels: tuple[Any, ...], truth: Floats, miss_cost: Mapping[str, float] | None) -> "Scorer":
+        return cls(name, len(labels), (float(truth.min()), float(truth.max())), label_costs(labels, miss_cost))
+
     @property
     def is_loss(self) -> bool:
         return self.metric in LOSSES
 
     @property
+    def name(self) -> str:
+        return self.metric
+
+    @property
     def most(self) -> float | None:
+        return self.upper_bound
+
+    @property
+    def upper_bound(self) -> float | None:
         """The top of the metric's range, if it has one."""
         if self.metric == "cost":
             return float(self.costs.max()) or 1.0
@@ -91,49 +103,49 @@ class Scorer:
             return errors * errors if self.metric == "rmse" else errors
         if self.metric in ("log-loss", "brier"):
             assert answers.scores is not None
-            chance = answers.scores[np.arange(len(truth)), truth.astype(int)]
+            proba = answers.scores[np.arange(len(truth)), truth.astype(int)]
             if self.metric == "log-loss":
-                return np.asarray(-np.log(np.clip(np.nan_to_num(chance), _SUREST, 1)))
-            squares = np.nan_to_num((answers.scores**2).sum(axis=1) - 2 * chance + 1, nan=2.0)
+                return np.asarray(-np.log(np.clip(np.nan_to_num(proba), _SUREST, 1)))
+            squares = np.nan_to_num((answers.scores**2).sum(axis=1) - 2 * proba + 1, nan=2.0)
             return np.asarray(np.clip(squares, 0, 2) / (2 if self.labels == 2 else 1))
         right: Floats = (answers.values == truth).astype(float)
         return (1 - right) * self.costs[truth.astype(int)] if self.metric == "cost" else right
 
     def score(
         self, answers: Predictions, truth: Floats, kept: Booleans | None = None, clean: Predictions | None = None
-    ) -> Scored:
+    ) -> MetricValue:
         """`clean` holds the same rows' answers before they were perturbed."""
         if self.metric == "f1":
             answers = self._mistaken(answers, truth, clean or answers)
         if kept is not None:
             contributions = np.full(len(truth), np.nan)
             if not kept.any():
-                return Scored(Estimate(math.nan), contributions)
+                return MetricValue(Estimate(math.nan), contributions)
             part = self.on(kept).score(answers.take(kept), truth[kept])
             contributions[:] = value = part.estimate.value
             contributions[kept] += (part.contributions - value) / kept.mean()
-            return Scored(part.estimate, contributions)
+            return MetricValue(part.estimate, contributions)
         values = self.per_row(answers, truth)
         if self.metric == "rmse":
             estimate = metrics.rmse_estimate(values, self.clusters)
-            return Scored(estimate, metrics.rmse_influence(values[:, None])[:, 0] + estimate.value)
+            return MetricValue(estimate, metrics.rmse_influence(values[:, None])[:, 0] + estimate.value)
         if self.metric in ("f1", "auc"):
             return self._over_labels(answers, truth)
-        return Scored(mean_estimate(values, self.clusters, most=self.most), values)
+        return MetricValue(mean_estimate(values, self.clusters, most=self.upper_bound), values)
 
-    def change(self, before: Floats, after: Floats) -> Change:
+    def change(self, before: Floats, after: Floats) -> PairedDrop:
         """From two sets of contributions on the same rows."""
         both = np.column_stack([after, before] if self.is_loss else [before, after])
         if np.isnan(both).any():
-            return Change(Differences(*[np.full(1, np.nan)] * 5))
-        max_cost = (self.most or 0.0) if self.metric == "cost" else 0.0
+            return PairedDrop(Differences(*[np.full(1, np.nan)] * 5))
+        max_cost = (self.upper_bound or 0.0) if self.metric == "cost" else 0.0
         columns = PairedScores(
-            both.mean(axis=0), both, self.clusters, self.most == 1 and not max_cost, max_cost=max_cost
+            both.mean(axis=0), both, self.clusters, self.upper_bound == 1 and not max_cost, max_cost=max_cost
         )
         paired = compare(columns, np.array([0]), np.array([1]), seed=0)
         # Answers that are the same on every row leave nothing to estimate a spread from, and none to fear.
         is_same = np.isnan(paired.errors[0]) and columns.units > 1 and np.array_equal(before, after)
-        return Change(replace(paired, errors=np.array([np.ptp(before) / columns.units])) if is_same else paired)
+        return PairedDrop(replace(paired, errors=np.array([np.ptp(before) / columns.units])) if is_same else paired)
 
     def _mistaken(self, answers: Predictions, truth: Floats, clean: Predictions) -> Predictions:
         """Failures as wrong labels. A row that was wrong already keeps its label, or failing would raise precision."""
@@ -141,7 +153,7 @@ class Scorer:
         wrong = np.where(clean.failed | (clean.values == truth), other, clean.values)
         return Predictions(np.where(answers.failed, wrong, answers.values))
 
-    def _over_labels(self, answers: Predictions, truth: Floats) -> Scored:
+    def _over_labels(self, answers: Predictions, truth: Floats) -> MetricValue:
         if self.metric == "f1":
             classes = answers.values[:, None]
             value, influence = (
@@ -149,7 +161,7 @@ class Scorer:
                 metrics.f1_influence(truth, classes, self.labels),
             )
         elif np.ptp(truth) == 0:
-            return Scored(Estimate(math.nan), np.full(len(truth), np.nan))
+            return MetricValue(Estimate(math.nan), np.full(len(truth), np.nan))
         else:
             given = answers.values if answers.scores is None else answers.scores[:, 1]
             scores = np.where(answers.failed, np.where(truth == 1, -np.inf, np.inf), given)[:, None]
@@ -157,7 +169,7 @@ class Scorer:
         estimate = metrics.label_estimate(
             self.metric, float(value[0]), influence[:, 0], truth, self.labels, self.clusters
         )
-        return Scored(estimate, influence[:, 0] + estimate.value)
+        return MetricValue(estimate, influence[:, 0] + estimate.value)
 
 
 def label_costs(labels: tuple[Any, ...], miss_cost: Mapping[str, float] | None) -> Floats:

@@ -7,7 +7,7 @@ from suffice.report._chart_kinds import Axis, Heat, Line, Lines
 from suffice.report._page import Block, Page, Section, Stat, Table, Tone
 from suffice.report._views.stress_diagnoses import diagnoses
 from suffice.robustness._stress.messages import drop_span, span, written, written_drop
-from suffice.robustness._stress.result import CLEAN, BreakingPoint, Condition, CurvePoint, StressResult
+from suffice.robustness._stress.result import CLEAN, BreakingPoint, Condition, SeverityPoint, StressResult
 
 _STATUS: dict[str, tuple[str, Tone]] = {
     "holds": ("Holds", "good"),
@@ -54,7 +54,7 @@ def _figures(result: StressResult, points: Sequence[BreakingPoint]) -> list[Stat
     ]
 
 
-def _curve(result: StressResult, model: str, perturbation: str) -> list[CurvePoint]:
+def _curve(result: StressResult, model: str, perturbation: str) -> list[SeverityPoint]:
     return [
         own
         for own in result.curves
@@ -152,7 +152,7 @@ def _conditions(result: StressResult) -> Section:
     rates = {title: name for title, name in rates.items() if any(getattr(own, name) for own in conditions)}
     is_calibrated = any(own.calibration_error is not None for own in conditions)
 
-    def row(own: Condition, point: CurvePoint) -> list[str]:
+    def row(own: Condition, point: SeverityPoint) -> list[str]:
         calibration = f"{number(own.calibration_error, 2)} ({number(own.calibration_if_perfect, 2)})"
         return [
             own.perturbation,

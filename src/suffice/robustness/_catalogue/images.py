@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from suffice.robustness._catalogue.base import Applied, Perturbation
-from suffice.robustness._catalogue.columns import needs, ratio
+from suffice.robustness._catalogue.base import Applied, Perturbation, needs, ratio
 from suffice.robustness._sample import Sample
 
 
@@ -56,8 +55,8 @@ def _at_least_one(pixels: float) -> int:
 
 _NEEDS_IMAGES = needs(lambda sample: sample.images is not None, "images")
 ENTRIES = tuple(
-    Perturbation(name, "image", meaning, severities, apply, _NEEDS_IMAGES, most)
-    for name, meaning, severities, apply, most in (
+    Perturbation(name, "image", meaning, severities, apply, _NEEDS_IMAGES, max_severity)
+    for name, meaning, severities, apply, max_severity in (
         ("image-noise", "size of the noise, as a share of the pixels' range", (0.05, 0.1, 0.2, 0.4), _noise, np.inf),
         ("blur", "standard deviation of the blur, in pixels", (0.5, 1.0, 2.0), _blur, 1000),
         ("occlusion", "share of each image covered", (0.05, 0.15, 0.3), _occlusion, 1),

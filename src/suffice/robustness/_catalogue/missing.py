@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.random import Generator
 
-from suffice.robustness._catalogue.base import Applied, Perturbation
-from suffice.robustness._catalogue.columns import (
+from suffice.robustness._catalogue.base import (
     GRID,
+    Applied,
+    Perturbation,
     Stretches,
     elapsed,
     filled,
@@ -30,13 +31,13 @@ def intercept(weights: Floats | Integers, rate: float) -> float:
     shares = weights / weights.sum()
     b = wanted = np.log(rate / (1 - rate))
     for _ in range(_NEWTON_STEPS):
-        chances = _chances(b)
-        mean = shares @ chances
-        b += (wanted - np.log(mean / (1 - mean))) * mean * (1 - mean) / (shares @ (chances * (1 - chances)))
+        proba = _proba(b)
+        mean = shares @ proba
+        b += (wanted - np.log(mean / (1 - mean))) * mean * (1 - mean) / (shares @ (proba * (1 - proba)))
     return float(b)
 
 
-def _chances(b: float) -> Floats:
+def _proba(b: float) -> Floats:
     with np.errstate(over="ignore"):
         return np.asarray(1 / (1 + np.exp(-GRID - b)))
 
@@ -72,8 +73,8 @@ def _mar(sample: Sample, severity: float, rng: Generator) -> Applied:
         if name in at_risk:
             at_risk[name] &= follows != number
     weights = np.bincount(places, np.sum(list(at_risk.values()), axis=0), len(GRID))
-    chances = _chances(intercept(weights, ratio(severity * cells, weights.sum())))[places]
-    return _emptied(sample, {name: rows & (rng.random(len(sample)) < chances) for name, rows in at_risk.items()})
+    proba = _proba(intercept(weights, ratio(severity * cells, weights.sum())))[places]
+    return _emptied(sample, {name: rows & (rng.random(len(sample)) < proba) for name, rows in at_risk.items()})
 
 
 def _mnar(sample: Sample, severity: float, rng: Generator) -> Applied:
@@ -81,7 +82,7 @@ def _mnar(sample: Sample, severity: float, rng: Generator) -> Applied:
     for name in filled(sample):
         places = on_grid(score(sample, name))
         weights = np.bincount(places[~sample.empty(name)], minlength=len(GRID))
-        where[name] = rng.random(len(sample)) < _chances(intercept(weights, severity))[places]
+        where[name] = rng.random(len(sample)) < _proba(intercept(weights, severity))[places]
     return _emptied(sample, where)
 
 

@@ -1,27 +1,34 @@
-"""From what the user asked for to perturbations."""
+"""From what the user asked for to perturbations: entries, families, chains and plain functions."""
 
+import inspect
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
+from numpy.random import Generator
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
-from suffice.robustness._catalogue import categories, images, missing, noise, shift
-from suffice.robustness._catalogue.base import Perturbation
-from suffice.robustness._catalogue.chain import Link, chained
-from suffice.robustness._catalogue.own import NO_SEVERITY, own_perturbation
+from suffice.robustness._catalogue import images, missing, noise, shift
+from suffice.robustness._catalogue.base import ROWS_CHANGED, Applied, Perturbation, rows_changed
 from suffice.robustness._dataset import Dataset
-from suffice.robustness._models import load_object
+from suffice.robustness._models import described, load_object
+from suffice.robustness._sample import Sample
 
 CATALOGUE: Mapping[str, Perturbation] = {
-    entry.name: entry for module in (noise, categories, missing, shift, images) for entry in module.ENTRIES
+    entry.name: entry for module in (noise, missing, shift, images) for entry in module.ENTRIES
 }
 FAMILIES = ("noise", "missing", "shift", "image")
 _PLUS = re.compile(r"(?<![\d.][eE])\+")
 Severities = tuple[float, ...] | None
+Link = tuple[Perturbation, float | None]
+"""A part, and the severity that it is fixed at."""
+NO_SEVERITY = "1: the function, which takes no severity, is applied"
+_ARGUMENTS = ("table", "severity", "rng")
 
 
 def select(
@@ -100,7 +107,7 @@ class _Selection:
             at = 1.0 if fixed is None and part.meaning == NO_SEVERITY else fixed
             _check(part, values or () if at is None else [at])
             links.append((part, at))
-        chain = chained("+".join(names), links, values)
+        chain = _chained("+".join(names), links, values)
         earlier = self.chosen.get(chain.name, chain)
         if (earlier.meaning, earlier.severities) != (chain.meaning, chain.severities):
             raise InputError(f"The chain {quoted(chain.name)} is given twice. Give it once, with all its severities.")
@@ -129,7 +136,7 @@ class _Selection:
             taken = {*CATALOGUE, *(known.name for known in self.functions.values())}
             numbered = (f"{name} ({number})" if number > 1 else name for number in range(1, len(taken) + 2))
             name = next(free for free in numbered if free not in taken)
-            self.functions[key] = own_perturbation(function, name, self.dataset)
+            self.functions[key] = _user_perturbation(function, name, self.dataset)
         return self.functions[key]
 
 
@@ -169,8 +176,79 @@ def _number(given: Any) -> float:
 def _check(entry: Perturbation, values: Sequence[float]) -> None:
     if entry.meaning == NO_SEVERITY and set(values) - {1.0}:
         raise InputError(f"The perturbation {quoted(entry.name)} takes no severity. Give it a second argument.")
-    if values and max(values) > entry.most:
+    if values and max(values) > entry.max_severity:
         raise InputError(
-            f"The severity of {quoted(entry.name)} ({entry.meaning}) is at most {entry.most:g}, not {max(values):g}. "
+            f"The severity of {quoted(entry.name)} ({entry.meaning}) is at most {entry.max_severity:g}, not {max(values):g}. "
             "Lower it, or give each perturbation its own, as in gaussian=2."
         )
+
+
+def _chained(name: str, links: Sequence[Link], severities: tuple[float, ...] | None) -> Perturbation:
+    """Given `severities`, each part that is not fixed runs at them. Otherwise step i runs each part's i-th."""
+    free = [part for part, fixed in links if fixed is None]
+    if severities and free:
+        plan = {value: [value if fixed is None else fixed for _, fixed in links] for value in severities}
+        meaning = f"severity of {join_names([part.name for part in free])}"
+    else:
+        steps = max((len(part.severities) for part in free), default=1)
+        plan = {
+            step + 1.0: [
+                part.severities[min(step, len(part.severities) - 1)] if fixed is None else fixed
+                for part, fixed in links
+            ]
+            for step in range(steps)
+        }
+        told = (f"{step:g} is {' + '.join(f'{value:g}' for value in values)}" for step, values in plan.items())
+        meaning = f"step, with the parts' severities: {'; '.join(told)}"
+
+    def apply(sample: Sample, severity: float, rng: np.random.Generator) -> Applied:
+        after = sample
+        # A generator each, so that what one part draws does not move the next.
+        for (part, _), value, seed in zip(links, plan[severity], rng.integers(2**63, size=len(links)), strict=True):
+            after = part.apply(after, value, np.random.default_rng(seed)).sample
+        return Applied(after, rows_changed(after, sample))
+
+    def lacks(sample: Sample) -> str | None:
+        return next(filter(None, (part.lacks(sample) for part, _ in links)), None)
+
+    families = {part.family for part, _ in links}
+    family = families.pop() if len(families) == 1 else "own"
+    return Perturbation(name, family, meaning, tuple(plan), apply, lacks, max(plan), ROWS_CHANGED)
+
+
+def _user_perturbation(function: Callable[..., Any], name: str, dataset: Dataset) -> Perturbation:
+    count = _argument_count(function, name)
+
+    def apply(sample: Sample, severity: float, rng: Generator) -> Applied:
+        table = dataset.build(sample)
+        try:
+            returned = function(*(table, severity, rng)[:count])
+        except (Exception, SystemExit) as error:
+            raise InputError(f"The perturbation {quoted(name)} raised {described(error)}. Mend it.") from error
+        try:
+            after = dataset.read(table if returned is None else returned, sample)
+        except (InputError, TypeError, ValueError) as error:
+            reason = error if isinstance(error, InputError) else "Return the kind and shape that it was given."
+            raise InputError(f"The perturbation {quoted(name)} returned no usable table. {reason}") from error
+        return Applied(after, rows_changed(after, sample))
+
+    meaning, severities = ("the function's own severity", (0.1, 0.3, 0.5)) if count > 1 else (NO_SEVERITY, (1.0,))
+    return Perturbation(name, "own", meaning, severities, apply, lambda _: None, realised_meaning=ROWS_CHANGED)
+
+
+def _argument_count(function: Callable[..., Any], name: str) -> int:
+    """Those that it requires, and optional ones that are called `severity` and `rng`."""
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return 1
+    positional = [own for own in signature.parameters.values() if own.kind <= own.POSITIONAL_OR_KEYWORD]
+    pairs = enumerate(zip(positional, _ARGUMENTS, strict=False), 1)
+    count = max((at for at, (own, usual) in pairs if own.default is own.empty or own.name == usual), default=1)
+    try:
+        signature.bind(*_ARGUMENTS[:count])
+    except TypeError:
+        raise InputError(
+            f"The perturbation {quoted(name)} must take (table), (table, severity) or (table, severity, rng)."
+        ) from None
+    return count

@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from suffice.robustness._catalogue.base import Applied, Perturbation
-from suffice.robustness._catalogue.columns import (
+from suffice.robustness._catalogue.base import (
     GRID,
+    Applied,
+    Perturbation,
     continuous,
     elapsed,
     needs,
@@ -47,10 +48,10 @@ def _present(sample: Sample) -> Booleans:
     return np.ones(len(sample), bool) if sample.kept is None else sample.kept
 
 
-def _thinned(sample: Sample, chances: Floats, measure: Floats, rng: Generator) -> Applied:
+def _thinned(sample: Sample, proba: Floats, measure: Floats, rng: Generator) -> Applied:
     """Realised is the rise in the mean of `measure`."""
     present = _present(sample)
-    kept = present & (rng.random(len(sample)) < chances)
+    kept = present & (rng.random(len(sample)) < proba)
     if not kept.any():
         return Applied(sample, 0.0)
     return Applied(sample.keeping(kept), float(measure[kept].mean() - measure[present].mean()))
@@ -84,8 +85,8 @@ def _label(sample: Sample, severity: float, rng: Generator) -> Applied:
     if not 0 < share < 1:
         return Applied(sample, 0.0)
     staying = max(share / (share + severity), _LEAST_KEPT / present.mean())
-    chance = max((staying - share) / (1 - share), _LEAST_CHANCE)
-    return _thinned(sample, np.where(favoured, 1.0, chance), favoured.astype(float), rng)
+    proba = max((staying - share) / (1 - share), _LEAST_CHANCE)
+    return _thinned(sample, np.where(favoured, 1.0, proba), favoured.astype(float), rng)
 
 
 def _broken_correlation(sample: Sample, severity: float, rng: Generator) -> Applied:

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice.robustness._bench import EvaluationContext
-from suffice.robustness._diagnose.entries import Flip
+from suffice.robustness._context import EvaluationContext
 from suffice.robustness._predict import Predictor
 from suffice.robustness._sample import Cells, Sample, Texts
+from suffice.robustness._stress.result import Flip
 from suffice.stats._arrays import Booleans, Floats, Integers
 
 _SCAN = np.array([0, 0.03, 0.1, 0.25, 0.5, 1, 2, 3])
@@ -27,9 +27,9 @@ _Trials = dict[str, tuple[Integers, Floats]]
 """For each column: clean rows, and the number or the category's code to put in each."""
 
 
-def smallest_flips(bench: EvaluationContext) -> tuple[tuple[Flip, ...], list[Finding], pl.DataFrame]:
+def smallest_flips(context: EvaluationContext) -> tuple[tuple[Flip, ...], list[Finding], pl.DataFrame]:
     """The table gives each tried row's easiest column and signed change. For a category the change is null."""
-    clean, tables = bench.dataset.clean, [pl.DataFrame(schema=_SCHEMA)]
+    clean, tables = context.dataset.clean, [pl.DataFrame(schema=_SCHEMA)]
     if not clean.classes or clean.images is not None or not clean.targets:
         return (), [], tables[0]
     names = clean.targets[:_MOST_COLUMNS]
@@ -39,9 +39,9 @@ def smallest_flips(bench: EvaluationContext) -> tuple[tuple[Flip, ...], list[Fin
     measured = [name for name in names if name not in options]
     price = 1 + sum(map(len, options.values())) + len(measured) * (2 * len(_SCAN) + _HALVINGS // 2)
     count = int(np.clip(max(2 * len(clean), _LEAST_BUDGET) // price, _FEWEST_ROWS, _MOST_ROWS))
-    order = bench.rng("flips").permutation(len(clean))
+    order = context.rng("flips").permutation(len(clean))
     entries: list[Flip] = []
-    for predictor in bench.predictors:
+    for predictor in context.predictors:
         rows = np.sort(order[~predictor.clean.failed[order]][:count])
         if len(rows) and (predictor.answer(clean.take(rows)).values != predictor.clean.values[rows]).any():
             message = f"{predictor.name} decides the same rows differently when asked again, so flips were not sought."

@@ -10,17 +10,15 @@ import numpy as np
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._format import pluralize, quoted
+from suffice._base._format import join_names, pluralize, quoted
 from suffice.robustness._adapter import Predictions
-from suffice.robustness._bench import EvaluationContext
+from suffice.robustness._context import EvaluationContext, scorers_for
 from suffice.robustness._dataset import Dataset
-from suffice.robustness._diagnose.entries import Shift
-from suffice.robustness._diagnose.schema import aligned, schema_findings
 from suffice.robustness._drift import DriftCheck
 from suffice.robustness._predict import Predictor
-from suffice.robustness._sample import Sample
+from suffice.robustness._sample import Sample, Texts, recoded
 from suffice.robustness._scoring import Scorer
-from suffice.robustness._setup import scorers_for
+from suffice.robustness._stress.result import Shift
 from suffice.stats._arrays import Floats, Integers, finite_or_none
 from suffice.stats._means import Estimate
 from suffice.tables._columns import label_key
@@ -41,7 +39,7 @@ class _Side:
 
     @classmethod
     def of(cls, scorer: Scorer, answers: list[Predictions], truth: Floats) -> "_Side":
-        is_defined = scorer.metric not in ("f1", "auc") or np.ptp(truth) > 0
+        is_defined = scorer.name not in ("f1", "auc") or np.ptp(truth) > 0
         estimates = [scorer.score(own, truth).estimate if is_defined else Estimate(math.nan) for own in answers]
         return cls(len(truth), estimates, [float(own.failed.mean()) for own in answers])
 
@@ -55,13 +53,15 @@ class _Group:
     noticed: bool | None
 
 
-def real_shifts(bench: EvaluationContext, domains: Mapping[str, Dataset]) -> tuple[tuple[Shift, ...], list[Finding]]:
+def real_shifts(context: EvaluationContext, domains: Mapping[str, Dataset]) -> tuple[tuple[Shift, ...], list[Finding]]:
     """A drop's interval, and so its status, holds for all groups and models at once."""
     findings: list[Finding] = []
-    groups = [*_periods(bench), *_sites(bench, findings), *_domains(bench, domains, findings)]
-    tests = len(bench.predictors) * sum(group.reference is not None for group in groups)
-    strict = 1 - (1 - bench.confidence) / max(tests, 1)
-    entries = tuple(_shift(bench, place, group, strict) for place in range(len(bench.predictors)) for group in groups)
+    groups = [*_periods(context), *_sites(context, findings), *_domains(context, domains, findings)]
+    tests = len(context.predictors) * sum(group.reference is not None for group in groups)
+    strict = 1 - (1 - context.confidence) / max(tests, 1)
+    entries = tuple(
+        _shift(context, place, group, strict) for place in range(len(context.predictors)) for group in groups
+    )
     for model, by in dict.fromkeys((own.model, own.by) for own in entries if own.status == "broken"):
         broken = tuple(own.group for own in entries if (own.model, own.by, own.status) == (model, by, "broken"))
         where = pluralize(len(broken), "later period" if by == "time" else by)
@@ -70,9 +70,9 @@ def real_shifts(bench: EvaluationContext, domains: Mapping[str, Dataset]) -> tup
     return entries, findings
 
 
-def _side(bench: EvaluationContext, rows: Integers, scorer: Scorer | None = None) -> _Side:
-    answers = [predictor.clean.take(rows) for predictor in bench.predictors]
-    return _Side.of(scorer or bench.scorer.on(rows), answers, bench.dataset.clean.truth[rows])
+def _side(context: EvaluationContext, rows: Integers, scorer: Scorer | None = None) -> _Side:
+    answers = [predictor.clean.take(rows) for predictor in context.predictors]
+    return _Side.of(scorer or context.scorer.on(rows), answers, context.dataset.clean.truth[rows])
 
 
 def _monitor(reference: Sample, grouping: Sequence[str] | None) -> DriftCheck:
@@ -92,52 +92,52 @@ def _equal_parts(times: Floats, count: int) -> Integers:
     return np.unique(middles, return_inverse=True)[1][places]
 
 
-def _periods(bench: EvaluationContext) -> Iterator[_Group]:
-    clean, written = bench.dataset.clean, bench.dataset.times
+def _periods(context: EvaluationContext) -> Iterator[_Group]:
+    clean, written = context.dataset.clean, context.dataset.times
     if clean.time is None or written is None:
         return
     periods = _equal_parts(clean.time, int(np.clip(len(clean) // (2 * _FEWEST_ROWS), 2, _PERIODS)))
     if not periods.any():
         return
-    first, check = None, _monitor(clean.take(periods == 0), bench.roles.time)
+    first, check = None, _monitor(clean.take(periods == 0), context.roles.time)
     for period in range(periods.max() + 1):
         rows = np.flatnonzero(periods == period)
-        times, scorer = clean.time[rows], bench.scorer.on(rows)
-        if bench.dataset.clusters is None:
+        times, scorer = clean.time[rows], context.scorer.on(rows)
+        if context.dataset.clusters is None:
             scorer = replace(scorer, clusters=_equal_parts(times, _BLOCKS) if np.ptp(times) else None)
         name = " to ".join(dict.fromkeys(str(written[int(rows[at])]) for at in (times.argmin(), times.argmax())))
-        own = _side(bench, rows, scorer)
+        own = _side(context, rows, scorer)
         yield _Group("time", name, own, first, _noticed(check, clean.take(rows)) if first else None)
         first = first or own
 
 
-def _sites(bench: EvaluationContext, findings: list[Finding]) -> Iterator[_Group]:
-    clean, names = bench.dataset.clean, bench.dataset.sites
+def _sites(context: EvaluationContext, findings: list[Finding]) -> Iterator[_Group]:
+    clean, names = context.dataset.clean, context.dataset.sites
     if clean.site is None or len(names) < 2:
         return
     if len(names) > _MOST_SITES:
         findings.append(Finding("sites-limited", f"Only the {_MOST_SITES} largest of {len(names):,} sites are listed."))
     for site in np.sort(np.argsort(-np.bincount(clean.site), kind="stable")[:_MOST_SITES]):
         rows, others = np.flatnonzero(clean.site == site), np.flatnonzero(clean.site != site)
-        noticed = _noticed(_monitor(clean.take(others), bench.roles.site), clean.take(rows))
-        yield _Group("site", names[site] or "empty", _side(bench, rows), _side(bench, others), noticed)
+        noticed = _noticed(_monitor(clean.take(others), context.roles.site), clean.take(rows))
+        yield _Group("site", names[site] or "empty", _side(context, rows), _side(context, others), noticed)
 
 
-def _domains(bench: EvaluationContext, domains: Mapping[str, Dataset], findings: list[Finding]) -> Iterator[_Group]:
+def _domains(context: EvaluationContext, domains: Mapping[str, Dataset], findings: list[Finding]) -> Iterator[_Group]:
     if not domains:
         return
-    clean = bench.dataset.clean
-    reference, check = _side(bench, np.arange(len(clean))), DriftCheck.fit(clean)
+    clean = context.dataset.clean
+    reference, check = _side(context, np.arange(len(clean))), DriftCheck.fit(clean)
     for name, domain in domains.items():
-        if list(map(label_key, domain.labels)) != list(map(label_key, bench.dataset.labels)):
+        if list(map(label_key, domain.labels)) != list(map(label_key, context.dataset.labels)):
             message = f"The domain {quoted(name)} has other labels than the table, so it was not scored."
             findings.append(Finding("domain-labels", message, "warning"))
             continue
         findings += schema_findings(name, domain.clean, clean)
-        own = scorers_for(domain, [bench.scorer.metric], None)[0]
-        ends = (*own.target_range, *bench.scorer.target_range)
-        scorer = replace(bench.scorer, clusters=own.clusters, target_range=(min(ends), max(ends)))
-        answers = [_answers_in(domain, predictor) for predictor in bench.predictors]
+        own = scorers_for(domain, [context.scorer.name], None)[0]
+        ends = (*own.target_range, *context.scorer.target_range)
+        scorer = replace(context.scorer, clusters=own.clusters, target_range=(min(ends), max(ends)))
+        answers = [_answers_in(domain, predictor) for predictor in context.predictors]
         scorer = scorer.covering(answers)
         batch = aligned(domain.clean, clean)
         noticed = True if batch is None else _noticed(check, batch)
@@ -147,9 +147,9 @@ def _domains(bench: EvaluationContext, domains: Mapping[str, Dataset], findings:
 def _answers_in(domain: Dataset, predictor: Predictor) -> Predictions:
     began = time.perf_counter()
     try:
-        there = Predictor.start(predictor.asker, domain)
+        there = Predictor.start(predictor.adapter, domain)
     except InputError:
-        return predictor.asker.nothing(len(domain.clean))
+        return predictor.adapter.nothing(len(domain.clean))
     predictor.usage.add(replace(there.usage, seconds=time.perf_counter() - began))
     return there.clean
 
@@ -162,16 +162,16 @@ def _drop(better: Estimate, worse: Estimate, confidence: float) -> tuple[float, 
     return value, value - down, value + math.hypot(one_high - better.value, worse.value - other_low)
 
 
-def _shift(bench: EvaluationContext, place: int, group: _Group, strict: float) -> Shift:
+def _shift(context: EvaluationContext, place: int, group: _Group, strict: float) -> Shift:
     own, (drop, least, most) = group.own.estimates[place], (math.nan,) * 3
     if group.reference is not None:
         other = group.reference.estimates[place]
-        drop, least, most = _drop(own, other, strict) if bench.scorer.is_loss else _drop(other, own, strict)
+        drop, least, most = _drop(own, other, strict) if context.scorer.is_loss else _drop(other, own, strict)
         if min(group.own.rows, group.reference.rows) < _FEWEST_ROWS or group.reference.failed_rates[place] == 1:
             least = most = math.nan
-    low, high = own.interval(bench.confidence)
+    low, high = own.interval(context.confidence)
     return Shift(
-        model=bench.predictors[place].name,
+        model=context.predictors[place].name,
         by=group.by,
         group=group.name,
         rows=group.own.rows,
@@ -183,5 +183,50 @@ def _shift(bench: EvaluationContext, place: int, group: _Group, strict: float) -
         drop_high=finite_or_none(most),
         failed_rate=group.own.failed_rates[place],
         noticed=group.noticed,
-        status="broken" if least > bench.max_drop else "holds" if most <= bench.max_drop else "open",
+        status="broken" if least > context.max_drop else "holds" if most <= context.max_drop else "open",
     )
+
+
+def _unlike(other: Sample, clean: Sample) -> list[str]:
+    """The columns that are absent, or text in one table and numbers in the other."""
+    return [
+        name
+        for name, cells in clean.columns.items()
+        if name not in other.columns or isinstance(cells, Texts) != isinstance(other.columns[name], Texts)
+    ]
+
+
+def aligned(other: Sample, clean: Sample) -> Sample | None:
+    """`other` with the clean table's codes for categories, or None if the two cannot be compared."""
+    if _unlike(other, clean) or np.shape(other.images)[1:] != np.shape(clean.images)[1:]:
+        return None
+    columns = {name: other.columns[name] for name in clean.columns}
+    for name, cells in columns.items():
+        if isinstance(cells, Texts) and isinstance(own := clean.columns[name], Texts):
+            columns[name] = recoded(cells, own.labels)
+    return replace(other, columns=columns, features=clean.features, changed=frozenset(columns))
+
+
+def schema_findings(domain: str, other: Sample, clean: Sample) -> list[Finding]:
+    unlike = _unlike(other, clean)
+    shared = [name for name in clean.columns if name not in unlike]
+    unseen = {name: new for name in shared if (new := _unseen(other, clean, name))}
+    differences = {
+        "another type or no column for": unlike,
+        "unseen categories in": list(unseen),
+        "empty cells, which the table has not, in": [
+            name for name in shared if other.empty(name).any() and not clean.empty(name).any()
+        ],
+    }
+    parts = [f"{what} {join_names([quoted(name) for name in names])}" for what, names in differences.items() if names]
+    examples = tuple(f"{name.strip()}: {quoted(labels[0])}" for name, labels in unseen.items())[:5]
+    message = f"The domain {quoted(domain)} has {'; '.join(parts)}."
+    return [Finding("domain-schema", message, "warning", examples=examples)] if parts else []
+
+
+def _unseen(other: Sample, clean: Sample, name: str) -> list[object]:
+    theirs, ours = other.columns[name], clean.columns[name]
+    if not isinstance(theirs, Texts) or not isinstance(ours, Texts):
+        return []
+    theirs = recoded(theirs, ours.labels)
+    return [theirs.labels[code] for code in np.setdiff1d(theirs.codes, ours.codes) if code >= 0]

@@ -9,10 +9,10 @@ import numpy as np
 
 from suffice._base._findings import Finding
 from suffice._base._format import format_value, pluralize
-from suffice.robustness._bench import EvaluationContext
-from suffice.robustness._diagnose.entries import Slice
+from suffice.robustness._context import EvaluationContext
 from suffice.robustness._sample import Sample, Texts
 from suffice.robustness._scoring import Scorer
+from suffice.robustness._stress.result import Slice
 from suffice.stats._arrays import Booleans, Floats, Integers, finite_or_none
 from suffice.stats._means import Estimate, mean_estimate
 from suffice.stats._metrics import rmse_estimate
@@ -43,19 +43,19 @@ class _Choice:
 
 
 def worst_slices(
-    bench: EvaluationContext, stressed: Sequence[Floats | None] | None
+    context: EvaluationContext, stressed: Sequence[Floats | None] | None
 ) -> tuple[tuple[Slice, ...], list[Finding]]:
     """`stressed` holds, for each model, each row's mean score over the perturbations."""
-    clean, scorer = bench.dataset.clean, bench.scorer
+    clean, scorer = context.dataset.clean, context.scorer
     units = np.arange(len(clean)) if scorer.clusters is None else scorer.clusters
-    choosing = (bench.rng("slices").permutation(int(units.max()) + 1) % 2 == 0)[units]
+    choosing = (context.rng("slices").permutation(int(units.max()) + 1) % 2 == 0)[units]
     if not clean.columns:
         return (), []
     if min(choosing.sum(), (~choosing).sum()) < 2 * _FEWEST_ROWS:
         return (), [Finding("too-few-for-slices", "There are too few rows or clusters to look for weak slices.")]
     columns = [_binned(clean, name, choosing) for name in clean.columns]
     chosen: list[tuple[str, Literal["clean", "stress"], Floats, _Choice]] = []
-    for place, predictor in enumerate(bench.predictors):
+    for place, predictor in enumerate(context.predictors):
         both: dict[Literal["clean", "stress"], Floats | None] = {
             "clean": scorer.per_row(predictor.clean, clean.truth),
             "stress": None if stressed is None else stressed[place],
@@ -64,9 +64,9 @@ def worst_slices(
             if scores is not None:
                 choices = _choose(columns, scores if scorer.is_loss else -scores, choosing & np.isfinite(scores))
                 chosen += [(predictor.name, under, scores, choice) for choice in choices]
-    strict = 1 - (1 - bench.confidence) / max(len(chosen), 1)
-    entries = tuple(_scored(bench, *own, held=~choosing, strict=strict) for own in chosen)
-    return entries, _findings(bench, entries)
+    strict = 1 - (1 - context.confidence) / max(len(chosen), 1)
+    entries = tuple(_scored(context, *own, held=~choosing, strict=strict) for own in chosen)
+    return entries, _findings(context, entries)
 
 
 def _binned(clean: Sample, name: str, choosing: Booleans) -> _Column:
@@ -130,13 +130,13 @@ def _estimate(scorer: Scorer, scores: Floats, rows: Booleans) -> Estimate:
     if not rows.any():
         return Estimate(np.nan)
     clusters = scorer.on(rows).clusters
-    if scorer.metric == "rmse":
+    if scorer.name == "rmse":
         return rmse_estimate(scores[rows], clusters)
-    return mean_estimate(scores[rows], clusters, most=scorer.most)
+    return mean_estimate(scores[rows], clusters, most=scorer.upper_bound)
 
 
 def _scored(
-    bench: EvaluationContext,
+    context: EvaluationContext,
     model: str,
     under: Literal["clean", "stress"],
     scores: Floats,
@@ -146,11 +146,11 @@ def _scored(
     strict: float,
 ) -> Slice:
     inside, outside = (held & np.isfinite(scores) & side for side in (choice.members, ~choice.members))
-    own, rest = (_estimate(bench.scorer, scores, rows) for rows in (inside, outside))
+    own, rest = (_estimate(context.scorer, scores, rows) for rows in (inside, outside))
     # Intervals that do not meet show a difference even where the two sides share clusters.
-    worse, better = (own, rest) if bench.scorer.is_loss else (rest, own)
-    ceiling = 0.0 if better.value == 0 and bench.scorer.most is None else better.interval(strict)[1]
-    low, high = own.interval(bench.confidence)
+    worse, better = (own, rest) if context.scorer.is_loss else (rest, own)
+    ceiling = 0.0 if better.value == 0 and context.scorer.upper_bound is None else better.interval(strict)[1]
+    low, high = own.interval(context.confidence)
     return Slice(
         model=model,
         under=under,
@@ -165,14 +165,14 @@ def _scored(
     )
 
 
-def _findings(bench: EvaluationContext, entries: Sequence[Slice]) -> list[Finding]:
+def _findings(context: EvaluationContext, entries: Sequence[Slice]) -> list[Finding]:
     findings = []
-    for predictor in bench.predictors:
+    for predictor in context.predictors:
         weak = tuple(dict.fromkeys(own.condition for own in entries if own.confirmed and own.model == predictor.name))
         if weak:
             message = f"{predictor.name} does worse on {pluralize(len(weak), 'slice')} than on the other rows."
             findings.append(Finding("weak-slices", message, details={"count": len(weak)}, examples=weak[:3]))
-    if entries and bench.scorer.metric in ("f1", "auc"):
-        message = f"Slices are scored by accuracy, since a single row has no {bench.scorer.metric.upper()}."
+    if entries and context.scorer.name in ("f1", "auc"):
+        message = f"Slices are scored by accuracy, since a single row has no {context.scorer.name.upper()}."
         findings.append(Finding("slices-by-accuracy", message))
     return findings

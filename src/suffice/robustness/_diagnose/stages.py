@@ -14,12 +14,20 @@ import numpy as np
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, number, quoted
 from suffice.robustness._adapter import Predictions
-from suffice.robustness._bench import EvaluationContext
-from suffice.robustness._diagnose.entries import Stage
-from suffice.robustness._diagnose.intermediates import SWAP, Disturbance, disturbance, read
-from suffice.robustness._diagnose.pipeline import Run, Step, run_from, steps_of
+from suffice.robustness._context import EvaluationContext
+from suffice.robustness._diagnose.pipeline import (
+    SWAP,
+    Disturbance,
+    PipelineRun,
+    PipelineStep,
+    disturbance,
+    read,
+    run_from,
+    steps_of,
+)
 from suffice.robustness._predict import Predictor
 from suffice.robustness._sample import Sample
+from suffice.robustness._stress.result import Stage
 from suffice.stats._arrays import Floats, Integers, finite_or_none
 
 _MOST_ROWS = 2000
@@ -48,18 +56,18 @@ class _Blame:
 
 
 def trace_stages(
-    bench: EvaluationContext, worst: Sequence[Sequence[tuple[str, Sample]]]
+    context: EvaluationContext, worst: Sequence[Sequence[tuple[str, Sample]]]
 ) -> tuple[tuple[Stage, ...], list[Finding]]:
     """`worst` holds, for each model, its most harmful perturbed samples by name."""
     entries: list[Stage] = []
     findings: list[Finding] = []
-    order = bench.rng("stage rows").permutation(len(bench.dataset.clean))
-    for predictor, samples in zip(bench.predictors, worst, strict=True):
-        steps, rows = steps_of(predictor.asker.model), order[~predictor.clean.failed[order]][:_MOST_ROWS]
+    order = context.rng("stage rows").permutation(len(context.dataset.clean))
+    for predictor, samples in zip(context.predictors, worst, strict=True):
+        steps, rows = steps_of(predictor.adapter.model), order[~predictor.clean.failed[order]][:_MOST_ROWS]
         if len(steps) < 2 or len(rows) < 2:
             continue
         with np.errstate(all="ignore"):
-            tracer = _Tracer(bench, predictor, steps, rows)
+            tracer = _Tracer(context, predictor, steps, rows)
             stages, notes = tracer.trace(samples)
         entries += stages
         findings += notes
@@ -67,9 +75,11 @@ def trace_stages(
 
 
 class _Tracer:
-    def __init__(self, bench: EvaluationContext, predictor: Predictor, steps: list[Step], rows: Integers) -> None:
-        self.bench, self.predictor, self.steps, self.rows = bench, predictor, steps, rows
-        self.clean = self._run(0, self._table(bench.dataset.clean))
+    def __init__(
+        self, context: EvaluationContext, predictor: Predictor, steps: list[PipelineStep], rows: Integers
+    ) -> None:
+        self.context, self.predictor, self.steps, self.rows = context, predictor, steps, rows
+        self.clean = self._run(0, self._table(context.dataset.clean))
         self.inputs = [read(table) for table in self.clean.inputs]
         self.amplification = np.full(len(steps), np.nan)
         self.raised: set[int | None] = set()
@@ -113,30 +123,34 @@ class _Tracer:
         return [Finding("no-stage-at-fault", message)] if blames else []
 
     def _table(self, sample: Sample) -> Any:
-        table = self.bench.dataset.build(sample.take(self.rows))
-        wanted = list(getattr(self.predictor.asker.model, "feature_names_in_", ()))
+        table = self.context.dataset.build(sample.take(self.rows))
+        wanted = list(getattr(self.predictor.adapter.model, "feature_names_in_", ()))
         if not wanted or not set(wanted) <= set(getattr(table, "column_names", getattr(table, "columns", ()))):
             return table
         return table.select(wanted) if hasattr(table, "select") else table[wanted]
 
-    def _run(self, start: int, table: Any) -> Run:
+    def _run(self, start: int, table: Any) -> PipelineRun:
         return run_from(self.predictor, self.steps, start, table, len(self.rows))
 
     def _harm(self, answers: Predictions | None) -> _Harm:
         if answers is None:
             return _Harm()
         rows = self.rows[: len(answers.values)]
-        scorer, truth, clean = self.bench.scorer.on(rows), self.bench.dataset.clean.truth[rows], self.predictor.clean
+        scorer, truth, clean = (
+            self.context.scorer.on(rows),
+            self.context.dataset.clean.truth[rows],
+            self.predictor.clean,
+        )
         change = scorer.change(*(scorer.score(own, truth).contributions for own in (clean.take(rows), answers)))
-        low, high = change.interval(self.bench.confidence)
+        low, high = change.interval(self.context.confidence)
         moves = np.abs(answers.values - clean.values[rows])[~answers.failed]
         moves = SWAP * (moves > 0) if scorer.labels else moves / clean.values[rows].std()
-        is_harmful = change.value > self.bench.max_drop and low > 0
+        is_harmful = change.value > self.context.max_drop and low > 0
         return _Harm(change.value, low, high, answers.failed.mean(), is_harmful, moves.sum() / len(rows))
 
     def _probe(self) -> tuple[list[_Harm], int | None]:
         """Disturb each stage's own input. Also find the last stage that slight noise is enough to break."""
-        rng, probes, fragile = self.bench.rng("stage probes"), [], None
+        rng, probes, fragile = self.context.rng("stage probes"), [], None
         # Empty cells are tried only in columns that they can reach, and so not behind an imputer.
         arriving: list[Any] = []
         for place, table in enumerate(self.inputs):
@@ -179,7 +193,7 @@ class _Tracer:
             return _Blame(harm.drop, last, f"Under {name}, it {_inflates(gains[last])}.")
         return _Blame(harm.drop, fragile, f"Noise of only {_NOISE} standard deviations in its input breaks the model.")
 
-    def _unfailed(self, run: Run) -> Predictions:
+    def _unfailed(self, run: PipelineRun) -> Predictions:
         assert run.answers is not None
         answers, failed = run.answers.copy(), run.answers.failed
         answers.put(failed, self.predictor.clean.take(self.rows[failed]))

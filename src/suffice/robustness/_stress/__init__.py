@@ -83,20 +83,19 @@ def stress(
     never dropped. The table of outcomes is one that `audit` and `complete` can read.
     """
     from suffice.robustness._catalogue.select import select
+    from suffice.robustness._context import set_up
     from suffice.robustness._dataset import DatasetColumns
-    from suffice.robustness._setup import set_up
-    from suffice.robustness._stress.request import StressOptions, skipped_parts
-    from suffice.robustness._stress.run import run_stress
+    from suffice.robustness._stress.run import StressOptions, run_stress, skipped_parts
 
-    request = StressOptions(
+    options = StressOptions(
         within, batch, skipped_parts(skip), tiers, Workers(jobs, scheduler), resume, timing, common["require"], domains
     )
     named = {"features": features, "columns": columns, "continuous": continuous, "discrete": discrete, "id": id}
     named |= {"time": time, "site": site, "cluster": cluster, "positive": positive}
     roles = DatasetColumns(target=target, image_shape=image_shape, frame=frame, **named)  # type: ignore[arg-type]
     limits = {"threshold": threshold, "miss_cost": miss_cost, "max_drop": max_drop}
-    bench = set_up(model, table, roles, metric=metric, confidence=common["confidence"], seed=common["seed"], **limits)  # type: ignore[arg-type]
-    chosen, notes = select(perturbations, severities, bench.dataset)  # type: ignore[arg-type]
-    result = run_stress(bench, chosen, request, notes)
-    recorded = {"target": bench.dataset.target, "perturbations": options.as_setting(perturbations)}
+    context = set_up(model, table, roles, metric=metric, confidence=common["confidence"], seed=common["seed"], **limits)  # type: ignore[arg-type]
+    chosen, notes = select(perturbations, severities, context.dataset)  # type: ignore[arg-type]
+    result = run_stress(context, chosen, options, notes)
+    recorded = {"target": context.dataset.target, "perturbations": options.as_setting(perturbations)}
     return result._replace(settings=recorded)

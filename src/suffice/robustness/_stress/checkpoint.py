@@ -40,7 +40,7 @@ class Checkpoint:
 
 
 def _key(predictor: Predictor, sample: Sample, positions: Integers) -> str:
-    digest = hashlib.sha256(repr((predictor.name, predictor.asker.threshold, predictor.asker.output)).encode())
+    digest = hashlib.sha256(repr((predictor.name, predictor.adapter.threshold, predictor.adapter.output)).encode())
     arrays = [predictor.clean.values, predictor.clean.scores, positions, sample.images]
     for name, cells in sample.columns.items():
         digest.update(repr((name, cells.labels if isinstance(cells, Texts) else ())).encode())

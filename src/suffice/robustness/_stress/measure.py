@@ -1,42 +1,134 @@
-"""Everything that is measured of one model under one condition."""
+"""Everything that is measured of one model under one condition, as statistics with an interval at any confidence."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from suffice.robustness._adapter import Predictions
-from suffice.robustness._bench import EvaluationContext
+from suffice.robustness._context import EvaluationContext
 from suffice.robustness._predict import Predictor
 from suffice.robustness._sample import Sample
-from suffice.robustness._stress.figures import Biased, Figure, LastTier, Screened
-from suffice.stats._arrays import Booleans, Floats, Integers
+from suffice.stats._arrays import Booleans, Floats, Integers, finite_or_none
 from suffice.stats._calibration import Calibration, calibration_of
+from suffice.stats._confidence_sequences import anytime_interval
 from suffice.stats._means import mean_estimate
+
+_SHARE_FOR_STOPPING = 0.2
+"""In tiers, this much of the error rate pays for stopping early, and the rest for the interval on all rows."""
+
+
+class Statistic(Protocol):
+    @property
+    def value(self) -> float: ...
+
+    def interval(self, confidence: float) -> tuple[float, float]: ...
 
 
 @dataclass(frozen=True)
-class Measured:
+class Screened:
+    """A mean over the rows that tiers got to."""
+
+    values: NDArray[np.float32] | Booleans
+    least: float
+    most: float
+
+    @property
+    def value(self) -> float:
+        return float(self.values.mean(dtype=float))
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        stricter = 1 - (1 - confidence) * _SHARE_FOR_STOPPING
+        return anytime_interval(self.values.astype(float), stricter, self.least, self.most)
+
+
+@dataclass(frozen=True)
+class LastTier:
+    figure: Statistic
+
+    @property
+    def value(self) -> float:
+        return self.figure.value
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        return self.figure.interval(1 - (1 - confidence) * (1 - _SHARE_FOR_STOPPING))
+
+
+@dataclass(frozen=True)
+class Biased:
+    """A figure that may lie up to `above` over the truth, or `below` under it, on average."""
+
+    figure: Statistic
+    above: float
+    below: float = 0.0
+    least: float = -math.inf
+
+    @property
+    def value(self) -> float:
+        return self.figure.value
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        low, high = self.figure.interval(confidence)
+        return max(low - self.above, self.least), high + self.below
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The least, greatest or weighted mean of some figures, from intervals that hold for all of them at once."""
+
+    figures: Sequence[Statistic]
+    how: str
+    weights: Sequence[float] | None = None
+
+    def _of(self, values: Sequence[float]) -> float:
+        if not values:
+            return math.nan
+        return float(np.average(values, weights=self.weights) if self.how == "mean" else getattr(np, self.how)(values))
+
+    @property
+    def value(self) -> float:
+        return self._of([figure.value for figure in self.figures])
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        ends = [figure.interval(1 - (1 - confidence) / len(self.figures)) for figure in self.figures]
+        return self._of([low for low, _ in ends]), self._of([high for _, high in ends])
+
+
+def ends_of(figure: Statistic | None, confidence: float) -> tuple[float | None, float | None, float | None]:
+    """The value and its limits."""
+    low, high = (math.nan, math.nan) if figure is None else figure.interval(confidence)
+    return finite_or_none(figure.value if figure else None), finite_or_none(low), finite_or_none(high)
+
+
+def status_of(drop: Statistic, max_drop: float, confidence: float) -> str:
+    low, high = drop.interval(confidence)
+    return "broken" if low > max_drop else "holds" if high <= max_drop else "open"
+
+
+@dataclass(frozen=True)
+class Measurement:
     rows: int
-    values: Mapping[str, Figure]
-    drops: Mapping[str, Figure]
-    rates: Mapping[str, Figure]
+    values: Mapping[str, Statistic]
+    drops: Mapping[str, Statistic]
+    rates: Mapping[str, Statistic]
     """By the name of their field in the result."""
     perfect_calibration: float | None = None
     outcome: Floats | None = None
     """For each row: 1 if it is right, or the size of its error. NaN where it was not scored."""
     contributions: Mapping[str, Floats] = field(default_factory=dict)
-    own_scores: Floats | None = None
+    row_scores: Floats | None = None
     """Each row's own score on the main metric."""
 
-    def in_last_tier(self) -> "Measured":
+    def in_last_tier(self) -> "Measurement":
         values, drops, rates = (
             {n: LastTier(f) for n, f in own.items()} for own in (self.values, self.drops, self.rates)
         )
         return replace(self, values=values, drops=drops, rates=rates)
 
-    def with_open_ends(self, metrics: Sequence[str], *, is_only_upper: bool) -> "Measured":
+    def with_open_ends(self, metrics: Sequence[str], *, is_only_upper: bool) -> "Measurement":
         above = 0.0 if is_only_upper else math.inf
         values, drops = (
             {name: Biased(figure, above, math.inf) if name in metrics else figure for name, figure in own.items()}
@@ -44,37 +136,37 @@ class Measured:
         )
         return replace(self, values=values, drops=drops)
 
-    def light(self) -> "Measured":
+    def light(self) -> "Measurement":
         """Without what it holds for each row."""
-        return replace(self, outcome=None, contributions={}, own_scores=None)
+        return replace(self, outcome=None, contributions={}, row_scores=None)
 
 
 @dataclass(frozen=True)
 class CleanBaseline:
     """One model's clean results, to measure others against."""
 
-    bench: EvaluationContext
+    context: EvaluationContext
     within: float
     are_probabilities: bool
     clean_answers: Predictions
-    clean: Measured | None = None
+    clean: Measurement | None = None
 
     @classmethod
-    def of(cls, bench: EvaluationContext, predictor: Predictor, within: float) -> "CleanBaseline":
-        # A gauge travels to other processes, and needs neither the data nor the models there.
-        gauge = cls(replace(bench, predictors=()), within, predictor.asker.are_probabilities, predictor.clean)
-        return replace(gauge, clean=gauge.on_all_rows(predictor.clean, bench.dataset.clean))
+    def of(cls, context: EvaluationContext, predictor: Predictor, within: float) -> "CleanBaseline":
+        # A baseline travels to other processes, and needs neither the data nor the models there.
+        baseline = cls(replace(context, predictors=()), within, predictor.adapter.are_probabilities, predictor.clean)
+        return replace(baseline, clean=baseline.on_all_rows(predictor.clean, context.dataset.clean))
 
-    def on_all_rows(self, answers: Predictions, sample: Sample, *, is_brief: bool = False) -> Measured:
-        bench, kept = self.bench, slice(None) if sample.kept is None else sample.kept
-        scorers = bench.scorers[:1] if is_brief else bench.scorers
+    def on_all_rows(self, answers: Predictions, sample: Sample, *, is_brief: bool = False) -> Measurement:
+        context, kept = self.context, slice(None) if sample.kept is None else sample.kept
+        scorers = context.scorers[:1] if is_brief else context.scorers
         scored = {
-            scorer.metric: scorer.score(answers, sample.truth, sample.kept, self.clean_answers) for scorer in scorers
+            scorer.name: scorer.score(answers, sample.truth, sample.kept, self.clean_answers) for scorer in scorers
         }
         before = self.clean.contributions if self.clean else {name: own.contributions for name, own in scored.items()}
         drops = {s.metric: s.change(before[s.metric], scored[s.metric].contributions) for s in scorers}
-        rates: dict[str, Figure] = {
-            name: mean_estimate(events[among].astype(float), bench.scorer.on(among).clusters, most=1.0)
+        rates: dict[str, Statistic] = {
+            name: mean_estimate(events[among].astype(float), context.scorer.on(among).clusters, most=1.0)
             for name, (events, among) in self._events(answers, sample.truth, sample.kept).items()
             if among.any() and (name == "failed_rate" or not is_brief)
         }
@@ -86,28 +178,28 @@ class CleanBaseline:
         outcome = np.full(len(sample), np.nan)
         outcome[kept] = self.outcome(answers, sample.truth)[kept]
         values = {name: own.estimate for name, own in scored.items()}
-        own_scores = bench.scorer.per_row(answers, sample.truth)
-        return Measured(
-            int((~np.isnan(outcome)).sum()), values, drops, rates, perfect, outcome, contributions, own_scores
+        row_scores = context.scorer.per_row(answers, sample.truth)
+        return Measurement(
+            int((~np.isnan(outcome)).sum()), values, drops, rates, perfect, outcome, contributions, row_scores
         )
 
-    def on_first_rows(self, answers: Predictions, truth: Floats, positions: Integers) -> Measured:
+    def on_first_rows(self, answers: Predictions, truth: Floats, positions: Integers) -> Measurement:
         """For tiers: `positions` are the rows so far, in the random order in which they were taken."""
         assert self.clean is not None
         values, drops = {}, {}
-        for scorer in self.bench.scorers:
-            now, most = scorer.per_row(answers, truth), scorer.most or 1.0
-            gaps = now - self.clean.contributions[scorer.metric][positions]
-            values[scorer.metric] = Screened(now.astype(np.float32), 0, most)
-            drops[scorer.metric] = Screened((gaps if scorer.is_loss else -gaps).astype(np.float32), -most, most)
+        for scorer in self.context.scorers:
+            now, most = scorer.per_row(answers, truth), scorer.upper_bound or 1.0
+            gaps = now - self.clean.contributions[scorer.name][positions]
+            values[scorer.name] = Screened(now.astype(np.float32), 0, most)
+            drops[scorer.name] = Screened((gaps if scorer.is_loss else -gaps).astype(np.float32), -most, most)
         events = self._events(answers, truth, None)
         rates = {name: Screened(own[among], 0, 1) for name, (own, among) in events.items() if among.any()}
         outcome = np.full(self.clean.rows, np.nan)
         outcome[positions] = self.outcome(answers, truth)
-        return Measured(len(positions), values, drops, rates, outcome=outcome)
+        return Measurement(len(positions), values, drops, rates, outcome=outcome)
 
     def outcome(self, answers: Predictions, truth: Floats) -> Floats:
-        if self.bench.scorer.labels:
+        if self.context.scorer.labels:
             return np.asarray(answers.values == truth, dtype=float)
         return np.where(answers.failed, np.inf, np.abs(answers.values - truth))
 
@@ -116,18 +208,18 @@ class CleanBaseline:
     ) -> dict[str, tuple[Booleans, Booleans]]:
         """Each rate's events, and the rows that it is counted among."""
         everyone, outcome = _among(np.ones(len(truth), dtype=bool), kept), self.outcome(answers, truth)
-        wrong = outcome == 0 if self.bench.scorer.labels else outcome > self.within
+        wrong = outcome == 0 if self.context.scorer.labels else outcome > self.within
         events = {"failed_rate": (answers.failed, everyone), "error_rate": (wrong, everyone)}
-        if self.bench.scorer.labels == 2:
+        if self.context.scorer.labels == 2:
             events |= {
                 "miss_rate": (wrong, everyone & (truth == 1)),
                 "false_alarm_rate": (wrong, everyone & (truth == 0)),
             }
         return events
 
-    def _calibration_rates(self, contributions: Floats, perfect: float) -> dict[str, Figure]:
-        clusters = self.bench.scorer.clusters
-        rates: dict[str, Figure] = {
+    def _calibration_rates(self, contributions: Floats, perfect: float) -> dict[str, Statistic]:
+        clusters = self.context.scorer.clusters
+        rates: dict[str, Statistic] = {
             "calibration_error": Biased(mean_estimate(contributions, clusters), perfect, least=0)
         }
         if self.clean and self.clean.perfect_calibration is not None:

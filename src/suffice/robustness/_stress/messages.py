@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, number, percent, pluralize, quoted
-from suffice.robustness._bench import EvaluationContext
+from suffice.robustness._context import EvaluationContext
 from suffice.robustness._stress.result import BreakingPoint, StressResult
 
 _MOSTLY = 0.5
@@ -28,8 +28,8 @@ def drop_span(result: StressResult, low: float | None, high: float | None) -> st
     return f"{written_drop(result, low).removesuffix(' points')} to {written_drop(result, high)}"
 
 
-def failures(bench: EvaluationContext) -> Iterator[Finding]:
-    for predictor in bench.predictors:
+def failures(context: EvaluationContext) -> Iterator[Finding]:
+    for predictor in context.predictors:
         name, usage, failed = quoted(predictor.name), predictor.usage, predictor.clean.failed
         example = (usage.error,) if usage.error else ()
         if failed.any():

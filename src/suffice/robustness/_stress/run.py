@@ -1,62 +1,95 @@
-"""A whole stress test."""
+"""A whole stress test: the trials, more rows while a gate is open, and then the diagnoses."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from suffice._base._errors import InputError
-from suffice._base._files import make_folder
+from suffice._base._errors import InputError, did_you_mean
+from suffice._base._files import PathLike, make_folder
 from suffice._base._findings import Finding
-from suffice._base._format import pluralize
+from suffice._base._format import join_names, pluralize, quoted
+from suffice._base._source import Source
+from suffice._base._workers import Workers
 from suffice._core._gate import Requirement
-from suffice.robustness._bench import EvaluationContext
 from suffice.robustness._catalogue.base import VERSION, Perturbation
+from suffice.robustness._context import EvaluationContext
+from suffice.robustness._dataset import Dataset, load_dataset
+from suffice.robustness._diagnose.flips import smallest_flips
+from suffice.robustness._diagnose.shifts import real_shifts
+from suffice.robustness._diagnose.slices import worst_slices
+from suffice.robustness._diagnose.stages import trace_stages
 from suffice.robustness._drift import DriftCheck
+from suffice.robustness._predict import Usage
+from suffice.robustness._quality import check_quality
+from suffice.robustness._sample import Sample
 from suffice.robustness._stress.checkpoint import Checkpoint
-from suffice.robustness._stress.curves import Curves, worst_status
-from suffice.robustness._stress.diagnose import diagnosed
 from suffice.robustness._stress.measure import CleanBaseline
 from suffice.robustness._stress.messages import failures, next_steps, verdict
-from suffice.robustness._stress.outcomes import outcomes_table
-from suffice.robustness._stress.request import StressOptions
-from suffice.robustness._stress.result import StressResult
-from suffice.robustness._stress.summary import summarise
-from suffice.robustness._stress.tally import TrialStore
-from suffice.robustness._stress.trials import EarlyStopping, Trial, TrialRunner, column_trials
+from suffice.robustness._stress.result import StressResult, Timing
+from suffice.robustness._stress.summary import Curves, outcomes_table, summarise, worst_status
+from suffice.robustness._stress.trials import EarlyStopping, Trial, TrialRunner, TrialStore, column_trials
 
+_PARTS = ("columns", "slices", "flips", "stages", "quality")
 _MOST_COLUMNS = 64
 _SCREEN = 2_000
 _FEWEST_FOR_DRIFT = 20
 _DRIFT_REFERENCE = 2_000
 _USUALLY_MET = 0.95
+_TRACED = 4
+_TIMED_ROWS = 20
+
+
+@dataclass(frozen=True)
+class StressOptions:
+    within: float | None
+    batch: int
+    skipped: frozenset[str]
+    tiers: bool
+    workers: Workers
+    resume: PathLike | None
+    timing: bool
+    require: str | None
+    domains: Source | None
+
+
+def skipped_parts(given: Sequence[str] | None) -> frozenset[str]:
+    parts = {part.strip() for entry in given or () for part in entry.split(",")}
+    for part in sorted(parts - {*_PARTS, "all"}):
+        raise InputError(
+            f"--skip: there is no {quoted(part)}.{did_you_mean(part, _PARTS)} There are: {join_names(_PARTS)}."
+        )
+    return frozenset(_PARTS if "all" in parts else parts)
 
 
 def run_stress(
-    bench: EvaluationContext, perturbations: Sequence[Perturbation], request: StressOptions, notes: Sequence[Finding]
+    context: EvaluationContext, perturbations: Sequence[Perturbation], options: StressOptions, notes: Sequence[Finding]
 ) -> StressResult:
-    findings = [*bench.dataset.findings, *notes]
+    findings = [*context.dataset.findings, *notes]
     trials = [Trial(own, severity) for own in perturbations for severity in sorted(own.severities)]
-    trials += _column_trials(bench, request, findings)
-    requirement = Requirement(request.require) if request.require else None
-    tally = TrialStore(_rig(bench, request, _tiers(bench, request, requirement, len(trials), findings)), trials)
-    tally.run(range(len(trials)), request.workers)
-    result = _result(tally, findings)
-    for later in _later_tiers(tally.rig.tiers):
-        if requirement is None or requirement.apply(result, bench.confidence).gate != "inconclusive":
+    trials += _column_trials(context, options, findings)
+    requirement = Requirement(options.require) if options.require else None
+    store = TrialStore(_runner(context, options, _tiers(context, options, requirement, len(trials), findings)), trials)
+    store.run(range(len(trials)), options.workers)
+    result = _result(store, findings)
+    for later in _later_tiers(store.runner.tiers):
+        if requirement is None or requirement.apply(result, context.confidence).gate != "inconclusive":
             break
-        tally.rig = replace(tally.rig, tiers=later)
-        tally.run([place for place in tally.stopped_early if _needs_more(tally, place, later)], request.workers)
-        result = _result(tally, findings)
-    result = diagnosed(result, tally, request)
+        store.runner = replace(store.runner, tiers=later)
+        store.run([place for place in store.stopped_early if _needs_more(store, place, later)], options.workers)
+        result = _result(store, findings)
+    result = diagnosed(result, store, options)
     lists = {name: list(map(asdict, getattr(result, name))) for name in _TABLES}
     tables = {name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in lists.items() if rows}
     result = result._replace(
-        findings=(*result.findings, *failures(bench)),
-        predictions=sum(own.usage.rows for own in bench.predictors),
-        _tables={"outcomes": outcomes_table(tally), **tables, **result._tables},
+        findings=(*result.findings, *failures(context)),
+        predictions=sum(own.usage.rows for own in context.predictors),
+        _tables={"outcomes": outcomes_table(store), **tables, **result._tables},
     )
     return result._replace(verdict=verdict(result), next_steps=tuple(next_steps(result)))
 
@@ -71,15 +104,15 @@ def _later_tiers(screen: EarlyStopping | None) -> list[EarlyStopping]:
     return [replace(screen, most_rows=math.inf, drop_limits=()), replace(screen, may_stop=False)]
 
 
-def _needs_more(tally: TrialStore, place: int, tiers: EarlyStopping) -> bool:
-    done = tally.finished[place]
-    is_in_doubt = done.trial.column is None and not tiers.are_settled(done.measured, tally.rig.bench.scorer.metric)
+def _needs_more(store: TrialStore, place: int, tiers: EarlyStopping) -> bool:
+    done = store.finished[place]
+    is_in_doubt = done.trial.column is None and not tiers.are_settled(done.measured, store.runner.context.scorer.name)
     return is_in_doubt or not tiers.may_stop
 
 
-def _column_trials(bench: EvaluationContext, request: StressOptions, findings: list[Finding]) -> list[Trial]:
-    columns = bench.dataset.clean.targets
-    if "columns" in request.skipped:
+def _column_trials(context: EvaluationContext, options: StressOptions, findings: list[Finding]) -> list[Trial]:
+    columns = context.dataset.clean.targets
+    if "columns" in options.skipped:
         return []
     if len(columns) > _MOST_COLUMNS:
         message = f"With over {_MOST_COLUMNS} columns, they were not tried one by one. Name some with --columns."
@@ -89,52 +122,52 @@ def _column_trials(bench: EvaluationContext, request: StressOptions, findings: l
 
 
 def _tiers(
-    bench: EvaluationContext,
-    request: StressOptions,
+    context: EvaluationContext,
+    options: StressOptions,
     requirement: Requirement | None,
     trials: int,
     findings: list[Finding],
 ) -> EarlyStopping | None:
-    if not request.tiers:
+    if not options.tiers:
         return None
-    are_independent = bench.scorer.clusters is None and all(own.is_steady for own in bench.predictors)
-    if not are_independent or not all(scorer.is_bounded_mean for scorer in bench.scorers):
+    are_independent = context.scorer.clusters is None and all(own.is_steady for own in context.predictors)
+    if not are_independent or not all(scorer.is_bounded_mean for scorer in context.scorers):
         message = (
             "Every row was used: tiers need independent rows and answers, and accuracy, brier or cost as the metrics."
         )
         findings.append(Finding("tiers-not-used", message, "warning"))
         return None
-    figures = trials * len(bench.predictors) * len(bench.scorers) * (len(requirement.names) if requirement else 1)
-    tiers = EarlyStopping(1 - (1 - bench.confidence) / max(1, figures), [bench.max_drop], ())
+    figures = trials * len(context.predictors) * len(context.scorers) * (len(requirement.names) if requirement else 1)
+    tiers = EarlyStopping(1 - (1 - context.confidence) / max(1, figures), [context.max_drop], ())
     return replace(tiers, other_limits=requirement.numbers, most_rows=_SCREEN) if requirement else tiers
 
 
-def _rig(bench: EvaluationContext, request: StressOptions, tiers: EarlyStopping | None) -> TrialRunner:
-    clean, within = bench.dataset.clean, request.within
+def _runner(context: EvaluationContext, options: StressOptions, tiers: EarlyStopping | None) -> TrialRunner:
+    clean, within = context.dataset.clean, options.within
     if within is not None and clean.classes:
         raise InputError("--within is for regressors. For a classifier, give --threshold or --miss-cost.")
     if within is None and not clean.classes:
-        errors = np.abs(bench.predictors[0].clean.values - clean.truth)
+        errors = np.abs(context.predictors[0].clean.values - clean.truth)
         within = 0.0 if np.isnan(errors).all() else float(np.nanquantile(errors, _USUALLY_MET))
-    order = bench.rng("order").permutation(len(clean))
+    order = context.rng("order").permutation(len(clean))
     reference = order[: min(len(order) // 2, _DRIFT_REFERENCE)]
     return TrialRunner(
-        bench,
-        tuple(CleanBaseline.of(bench, predictor, within or 0.0) for predictor in bench.predictors),
+        context,
+        tuple(CleanBaseline.of(context, predictor, within or 0.0) for predictor in context.predictors),
         order,
         DriftCheck.fit(clean.take(reference)) if len(reference) >= _FEWEST_FOR_DRIFT else None,
-        request.batch,
+        options.batch,
         tiers,
-        None if request.resume is None else Checkpoint(make_folder(request.resume).resolve()),
+        None if options.resume is None else Checkpoint(make_folder(options.resume).resolve()),
     )
 
 
-def _result(tally: TrialStore, findings: Sequence[Finding]) -> StressResult:
-    bench = tally.rig.bench
-    curves, summary = Curves.of(bench, tally.rig.gauges, tally.in_order), summarise(tally)
-    if early := len(tally.stopped_early):
+def _result(store: TrialStore, findings: Sequence[Finding]) -> StressResult:
+    context = store.runner.context
+    curves, summary = Curves.of(context, store.runner.baselines, store.in_order), summarise(store)
+    if early := len(store.stopped_early):
         message = (
-            f"{pluralize(early, 'trial')} of {len(tally.trials):,} stopped early. Their intervals allow for that, but "
+            f"{pluralize(early, 'trial')} of {len(store.trials):,} stopped early. Their intervals allow for that, but "
             "their values are rough, they have no calibration, and their outcomes have gaps."
         )
         findings = [*findings, Finding("stopped-early", message)]
@@ -152,13 +185,13 @@ def _result(tally: TrialStore, findings: Sequence[Finding]) -> StressResult:
     return StressResult(
         verdict="",
         findings=tuple(findings),
-        used=len(bench.dataset.clean),
-        dropped_reasons=bench.dataset.dropped,
-        metric=bench.scorer.metric,
-        lower_is_better=bench.scorer.is_loss,
+        used=len(context.dataset.clean),
+        dropped_reasons=context.dataset.dropped,
+        metric=context.scorer.name,
+        lower_is_better=context.scorer.is_loss,
         catalogue=VERSION,
-        max_drop=bench.max_drop,
-        within=None if bench.scorer.labels else tally.rig.gauges[0].within,
+        max_drop=context.max_drop,
+        within=None if context.scorer.labels else store.runner.baselines[0].within,
         status=worst_status([point.status for point in curves.breaking_points]),
         predictions=0,
         models=summary.models,
@@ -167,8 +200,98 @@ def _result(tally: TrialStore, findings: Sequence[Finding]) -> StressResult:
         breaking_points=tuple(curves.breaking_points),
         columns=tuple(curves.columns),
         **summary.headline,
-        _source=bench.dataset.name,
+        _source=context.dataset.name,
         _tables={"conditions": pl.DataFrame(curves.condition_rows, infer_schema_length=None)},
         _intervals=curves.intervals | summary.intervals,
         _gate_blockers=dict.fromkeys(loose, why) | curves.gate_blockers,
     )
+
+
+def diagnosed(result: StressResult, store: TrialStore, options: StressOptions) -> StressResult:
+    context, skipped, tables = store.runner.context, options.skipped, dict(result._tables)
+    parts: dict[str, Any] = {}
+    findings: list[Finding] = [] if "quality" in skipped else check_quality(context.dataset)
+    if "slices" not in skipped:
+        is_whole = "row_scores" in store.sums and not store.stopped_early
+        stressed = list(store.sums["row_scores"] / store.input_weight) if is_whole else [None] * len(context.predictors)
+        parts["slices"] = worst_slices(context, stressed)
+    if "flips" not in skipped:
+        flips, notes, table = smallest_flips(context)
+        parts["flips"] = flips, notes
+        tables |= {"flips": table} if flips else {}
+    if "stages" not in skipped and any(hasattr(own.adapter.model, "steps") for own in context.predictors):
+        parts["stages"] = trace_stages(
+            context, [_most_harmful(store, model) for model in range(len(context.predictors))]
+        )
+    parts["shifts"] = real_shifts(context, _domains(context, options.domains))
+    why = "That figure was measured once, on some of the rows. Gate on its limits or its status."
+    gate_blockers = {
+        (part, place, name): why
+        for part, (entries, _) in parts.items()
+        for place in range(len(entries))
+        for name in ("value", "drop", "rest", "failed_rate", "flipped_share", "smallest", "median", "amplification")
+    }
+    timing = cache(partial(_timing, context))
+    return result._replace(
+        **{part: entries for part, (entries, _) in parts.items()},
+        findings=(*result.findings, *findings, *(found for _, notes in parts.values() for found in notes)),
+        _tables=tables,
+        _gate_blockers={**result._gate_blockers, **gate_blockers},
+        _timing=timing,
+    )
+
+
+def _most_harmful(store: TrialStore, model: int) -> list[tuple[str, Sample]]:
+    """The worst severity of each of the worst perturbations."""
+    context, worst = store.runner.context, dict[str, Trial]()
+    trials = [done for done in store.in_order if done.trial.column is None and done.changes_inputs]
+    for done in sorted(trials, key=lambda done: -np.nan_to_num(done.measured[model].drops[context.scorer.name].value)):
+        worst.setdefault(done.trial.perturbation.name, done.trial)
+    return [(trial.name, trial.applied(context).sample) for trial in list(worst.values())[:_TRACED]]
+
+
+def _domains(context: EvaluationContext, given: Source | None) -> dict[str, Dataset]:
+    if given is None:
+        return {}
+    data = given.data
+    is_named = isinstance(data, Mapping) and all(
+        isinstance(own, str | os.PathLike | Mapping | tuple) or hasattr(own, "columns") for own in data.values()
+    )
+    tables = dict(data) if is_named else dict(enumerate(data if isinstance(data, list) else [data]))  # type: ignore[call-overload]
+    labels, domains = context.dataset.labels, dict[str, Dataset]()
+    roles = replace(context.roles, known_labels=labels, is_classes=bool(labels), time=None, site=None, columns=None)
+    for key, table in tables.items():
+        table, target = table if isinstance(table, tuple) else (table, roles.target)
+        dataset = load_dataset(Source(table, given.reading), replace(roles, target=target))
+        name = (
+            key
+            if isinstance(key, str)
+            else dataset.name
+            if isinstance(table, str | os.PathLike)
+            else f"domain {key + 1}"
+        )
+        if len(dataset.labels) != len(labels):
+            raise InputError(f"The domain {name} has labels that the table and the model lack. Spell them alike.")
+        domains[name if name not in domains else f"{name} ({len(domains) + 1})"] = dataset
+    return domains
+
+
+def _timing(context: EvaluationContext) -> tuple[Timing, ...]:
+    """Single rows are timed only when someone looks."""
+    clean, timings = context.dataset.clean, []
+    for predictor in context.predictors:
+        seconds = []
+        for row in np.flatnonzero(~predictor.clean.failed)[:_TIMED_ROWS]:
+            single = replace(predictor, usage=Usage())
+            single.answer(clean.take([row]))
+            seconds.append(single.usage.seconds)
+        usage = predictor.usage
+        timing = Timing(
+            model=predictor.name,
+            seconds=usage.seconds,
+            rows_per_second=usage.rows / usage.seconds if usage.seconds else None,
+            latency_median=float(np.median(seconds)) if seconds else None,
+            latency_slowest=max(seconds, default=None),
+        )
+        timings.append(timing)
+    return tuple(timings)

@@ -1,19 +1,135 @@
-"""A few figures for each model, and which model to prefer."""
+"""The finished trials as curves, breaking points, a few figures for each model, and each example's outcomes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from itertools import groupby, takewhile
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from suffice.robustness._stress.curves import Intervals
-from suffice.robustness._stress.figures import Biased, Figure, Pooled, ends_of
-from suffice.robustness._stress.result import ModelSummary
-from suffice.robustness._stress.tally import TrialStore
-from suffice.stats._arrays import finite_or_none
+from suffice._core._result import IntervalAt
+from suffice.robustness._context import EvaluationContext
+from suffice.robustness._stress.measure import Biased, CleanBaseline, Measurement, Pooled, Statistic, ends_of, status_of
+from suffice.robustness._stress.result import CLEAN, BreakingPoint, ColumnHarm, Condition, ModelSummary, SeverityPoint
+from suffice.robustness._stress.trials import TrialResult, TrialStore, outcome_column
+from suffice.stats._arrays import Floats, finite_or_none
 
+Intervals = dict[tuple[str | int, ...], IntervalAt]
 _NEARLY_NO_HARM = 0.01
+
+
+@dataclass
+class Curves:
+    context: EvaluationContext
+    points: list[SeverityPoint] = field(default_factory=list)
+    conditions: list[Condition] = field(default_factory=list)
+    condition_rows: list[dict[str, Any]] = field(default_factory=list)
+    breaking_points: list[BreakingPoint] = field(default_factory=list)
+    columns: list[ColumnHarm] = field(default_factory=list)
+    intervals: Intervals = field(default_factory=dict)
+    gate_blockers: dict[tuple[str | int, ...], str] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, context: EvaluationContext, baselines: Sequence[CleanBaseline], finished: Sequence[TrialResult]
+    ) -> "Curves":
+        curves = cls(context)
+        main = [done for done in finished if done.trial.column is None]
+        strict = 1 - (1 - context.confidence) / max(1, len(main) * len(baselines))
+        for model, baseline in enumerate(baselines):
+            assert baseline.clean is not None
+            curves._add(model, CLEAN, 0.0, baseline.clean, {"realised": 0.0, "status": "holds", "noticed": None})
+            for _, own in groupby(main, lambda done: done.trial.perturbation.name):
+                curves._add_perturbation(model, list(own), strict)
+        curves._add_columns([done for done in finished if done.trial.column is not None])
+        return curves
+
+    def _add_perturbation(self, model: int, trials: Sequence[TrialResult], strict: float) -> None:
+        context, perturbation = self.context, trials[0].trial.perturbation
+        drops = [done.measured[model].drops[context.scorer.name] for done in trials]
+        statuses = [status_of(drop, context.max_drop, strict) for drop in drops]
+        for done, status in zip(trials, statuses, strict=True):
+            facts = {"realised": finite_or_none(done.realised), "status": status, "noticed": done.noticed}
+            self._add(model, perturbation.name, done.trial.severity, done.measured[model], facts)
+        severities = [done.trial.severity for done in trials]
+        held = len(list(takewhile("holds".__eq__, statuses)))
+        broken = [done for done, status in zip(trials, statuses, strict=True) if status == "broken"]
+        point = BreakingPoint(
+            perturbation=perturbation.name,
+            model=context.predictors[model].name,
+            meaning=perturbation.meaning,
+            realised_meaning=perturbation.realised_meaning or perturbation.meaning,
+            status=worst_status(statuses),
+            severity=next(
+                (at for at, drop in zip(severities, drops, strict=True) if drop.value > context.max_drop), None
+            ),
+            holds_to=severities[held - 1] if held else None,
+            broken_at=broken[0].trial.severity if broken else None,
+            worst_drop=max((drop.value for drop in drops if finite_or_none(drop.value) is not None), default=None),
+            silent=any(done.noticed is False for done in broken),
+        )
+        if "open" in statuses:
+            why = "Some severities are still open, so a break may have gone unseen. Gate on `holds_to` or `status`."
+            self.gate_blockers |= {
+                ("breaking_points", len(self.breaking_points), name): why for name in ("silent", "broken_at")
+            }
+        self.breaking_points.append(point)
+
+    def _add(
+        self, model: int, perturbation: str, severity: float, measured: Measurement, facts: dict[str, Any]
+    ) -> None:
+        confidence = self.context.confidence
+        where: dict[str, Any] = {
+            "model": self.context.predictors[model].name,
+            "perturbation": perturbation,
+            "severity": severity,
+        }
+        for metric, figure in measured.values.items():
+            self.intervals["curves", len(self.points), "value"] = figure.interval
+            if perturbation != CLEAN:
+                self.intervals["curves", len(self.points), "drop"] = measured.drops[metric].interval
+            drop = (0.0, 0.0, 0.0) if perturbation == CLEAN else ends_of(measured.drops[metric], confidence)
+            names = ("value", "low", "high", "drop", "drop_low", "drop_high")
+            figures: dict[str, Any] = dict(zip(names, (*ends_of(figure, confidence), *drop), strict=True))
+            self.points.append(SeverityPoint(**where, metric=metric, rows=measured.rows, **figures))
+        limits: dict[str, Any] = {}
+        for name, rate in measured.rates.items():
+            self.intervals["conditions", len(self.conditions), name] = rate.interval
+            facts[name], limits[f"{name}_low"], limits[f"{name}_high"] = ends_of(rate, confidence)
+        if facts.get("failed_rate"):
+            why = "Calibration leaves out the rows on which the model failed. Mend those first."
+            names_of = [name for name in measured.rates if name.startswith("calibration")]
+            self.gate_blockers |= {("conditions", len(self.conditions), name): why for name in names_of}
+        self.conditions.append(Condition(**where, **facts, calibration_if_perfect=measured.perfect_calibration))
+        self.condition_rows.append(asdict(self.conditions[-1]) | limits)
+
+    def _add_columns(self, trials: Sequence[TrialResult]) -> None:
+        context = self.context
+        strict = 1 - (1 - context.confidence) / max(1, len(trials) * len(context.predictors))
+        for model, predictor in enumerate(context.predictors):
+            drops = [done.measured[model].drops[context.scorer.name] for done in trials]
+            for place in sorted(range(len(trials)), key=lambda place: -(finite_or_none(drops[place].value) or 0)):
+                trial, failed = trials[place].trial, trials[place].measured[model].rates["failed_rate"]
+                self.intervals["columns", len(self.columns), "drop"] = drops[place].interval
+                self.intervals["columns", len(self.columns), "failed_rate"] = failed.interval
+                drop, low, high = ends_of(drops[place], context.confidence)
+                harm = ColumnHarm(
+                    column=str(trial.column),
+                    model=predictor.name,
+                    change=trial.perturbation.name,
+                    drop=drop,
+                    low=low,
+                    high=high,
+                    failed_rate=finite_or_none(failed.value),
+                    status=status_of(drops[place], context.max_drop, strict),
+                )
+                self.columns.append(harm)
+
+
+def worst_status(statuses: Sequence[str]) -> str:
+    return next((status for status in ("broken", "open") if status in statuses), "holds" if statuses else "open")
 
 
 @dataclass(frozen=True)
@@ -23,26 +139,26 @@ class Summary:
     intervals: Intervals
 
 
-def summarise(tally: TrialStore) -> Summary:
-    bench = tally.rig.bench
-    worst = "max" if bench.scorer.is_loss else "min"
-    figures = [_figures(tally, model, worst) for model in range(len(bench.predictors))]
+def summarise(store: TrialStore) -> Summary:
+    context = store.runner.context
+    worst = "max" if context.scorer.is_loss else "min"
+    figures = [_figures(store, model, worst) for model in range(len(context.predictors))]
     stressed = np.array([own["stressed_score"].value for own in figures])
-    best = int(np.nan_to_num(stressed if bench.scorer.is_loss else -stressed, nan=np.inf).argmin())
+    best = int(np.nan_to_num(stressed if context.scorer.is_loss else -stressed, nan=np.inf).argmin())
     # The best was picked from all the pairs.
-    strict = 1 - (1 - bench.confidence) / max(1, len(figures) * (len(figures) - 1) // 2)
+    strict = 1 - (1 - context.confidence) / max(1, len(figures) * (len(figures) - 1) // 2)
     models, intervals = [], Intervals()
     for model, own in enumerate(figures):
         intervals |= {("models", model, name): figure.interval for name, figure in own.items()}
-        behind = (0.0, 0.0, 0.0) if model == best else _behind(tally, best, model, stressed, strict)
+        behind = (0.0, 0.0, 0.0) if model == best else _behind(store, best, model, stressed, strict)
         values: dict[str, Any] = {"accuracy": None} | {
             name: finite_or_none(figure.value) for name, figure in own.items()
         }
-        _, values["mean_drop_low"], values["mean_drop_high"] = ends_of(own["mean_drop"], bench.confidence)
+        _, values["mean_drop_low"], values["mean_drop_high"] = ends_of(own["mean_drop"], context.confidence)
         values["behind"], values["behind_low"], values["behind_high"] = behind
-        values["corruption_error"], values["relative_corruption_error"] = _corruption_errors(tally, model)
-        models.append(ModelSummary(model=bench.predictors[model].name, **values))
-    headline: dict[str, Any] = {"accuracy": None, "recommended": bench.predictors[best].name}
+        values["corruption_error"], values["relative_corruption_error"] = _corruption_errors(store, model)
+        models.append(ModelSummary(model=context.predictors[model].name, **values))
+    headline: dict[str, Any] = {"accuracy": None, "recommended": context.predictors[best].name}
     ways = {
         "accuracy": "min",
         "score": worst,
@@ -58,52 +174,52 @@ def summarise(tally: TrialStore) -> Summary:
     return Summary(tuple(models), headline, intervals)
 
 
-def _figures(tally: TrialStore, model: int, worst: str) -> dict[str, Figure]:
-    scorer, clean = tally.rig.bench.scorer, tally.rig.gauges[model].clean
+def _figures(store: TrialStore, model: int, worst: str) -> dict[str, Statistic]:
+    scorer, clean = store.runner.context.scorer, store.runner.baselines[model].clean
     assert clean is not None
-    trials = [done for done in tally.in_order if done.trial.column is None]
+    trials = [done for done in store.in_order if done.trial.column is None]
     values, drops = (
-        [getattr(done.measured[model], part)[scorer.metric] for done in trials] for part in ("values", "drops")
+        [getattr(done.measured[model], part)[scorer.name] for done in trials] for part in ("values", "drops")
     )
-    weights = [tally.weights[done.trial.perturbation.name] for done in trials]
-    figures: dict[str, Figure] = {
-        "score": clean.values[scorer.metric],
+    weights = [store.weights[done.trial.perturbation.name] for done in trials]
+    figures: dict[str, Statistic] = {
+        "score": clean.values[scorer.name],
         "failed_rate": clean.rates["failed_rate"],
         "worst_score": Pooled(values, worst),
         "worst_drop": Pooled(drops, "max"),
         "mean_drop": Pooled(drops, "mean", weights),
         "stressed_score": Pooled(values, "mean", weights),
     }
-    if _is_paired(tally):
-        figures["mean_drop"] = scorer.change(clean.contributions[scorer.metric], tally.sums["contributions"][model])
-        if np.isinf(ends := np.array([drop.interval(tally.rig.bench.confidence) for drop in drops])).any():
+    if _is_paired(store):
+        figures["mean_drop"] = scorer.change(clean.contributions[scorer.name], store.sums["contributions"][model])
+        if np.isinf(ends := np.array([drop.interval(store.runner.context.confidence) for drop in drops])).any():
             figures["mean_drop"] = Biased(figures["mean_drop"], np.inf if np.isinf(ends[:, 0]).any() else 0, np.inf)
     return figures | ({"accuracy": clean.values["accuracy"]} if "accuracy" in clean.values else {})
 
 
-def _is_paired(tally: TrialStore) -> bool:
+def _is_paired(store: TrialStore) -> bool:
     """Means over trials can be paired row by row only if every trial scored all its rows, come what may."""
-    scored = all(done.measured[0].rows for done in tally.in_order)
-    return tally.rig.tiers is None and "contributions" in tally.sums and scored
+    scored = all(done.measured[0].rows for done in store.in_order)
+    return store.runner.tiers is None and "contributions" in store.sums and scored
 
 
 def _behind(
-    tally: TrialStore, best: int, model: int, stressed: Sequence[float] | Any, confidence: float
+    store: TrialStore, best: int, model: int, stressed: Sequence[float] | Any, confidence: float
 ) -> tuple[Any, ...]:
-    if not _is_paired(tally):
+    if not _is_paired(store):
         return finite_or_none(abs(stressed[best] - stressed[model])), None, None
-    sums = tally.sums["contributions"]
-    return ends_of(tally.rig.bench.scorer.change(sums[best], sums[model]), confidence)
+    sums = store.sums["contributions"]
+    return ends_of(store.runner.context.scorer.change(sums[best], sums[model]), confidence)
 
 
-def _corruption_errors(tally: TrialStore, model: int) -> tuple[float | None, float | None]:
+def _corruption_errors(store: TrialStore, model: int) -> tuple[float | None, float | None]:
     """Hendrycks and Dietterich's two ratios. A perturbation that hardly harms the first model is left out."""
-    scorer, totals = tally.rig.bench.scorer, defaultdict[str, Any](float)
-    for done in tally.in_order:
+    scorer, totals = store.runner.context.scorer, defaultdict[str, Any](float)
+    for done in store.in_order:
         if done.trial.column is None and len(done.measured) > 1:
             pair = [done.measured[model], done.measured[0]]
-            values = np.array([own.values[scorer.metric].value for own in pair])
-            drops = [own.drops[scorer.metric].value for own in pair]
+            values = np.array([own.values[scorer.name].value for own in pair])
+            drops = [own.drops[scorer.name].value for own in pair]
             totals[done.trial.perturbation.name] += np.array([values if scorer.is_loss else 1 - values, drops])
 
     def mean_ratio(part: int) -> float | None:
@@ -111,3 +227,43 @@ def _corruption_errors(tally: TrialStore, model: int) -> tuple[float | None, flo
         return finite_or_none(float(np.mean(ratios))) if ratios else None
 
     return mean_ratio(0), mean_ratio(1)
+
+
+def outcomes_table(store: TrialStore) -> pl.DataFrame:
+    context, baselines = store.runner.context, store.runner.baselines
+    dataset, labels, models = context.dataset, context.dataset.labels, len(context.predictors)
+    columns: dict[str, Any] = {"row": np.tile(dataset.clean.rows + 1, models)}
+    if dataset.ids is not None:
+        columns["id"] = pl.concat([dataset.ids] * models)
+    columns["model"] = pl.Series([own.name for own in context.predictors]).gather(
+        np.arange(models).repeat(len(dataset.clean))
+    )
+    columns["truth"] = _written(np.tile(dataset.clean.truth, models), labels)
+    columns["prediction"] = _written(np.concatenate([own.clean.values for own in context.predictors]), labels)
+    if any(baseline.are_probabilities for baseline in baselines):
+        confidences = [
+            own.clean.scores.max(axis=1)
+            if own.clean.scores is not None and own.adapter.are_probabilities
+            else np.full(len(dataset.clean), np.nan)
+            for own in context.predictors
+        ]
+        columns["confidence"] = np.concatenate(confidences).round(9)
+    clean = outcome_column([baseline.clean and baseline.clean.outcome for baseline in baselines], bool(labels))  # type: ignore[misc]
+    columns |= {"correct": clean} if labels else {"error": clean, "correct": clean <= np.float32(baselines[0].within)}
+    trials = {store.trials[place].name: store.outcomes[place] for place in sorted(store.outcomes)}
+    tests = [done.trial.name for done in store.in_order if done.trial.column is None and done.changes_inputs]
+    passed = [
+        pl.col("correct"),
+        *(trials[name] if labels else trials[name] <= np.float32(baselines[0].within) for name in tests),
+    ]
+    passed = [pl.lit(own).alias(str(place)) if place else own for place, own in enumerate(passed)]
+    table = pl.DataFrame(columns | trials, nan_to_null=True)
+    return table.with_columns(survived=pl.mean_horizontal(passed), robust=pl.all_horizontal(passed))
+
+
+def _written(values: Floats, labels: Sequence[Any]) -> pl.Series:
+    if not labels:
+        return pl.Series(values, nan_to_null=True)
+    same_type = len(set(map(type, labels))) == 1
+    written = pl.Series([*(labels if same_type else map(str, labels)), None])
+    return written.gather(np.nan_to_num(values, nan=-1).astype(int))

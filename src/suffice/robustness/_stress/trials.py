@@ -1,21 +1,26 @@
-"""One perturbation at one severity, put to every model."""
+"""Trials: one perturbation at one severity, put to every model. Of each, only its figures and outcomes are kept."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import groupby
 
 import numpy as np
+import polars as pl
 
+from suffice._base._progress import progress
+from suffice._base._workers import Workers
 from suffice.robustness._adapter import Predictions
-from suffice.robustness._bench import EvaluationContext
 from suffice.robustness._catalogue.base import Applied, Perturbation
+from suffice.robustness._context import EvaluationContext
 from suffice.robustness._drift import DriftCheck
 from suffice.robustness._predict import Predictor, Usage
 from suffice.robustness._sample import Sample, cells_at
 from suffice.robustness._stress.checkpoint import Checkpoint
-from suffice.robustness._stress.measure import CleanBaseline, Measured
-from suffice.stats._arrays import Integers
+from suffice.robustness._stress.measure import CleanBaseline, Measurement
+from suffice.stats._arrays import Floats, Integers
 
 FIRST_TIER = 500
 _DRIFT_LEVEL = 0.01
@@ -34,8 +39,8 @@ class Trial:
     def name(self) -> str:
         return f"{self.perturbation.name}@{self.severity:g}"
 
-    def applied(self, bench: EvaluationContext) -> Applied:
-        return self.perturbation.apply(bench.dataset.clean, self.severity, bench.rng(self.perturbation.name))
+    def applied(self, context: EvaluationContext) -> Applied:
+        return self.perturbation.apply(context.dataset.clean, self.severity, context.rng(self.perturbation.name))
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class TrialResult:
     noticed: bool | None
     changes_inputs: bool
     stopped_early: bool
-    measured: tuple[Measured, ...]
+    measured: tuple[Measurement, ...]
     usage: tuple[Usage, ...]
 
 
@@ -60,10 +65,10 @@ class EarlyStopping:
     most_rows: float = math.inf
     """For a first screen: stop here even if a question is open."""
 
-    def are_settled(self, models: Sequence[Measured], metric: str) -> bool:
+    def are_settled(self, models: Sequence[Measurement], metric: str) -> bool:
         return all(self._is_settled(own, metric) for own in models)
 
-    def _is_settled(self, measured: Measured, metric: str) -> bool:
+    def _is_settled(self, measured: Measurement, metric: str) -> bool:
         watched = [(measured.drops[metric], self.drop_limits)]
         if self.other_limits:
             watched += [(own, self.other_limits) for own in (*measured.values.values(), *measured.drops.values())]
@@ -75,8 +80,8 @@ class EarlyStopping:
 class TrialRunner:
     """All that a worker needs."""
 
-    bench: EvaluationContext
-    gauges: tuple[CleanBaseline, ...]
+    context: EvaluationContext
+    baselines: tuple[CleanBaseline, ...]
     order: Integers
     """The rows in random order."""
     drift: DriftCheck | None
@@ -88,27 +93,29 @@ class TrialRunner:
         return list(map(self.run, trials))
 
     def run(self, trial: Trial) -> TrialResult:
-        applied = trial.applied(self.bench)
-        sample, predictors = applied.sample, [replace(own, usage=Usage()) for own in self.bench.predictors]
+        applied = trial.applied(self.context)
+        sample, predictors = applied.sample, [replace(own, usage=Usage()) for own in self.context.predictors]
         has_tiers = self.tiers is not None and sample.inputs_changed and sample.kept is None
         if has_tiers and self.tiers and self.tiers.may_stop:
             answers, screened = self._in_tiers(predictors, sample, self.tiers)
         else:
             answers, screened = [self._answer(own, sample, np.arange(len(sample))) for own in predictors], None
         measured = screened or [
-            gauge.on_all_rows(own, sample, is_brief=trial.column is not None)
-            for gauge, own in zip(self.gauges, answers, strict=True)
+            baseline.on_all_rows(own, sample, is_brief=trial.column is not None)
+            for baseline, own in zip(self.baselines, answers, strict=True)
         ]
         if has_tiers and not screened:
             measured = [own.in_last_tier() for own in measured]
-        measured = [self._within_reach(own, trial, sample) if trial.column is None else own.light() for own in measured]
+        measured = [
+            self._with_supported_limits(own, trial, sample) if trial.column is None else own.light() for own in measured
+        ]
         noticed = None if trial.column is not None else self._noticed(sample)
         usage = tuple(own.usage for own in predictors)
         return TrialResult(
             trial, applied.realised, noticed, sample.inputs_changed, bool(screened), tuple(measured), usage
         )
 
-    def _within_reach(self, measured: Measured, trial: Trial, sample: Sample) -> Measured:
+    def _with_supported_limits(self, measured: Measurement, trial: Trial, sample: Sample) -> Measurement:
         """Without the limits that too few rows would have to carry."""
         if sample.kept is not None and sample.classes:
             before, after = (
@@ -117,18 +124,18 @@ class TrialRunner:
             )
             if (after < np.minimum(before, _FEWEST_OF_A_LABEL)).any():
                 measured = measured.with_open_ends(("f1", "auc"), is_only_upper=False)
-        unbounded = [scorer.metric for scorer in self.bench.scorers if scorer.most is None]
+        unbounded = [scorer.name for scorer in self.context.scorers if scorer.upper_bound is None]
         if unbounded and sample.inputs_changed:
-            hit = sample.differs_from(self.bench.dataset.clean).sum()
+            hit = sample.differs_from(self.context.dataset.clean).sum()
             # Where the severity is a share, it may be mere luck that no row was hit.
-            could_hit = hit or (trial.severity and trial.perturbation.most == 1)
+            could_hit = hit or (trial.severity and trial.perturbation.max_severity == 1)
             if could_hit and hit < min(_FEWEST_HIT, len(sample) / 2):
                 measured = measured.with_open_ends(unbounded, is_only_upper=True)
         return measured
 
     def _answer(self, predictor: Predictor, sample: Sample, positions: Integers) -> Predictions:
         if sample.kept is not None and not predictor.is_steady:
-            answers = predictor.asker.nothing(len(sample))
+            answers = predictor.adapter.nothing(len(sample))
             answers.put(sample.kept, predictor.answer(sample.take(sample.kept)))
             return answers
         ask = predictor.answer if self.checkpoint is None else partial(self.checkpoint.answer, predictor)
@@ -136,18 +143,20 @@ class TrialRunner:
 
     def _in_tiers(
         self, predictors: Sequence[Predictor], sample: Sample, tiers: EarlyStopping
-    ) -> tuple[list[Predictions], list[Measured] | None]:
-        answers, done = [own.asker.nothing(len(sample)) for own in predictors], 0
+    ) -> tuple[list[Predictions], list[Measurement] | None]:
+        answers, done = [own.adapter.nothing(len(sample)) for own in predictors], 0
         while done < len(sample):
             rows = self.order[done : max(FIRST_TIER, 2 * done)]
             for predictor, own in zip(predictors, answers, strict=True):
                 own.put(rows, self._answer(predictor, sample.take(rows), rows))
             done += len(rows)
             so_far = self.order[:done]
-            pairs = zip(self.gauges, answers, strict=True)
+            pairs = zip(self.baselines, answers, strict=True)
             if done < len(sample):
-                measured = [gauge.on_first_rows(own.take(so_far), sample.truth[so_far], so_far) for gauge, own in pairs]
-                if done >= tiers.most_rows or tiers.are_settled(measured, self.bench.scorer.metric):
+                measured = [
+                    baseline.on_first_rows(own.take(so_far), sample.truth[so_far], so_far) for baseline, own in pairs
+                ]
+                if done >= tiers.most_rows or tiers.are_settled(measured, self.context.scorer.name):
                     return answers, measured
         return answers, None
 
@@ -174,3 +183,65 @@ def _shuffled(column: str, sample: Sample, _: float, rng: np.random.Generator) -
 
 def _emptied(column: str, sample: Sample, _: float, rng: np.random.Generator) -> Applied:
     return Applied(sample.blanked({column: np.ones(len(sample), dtype=bool)}), 1.0)
+
+
+@dataclass
+class TrialStore:
+    runner: TrialRunner
+    trials: Sequence[Trial]
+    finished: dict[int, TrialResult] = field(default_factory=dict)
+    outcomes: dict[int, pl.Series] = field(default_factory=dict)
+    sums: dict[str, Floats] = field(default_factory=dict)
+    """Models by rows, summed over the trials by their weights."""
+    input_weight: float = 0.0
+
+    def __post_init__(self) -> None:
+        severities = Counter(trial.perturbation.name for trial in self.trials if trial.column is None)
+        # Every perturbation counts the same, however many severities it has.
+        self.weights = {name: 1 / count / len(severities) for name, count in severities.items()}
+
+    @property
+    def in_order(self) -> list[TrialResult]:
+        return [self.finished[place] for place in sorted(self.finished)]
+
+    @property
+    def stopped_early(self) -> list[int]:
+        return [place for place, done in self.finished.items() if done.stopped_early]
+
+    def run(self, places: Sequence[int], workers: Workers) -> None:
+        for place, done in progress(zip(places, self._results(places, workers), strict=True), "Stressing", len(places)):
+            for predictor, usage in zip(self.runner.context.predictors, done.usage, strict=True):
+                predictor.usage.add(usage)
+            if done.trial.column is None:
+                self._add(place, done)
+            self.finished[place] = replace(done, measured=tuple(own.light() for own in done.measured))
+
+    def _results(self, places: Sequence[int], workers: Workers) -> Iterator[TrialResult]:
+        trials = [self.trials[place] for place in places]
+        if not workers.are_several:
+            yield from map(self.runner.run, trials)
+            return
+        # The data travel with each task, so a task is a whole perturbation.
+        tasks = [list(own) for _, own in groupby(trials, lambda trial: trial.column or trial.perturbation.name)]
+        for finished in workers.map(self.runner.run_all, tasks):
+            yield from finished
+
+    def _add(self, place: int, done: TrialResult) -> None:
+        self.outcomes[place] = outcome_column(
+            [own.outcome for own in done.measured], self.runner.context.scorer.labels > 0
+        )
+        if done.stopped_early or not done.measured[0].rows:
+            return
+        weight, metric = self.weights[done.trial.perturbation.name], self.runner.context.scorer.name
+        parts = {"contributions": [own.contributions[metric] for own in done.measured]}
+        if done.changes_inputs:
+            parts["row_scores"] = [np.asarray(own.row_scores) for own in done.measured]
+            self.input_weight += weight
+        for name, values in parts.items():
+            self.sums[name] = self.sums.get(name, 0.0) + weight * np.array(values)
+
+
+def outcome_column(outcomes: Sequence[Floats | None], is_right_or_wrong: bool) -> pl.Series:
+    """All the models' rows, one model after another."""
+    values = pl.Series(np.concatenate([np.asarray(own) for own in outcomes]), nan_to_null=True)
+    return values.cast(pl.Boolean if is_right_or_wrong else pl.Float32)

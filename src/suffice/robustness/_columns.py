@@ -1,0 +1,270 @@
+"""What each column is for, and reading it as that: the target, the model's inputs or images, and the order of time."""
+
+import importlib.util
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from suffice._base._errors import InputError
+from suffice._base._findings import Finding
+from suffice._base._format import join_names, quoted
+from suffice.robustness._native import FrameAsArray, Native, native_of
+from suffice.robustness._sample import Feature, Sample, Texts
+from suffice.stats._arrays import Floats
+from suffice.tables._columns import is_flat, label_key, typed_columns, typing_findings
+from suffice.tables._magnitudes import check_magnitudes
+from suffice.tables._open import open_table
+from suffice.tables._table import Table
+
+_MOST_DISCRETE_VALUES = 20
+_MOST_LABELS = 30_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetColumns:
+    """What the user said about the columns."""
+
+    target: Any
+    features: Sequence[str] | None = None
+    columns: Sequence[str] | None = None
+    continuous: Sequence[str] | None = None
+    discrete: Sequence[str] | None = None
+    id: Sequence[str] | None = None
+    time: Sequence[str] | None = None
+    site: Sequence[str] | None = None
+    cluster: Sequence[str] | None = None
+    image_shape: str | None = None
+    frame: str | None = None
+    positive: Sequence[str] | None = None
+    learns: bool = False
+    """Whether the model is yet to be fitted, and so should not be given times or sites unasked."""
+    is_classes: bool | None = None
+    known_labels: Sequence[Any] = ()
+    """Those that a model can predict, though the table may lack them."""
+    wanted: Sequence[str] | None = None
+    """The columns that the models were fitted on, where they say."""
+    width: int | None = None
+    """Otherwise, how many there were."""
+    any_reads_names: bool = False
+
+
+@dataclass(frozen=True)
+class Truth:
+    name: str
+    columns: Sequence[str]
+    values: Floats
+    """Positions in `labels`, or measurements; NaN where there is none."""
+    labels: tuple[Any, ...]
+    findings: Sequence[Finding]
+
+
+def read_truth(
+    table: Table, target: Any, is_classes: bool | None, known: Sequence[Any], positive: Sequence[str] | None, rows: int
+) -> Truth:
+    if not isinstance(target, str):
+        values = np.asarray(target, dtype=object if isinstance(target, list | tuple) else None)
+        height = rows or table.frame.select(pl.len()).collect().item()
+        if values.shape not in ((height,), (height, 1)):
+            raise InputError(
+                f"The target has the shape {values.shape}, but one value for each of {height:,} rows is needed."
+            )
+        own = read_truth(
+            open_table({"target": values.ravel()}, every_row=True), "target", is_classes, known, positive, rows
+        )
+        return Truth("target", [], own.values, own.labels, own.findings)
+    if table.has(target) or not re.search(r"[<>=(+*/]", target):
+        name = table.one([target], "--target")
+        columns = typed_columns(table, [name], numbers=[name] if is_classes is False else ())
+        series, label = table.frame.select(columns[0].values).collect().to_series(), columns[0].label
+    else:
+        from suffice.tables._expression import Expression
+
+        bound, name, label = Expression(target, table, "--target").bind(table), target, lambda value: value
+        columns, series = bound.columns, bound.add_to(table.frame, "target").select("target").collect().to_series()
+    seen = series.drop_nulls().unique().sort()
+    if seen.is_empty():
+        raise InputError(f"{table.name}: the target {quoted(name)} is empty in every row. Give rows that have one.")
+    names, findings = [column.name for column in columns], typing_findings(columns)
+    is_whole = not seen.dtype.is_float() or bool((seen % 1 == 0).all())
+    if is_classes is None:
+        is_classes = not seen.dtype.is_numeric() or (is_whole and len(seen) <= _MOST_DISCRETE_VALUES)
+    if not is_classes:
+        measured = series.cast(pl.Float64).to_numpy()
+        if np.isinf(measured).any():
+            raise InputError(f"{table.name}: the target {quoted(name)} has an infinite value. Mend or drop that row.")
+        check_magnitudes(table.name, measured[:, None], [name])
+        return Truth(name, names, measured, (), findings)
+    if len(seen) > _MOST_LABELS or (not is_whole and len(seen) > _MOST_DISCRETE_VALUES):
+        raise InputError(
+            f"The target {quoted(name)} has {len(seen):,} values, so it holds no classes. Give a threshold, as in 'y "
+            "> 0'."
+        )
+    labels = _labels([label(value) for value in seen], known, positive)
+    places = {label_key(own): float(place) for place, own in enumerate(labels)}
+    codes = series.replace_strict(
+        seen, [places[label_key(label(value))] for value in seen], default=None, return_dtype=pl.Float64
+    )
+    return Truth(name, names, codes.to_numpy(), labels, findings)
+
+
+def _labels(seen: list[Any], known: Sequence[Any], positive: Sequence[str] | None) -> tuple[Any, ...]:
+    by_key = {label_key(label): label for label in [*known, *seen]}
+    if known and len(by_key) == len(seen) + len(known):
+        raise InputError(
+            f"The model's labels ({join_names(list(map(quoted, known)), 4)}) are none of the target's "
+            f"({join_names(list(map(quoted, seen)), 4)}). Spell them alike."
+        )
+    if set(by_key) < {0, 1}:
+        by_key = {0: 0, 1: 1} | by_key
+    keys = sorted(by_key, key=lambda key: (isinstance(key, str), key))
+    if positive:
+        if label_key(positive[0]) not in by_key:
+            raise InputError(f"--positive: there is no label {quoted(positive[0])}. There are: {join_names(seen)}.")
+        keys.append(keys.pop(keys.index(label_key(positive[0]))))
+    return tuple(by_key[key] for key in keys)
+
+
+def table_of_array(native: Native) -> Table:
+    """Only for finding columns by name, and for those that have a role."""
+    columns = native.data.reshape(len(native), -1).T
+    return open_table(
+        dict(zip(native.names, columns, strict=False)) or {"image": np.arange(len(native))}, every_row=True
+    )
+
+
+def input_names(table: Table, roles: DatasetColumns, truth: Truth, aside: set[str]) -> list[str]:
+    if roles.features:
+        names = table.select(roles.features, "--features", not_by_glob={*truth.columns, *aside})
+    elif roles.wanted and not (lacking := [name for name in roles.wanted if name.strip() not in table.names]):
+        names = [name.strip() for name in roles.wanted]
+    elif roles.wanted and (len(lacking) < len(roles.wanted) or len(table.names) != len(roles.wanted)):
+        raise InputError(
+            f"The model was fitted on {join_names(lacking)}, which {table.name} lacks. Add or rename them."
+        )
+    else:
+        names = [name for name in table.names if name not in truth.columns and name not in table.ids]
+        names = (
+            [name for name in names if name not in aside]
+            if roles.width not in (None, len(names)) or (roles.learns and not roles.width)
+            else names
+        )
+    if not names:
+        raise InputError(f"{table.name} has no column besides the target. Give the model's inputs too.")
+    return table.select(names, "--features")
+
+
+def as_frame(table: Table, names: Sequence[str], roles: DatasetColumns, findings: list[Finding]) -> Native:
+    """A file's columns, typed, as the kind of table that most models were fitted on."""
+    flat = [name for name in names if is_flat(table.dtype(name)) and not table.dtype(name).is_temporal()]
+    columns = typed_columns(table, flat, lenient=flat)
+    findings += typing_findings(columns)
+    typed = {own.name: own.values for own in columns if table.dtype(own.name) == pl.String}
+    frame = table.frame.select(typed.get(name, table.raw(name)).alias(name) for name in names).collect()
+    whole = [
+        n
+        for n in typed
+        if frame[n].dtype.is_float() and (frame[n] % 1 == 0).all(ignore_nulls=False) and frame[n].abs().lt(2**53).all()
+    ]
+    frame = frame.cast(dict.fromkeys(whole, pl.Int64))
+    if roles.wanted and [name.strip() for name in roles.wanted] == frame.columns:
+        frame.columns = list(roles.wanted)
+    has_pandas = importlib.util.find_spec("pandas") is not None
+    kind = roles.frame or (
+        "numpy" if roles.width and not roles.any_reads_names else "pandas" if has_pandas else "polars"
+    )
+    if kind == "pandas":
+        if not has_pandas:
+            raise InputError("--frame pandas needs pandas. Install it, or give --frame polars.")
+        import pandas as pd
+
+        return native_of(pd.DataFrame({series.name: series.to_numpy() for series in frame}))
+    return FrameAsArray(frame) if kind == "numpy" else native_of(frame)
+
+
+def time_order(table: Table, names: Sequence[str]) -> Floats:
+    """Numbers that sort as the times do: the times themselves for one numeric column, and otherwise their ranks."""
+    keys: list[pl.Series] = []
+    for column in typed_columns(table, names):
+        values = table.frame.select(column.values.alias(f"t{len(keys)}")).collect().to_series()
+        if table.dtype(column.name).is_temporal():
+            values = table.frame.select(table.raw(column.name).alias(values.name)).collect().to_series()
+        elif column.kind == "text" and not (written := values.drop_nulls()).str.contains(r"^\d{4}-\d\d").all():
+            odd = written.filter(~written.str.contains(r"^\d{4}-\d\d")).head(1).to_list()
+            raise InputError(f"{table.place(column.name, odd)} is no time that sorts. Write dates as 2024-01-31.")
+        if values.has_nulls():
+            row = values.is_null().arg_max() or 0
+            raise InputError(f"{table.name}, column {quoted(column.name)}, row {row + 1} has no time. Fill or drop it.")
+        keys.append(values)
+    if len(keys) == 1 and keys[0].dtype.is_numeric():
+        return keys[0].cast(pl.Float64).to_numpy()
+    return pl.DataFrame(keys).select(pl.struct(pl.all()).rank("dense")).to_series().cast(pl.Float64).to_numpy()
+
+
+def with_columns(clean: Sample, native: Native, table: Table, roles: DatasetColumns, aside: set[str]) -> Sample:
+    def named(option: str) -> set[str]:
+        given = getattr(roles, option)
+        return set(table.select(given, f"--{option}")) if given else set()
+
+    read = {name: native.cells(name) for name in native.names}
+    whole = {name: cells for name, cells in read.items() if cells is not None}
+    for name, cells in whole.items():
+        if not isinstance(cells, Texts):
+            check_magnitudes(table.name, np.where(np.isinf(cells), np.nan, cells)[:, None], [name])
+    columns = {
+        name: Texts(c.codes[clean.rows], c.labels) if isinstance(c, Texts) else c[clean.rows]
+        for name, c in whole.items()
+    }
+    numbers = {name: cells[np.isfinite(cells)] for name, cells in columns.items() if not isinstance(cells, Texts)}
+    continuous, discrete, chosen = named("continuous"), named("discrete"), named("columns")
+    counts = {name: len(np.unique(known)) for name, known in numbers.items()}
+    measured = {n for n, known in numbers.items() if counts[n] > _MOST_DISCRETE_VALUES or (known % 1 != 0).any()}
+    # In a plain array, or where nothing else is, few distinct values still mean a measurement.
+    if isinstance(native.data, np.ndarray) or not measured - aside:
+        measured |= {name for name, count in counts.items() if count > 2}
+    features = dict.fromkeys(columns, Feature("text"))
+    for name, known in numbers.items():
+        is_continuous = name.strip() in continuous or (name in measured and name.strip() not in discrete)
+        centre, spread = (float(known.mean()), float(known.std())) if len(known) else (0.0, 0.0)
+        features[name] = Feature(
+            "continuous" if is_continuous else "discrete", centre, spread, _limits(native.dtype(name))
+        )
+    if strangers := chosen - {name.strip() for name in columns}:
+        raise InputError(f"--columns: {join_names(sorted(strangers))} is not a number or text that the model reads.")
+    targets = tuple(name for name in columns if (name.strip() in chosen if chosen else name.strip() not in aside))
+    return replace(clean, features=features, columns=columns, targets=targets)
+
+
+def _limits(dtype: Any) -> tuple[float, float] | None:
+    if dtype.kind in "iu":
+        return max(float(np.iinfo(dtype).min), -(2.0**62)), min(float(np.iinfo(dtype).max), 2.0**62)
+    return (0.0, 1.0) if dtype.kind == "b" else None
+
+
+def pixels(native: Native) -> Floats:
+    if isinstance(native.data, np.ndarray) and native.data.dtype.kind in "biuf":
+        return native.data.astype(np.result_type(native.data.dtype, np.float32))
+    columns = [native.cells(name) for name in native.names]
+    if not columns or not all(isinstance(cells, np.ndarray) for cells in columns):
+        raise InputError("Images must be numbers throughout. Name the pixels' columns with --features.")
+    return np.column_stack(columns)  # type: ignore[arg-type]
+
+
+def with_images(clean: Sample, native: Native, roles: DatasetColumns) -> Sample:
+    images = pixels(native)[clean.rows]
+    if roles.image_shape:
+        sides = roles.image_shape.lower().replace(",", "x").split("x")
+        shape = [int(side) for side in sides if side.strip().isdecimal()]
+        if len(shape) != len(sides) or len(shape) not in (2, 3) or math.prod(shape) != images[0].size:
+            raise InputError(
+                f"--image-shape {quoted(roles.image_shape)} does not fit rows of {images[0].size:,} values. Write "
+                "height, width and any channels, as in 8x8 or 32x32x3."
+            )
+        images = images.reshape(-1, *shape)
+    if images.ndim > 4 or not np.isfinite(images).all():
+        raise InputError("Images must be finite numbers, as rows by height by width, and perhaps by channels.")
+    return replace(clean, images=images, pixel_range=(float(images.min()), float(images.max())))
