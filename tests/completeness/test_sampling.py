@@ -32,3 +32,14 @@ def test_certify_accounts_for_the_rows_that_it_leaves():
     result = suffice.certify(TABLE, evidence="x", action="y", sample_rows=2000)
     assert (result.status, result.used, result.rows) == ("guaranteed", 2000, 20_000)
     assert "sampled" in {finding.code for finding in result.findings}
+
+
+def test_a_seed_draws_the_same_rows_and_clusters_in_every_version():
+    assert drawn([], 0)[:6, 0].tolist() == [1, 20, 38, 47, 56, 60]
+    assert np.unique(drawn(["group"], 0)[:, 1])[:6].tolist() == [10, 20, 23, 41, 44, 51]
+
+
+def test_a_row_without_a_cluster_is_drawn_alone():
+    table = open_table(TABLE.with_columns(group=pl.when(pl.col("row") >= 10_000).then("group")))
+    rows = sampled_locally(table, ["group"], 2000, 0).frame.collect().to_series()
+    assert (rows < 10_000).sum() == pytest.approx(1000, abs=100)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import ndimage, stats
 
-from suffice.robustness._drift import Drift, DriftCheck, log_p_of_shares
+from suffice.robustness._drift import Drift, DriftCheck
 from suffice.robustness._sample import Sample, Texts
+from suffice.stats._drift import log_share_p_values
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 IDS = tuple(map(str, range(5000)))
@@ -34,7 +35,7 @@ def test_tails_against_scipy():
     hits = rng.binomial(sizes, np.clip(rng.random(500) + rng.normal(0, 0.03, (2, 500)), 0, 1))
     law = stats.hypergeom(sizes.sum(axis=0), hits.sum(axis=0), sizes[0])
     exact = np.minimum(1, 2 * np.minimum(law.cdf(hits[0]), law.sf(hits[0] - 1)))
-    ours = np.exp(log_p_of_shares(*hits, *sizes))
+    ours = np.exp(log_share_p_values(hits[0], sizes[0], hits[1], sizes[1]))
     assert (ours >= exact * (1 - 1e-6)).all()
     assert ours[exact < 0.01] == pytest.approx(exact[exact < 0.01], rel=0.02)
 

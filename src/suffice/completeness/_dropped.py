@@ -15,7 +15,7 @@ def dropped_rows_differ(action: Action, kept: Mapping[Any, int], dropped: Mappin
     """Fisher's exact test on each action's share, with a Bonferroni correction."""
     if not dropped:
         return []
-    from suffice.stats._fisher import share_p_values
+    from suffice.stats._drift import share_p_values
 
     kept_rows, dropped_rows = sum(kept.values()), sum(dropped.values())
     values = list({**kept, **dropped})

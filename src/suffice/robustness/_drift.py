@@ -1,21 +1,14 @@
-"""An ordinary monitor: it compares a batch with reference rows column by column, and sees no labels.
-
-Each test is valid at any size for independent rows, and Bonferroni's rule joins them.
-"""
+"""An ordinary monitor: it compares a batch with reference rows column by column, and sees no labels."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
 
 from suffice.robustness._sample import Cells, Sample, Texts, cells_at, recoded
 from suffice.stats._arrays import Floats, Integers
-
-_QUANTILES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
-_MOST_LEVELS = 12
-_TAIL_TERMS = 16
+from suffice.stats._drift import Shares, label_shares, numeric_shares, strongest_drift
 
 
 @dataclass(frozen=True)
@@ -34,24 +27,9 @@ class _Numbers:
     ordered: Floats
     rows: int
 
-    def counts(self, cells: Cells) -> Iterator[tuple[Any, Any, int, int]]:
-        """For each group of tests: the hits in the batch and in the reference, and how many rows each has."""
+    def shares(self, cells: Cells) -> Iterator[Shares]:
         assert not isinstance(cells, Texts)
-        own, known = np.sort(cells[~np.isnan(cells)]), self.ordered
-        yield [len(cells) - len(own)], [self.rows - len(known)], len(cells), self.rows
-        if not len(own) or not len(known):
-            return
-        # Cuts come from both samples together, so that exchanging rows between them leaves the tests as they are.
-        pooled = np.sort(np.concatenate([known, own]), kind="stable")
-        cuts = pooled[(_QUANTILES * len(pooled)).astype(np.int64)]
-        below = np.unique(np.append(np.searchsorted(pooled, cuts, "right"), np.searchsorted(pooled, cuts[-1])))
-        cuts = pooled[below[(below > 0) & (below < len(pooled))] - 1]
-        yield np.searchsorted(own, cuts, "right"), np.searchsorted(known, cuts, "right"), len(own), len(known)
-        for beyond in (np.searchsorted(own, known[0]), len(own) - np.searchsorted(own, known[-1], "right")):
-            yield [beyond], [0], len(own), len(known)
-        if len(levels := pooled[np.append(True, pooled[1:] != pooled[:-1])]) <= 2 * _MOST_LEVELS:
-            hits = (np.searchsorted(x, levels, "right") - np.searchsorted(x, levels) for x in (own, known))
-            yield next(hits), next(hits), len(own), len(known)
+        return numeric_shares(np.sort(cells[~np.isnan(cells)]), len(cells), self.ordered, self.rows)
 
 
 @dataclass(frozen=True)
@@ -60,22 +38,14 @@ class _Labels:
     seen: Integers
     rows: int
 
-    def counts(self, cells: Cells) -> Iterator[tuple[Any, Any, int, int]]:
+    def shares(self, cells: Cells) -> Iterator[Shares]:
         assert isinstance(cells, Texts)
         if cells.labels[: len(self.labels)] != self.labels:
             cells = recoded(cells, self.labels)
-        own = _tally(cells)
-        known = np.zeros_like(own)
-        known[: len(self.seen)] = self.seen
-        sizes = int(own.sum()), int(known.sum())
-        yield [len(cells.codes) - sizes[0]], [self.rows - sizes[1]], len(cells.codes), self.rows
-        pooled = own + known
-        order = np.argsort(-pooled, kind="stable")[: np.count_nonzero(pooled)]
-        yield own[order[:_MOST_LEVELS]], known[order[:_MOST_LEVELS]], *sizes
-        # New labels are rare in both together. Asking what the reference lacks would always flag ids and free text.
-        limits = (1, 0.002 * sum(sizes), 0.02 * sum(sizes))
-        groups = np.array([pooled <= limit for limit in limits])
-        yield groups @ own, groups @ known, *sizes
+        batch = _tally(cells)
+        reference = np.zeros_like(batch)
+        reference[: len(self.seen)] = self.seen
+        return label_shares(batch, len(cells.codes), reference, self.rows)
 
 
 @dataclass(frozen=True)
@@ -95,33 +65,8 @@ class DriftCheck:
 
     def check(self, batch: Sample) -> Drift:
         watched = _watched(batch)
-        tests = [
-            (at, hits, known_hits, size, known_size)
-            for at, (name, column) in enumerate(self.columns.items())
-            for own, known, size, known_size in column.counts(watched[name])
-            for hits, known_hits in zip(np.asarray(own).tolist(), np.asarray(known).tolist(), strict=True)
-            if size and known_size
-        ]
-        if not tests:
-            return Drift(1.0, None)
-        places, *counts = np.array(tests).T
-        logs = log_p_of_shares(*counts)
-        p = min(1.0, float(np.exp(logs.min())) * len(tests))
-        return Drift(p, list(self.columns)[places[logs.argmin()]] if p < 1 else None)
-
-
-def log_p_of_shares(hits: Integers, other_hits: Integers, size: Integers, other_size: Integers) -> Floats:
-    """Fisher's exact test, as twice the nearer tail. The tail's far end is bounded above by a geometric series."""
-    is_low = hits * other_size < other_hits * size
-    a, b = np.where(is_low, size - hits, hits), np.where(is_low, other_size - other_hits, other_hits)
-    c, d = size - a, other_size - b
-    margins = gammaln(np.array([a + b, c + d, size, other_size]) + 1).sum(axis=0)
-    first = margins - gammaln(np.array([a, b, c, d, size + other_size]) + 1).sum(axis=0)
-    steps = np.arange(_TAIL_TERMS, dtype=float)[:, None]
-    ratios = np.maximum(b - steps, 0) * np.maximum(c - steps, 0) / ((a + steps + 1) * (d + steps + 1))
-    terms = np.cumprod(ratios, axis=0)
-    tail = 1 + terms.sum(axis=0) + terms[-1] * ratios[-1] / (1 - ratios[-1])
-    return np.asarray(np.minimum(first + np.log(2 * tail), 0))
+        p, position = strongest_drift([column.shares(watched[name]) for name, column in self.columns.items()])
+        return Drift(p, None if position is None else list(self.columns)[position])
 
 
 def _tally(cells: Texts) -> Integers:
@@ -130,7 +75,7 @@ def _tally(cells: Texts) -> Integers:
 
 def _watched(sample: Sample) -> Mapping[str, Cells]:
     columns = sample.columns if sample.images is None else _summaries(sample.images)
-    return columns if sample.kept is None else {name: cells_at(own, sample.kept) for name, own in columns.items()}
+    return columns if sample.kept is None else {name: cells_at(cells, sample.kept) for name, cells in columns.items()}
 
 
 def _summaries(images: Any) -> dict[str, Floats]:
