@@ -5,6 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 import suffice
+from suffice._base._finding_codes import CODES
 from suffice._core._verb import VERBS, Option, Question, Verb
 from suffice.study._schemas import package_schema, study_schema
 
@@ -60,6 +61,8 @@ def reference() -> str:
             f"## {group}",
             _table([option for option in VERBS["rank"].options.values() if option.group == group]),
         ]
+    rows = [f"| `{code}` | {meaning} |" for code, meaning in CODES.items()]
+    parts += ["## Finding codes", "\n".join(["| code | meaning |", "| --- | --- |", *rows])]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

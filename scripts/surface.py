@@ -2,13 +2,13 @@
 
 import dataclasses
 import json
-import re
 import typing
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import suffice
+from suffice._base._finding_codes import CODES
 from suffice._core._verb import VERBS
 
 ROOT = Path(__file__).parents[1]
@@ -55,8 +55,7 @@ def surface() -> dict[str, list[str]]:
     for name in suffice.__all__:
         if dataclasses.is_dataclass(kind := getattr(suffice, name)):
             names[name] = [*_fields(kind), *(member for member in dir(kind) if member[0] != "_")]
-    sources = (path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py"))
-    names["finding codes"] = [code for text in sources for code in re.findall(r'Finding\(\s*"([a-z-]+)"', text)]
+    names["finding codes"] = list(CODES)
     return {group: sorted(set(members)) for group, members in sorted(names.items())}
 
 

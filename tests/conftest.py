@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from suffice.cli._main import run
 
-pytest_plugins = ["browser_support"]
+pytest_plugins = ["browser_support", "finding_support"]
 
 settings.register_profile(
     "seeded",

@@ -8,6 +8,7 @@ from suffice._base._files import PathLike
 from suffice._core import _option_types as option_types
 
 Names = str | Sequence[str]
+Values = str | float | Sequence[str | float]
 TableInput = Annotated[
     Any,
     option_types.table(
@@ -48,7 +49,7 @@ class ReadingOptions(TypedDict, total=False):
     encoding: Annotated[str | None, option_types.text("The text encoding, such as cp1251.", "NAME")]
     sheet: Annotated[str | None, option_types.text("The worksheet of an xlsx file.", "NAME")]
     header_row: Annotated[int | None, option_types.whole("The row with the column names, counted from 1.", 1)]
-    na: Annotated[Names | None, option_types.texts("A further value that means empty, such as -999.", "VALUE")]
+    na: Annotated[Values | None, option_types.texts("A further value that means empty, such as -999.", "VALUE")]
     text: Annotated[Names | None, option_types.columns("Columns to keep as text, exactly as written.")]
 
 
