@@ -49,8 +49,8 @@ def run(name, sample, severity, seed=0):
 
 
 def arrays(sample):
-    cells = [own.codes if isinstance(own, Texts) else own for own in sample.columns.values()]
-    return [own for own in (*cells, sample.truth, sample.kept, sample.images) if own is not None]
+    cells = [cells.codes if isinstance(cells, Texts) else cells for cells in sample.columns.values()]
+    return [array for array in (*cells, sample.truth, sample.kept, sample.images) if array is not None]
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
@@ -73,7 +73,7 @@ def test_missing_counts_cells_and_harsher_adds_to_milder(name, table):
     mild, harsh = (run(name, table.clean, severity) for severity in (0.2, 0.4))
     frame = table.build(harsh.sample).select(table.clean.targets).fill_nan(None)
     assert frame.null_count().sum_horizontal().item() / frame.height / frame.width == pytest.approx(harsh.realised)
-    assert not any((mild.sample.empty(own) & ~harsh.sample.empty(own)).any() for own in table.clean.targets)
+    assert not any((mild.sample.empty(target) & ~harsh.sample.empty(target)).any() for target in table.clean.targets)
 
 
 def test_noise_is_measured_after_rounding():
@@ -190,7 +190,7 @@ def test_the_version_pins_the_rows(pictures):
 
 def test_by_default_all_that_apply():
     chosen, (finding,) = select(None, None, made(100))
-    assert set(CATALOGUE) - {own.name for own in chosen} == {"device-outage", *FOR_IMAGES}
+    assert set(CATALOGUE) - {entry.name for entry in chosen} == {"device-outage", *FOR_IMAGES}
     assert "device-outage" in finding.message
 
 
@@ -209,7 +209,7 @@ def test_by_default_all_that_apply():
     ],
 )
 def test_ways_to_choose(given, severities, expected, table):
-    assert {own.name: own.severities for own in select(given, severities, table)[0]} == expected
+    assert {entry.name: entry.severities for entry in select(given, severities, table)[0]} == expected
 
 
 @pytest.mark.parametrize(
@@ -254,7 +254,7 @@ def test_own_functions(tmp_path):
     assert after.realised == top.apply(dataset.clean, 0.25, rng).realised == 0.25
     assert (dataset.build(after.sample)[:25] == -1).all()
     assert values.min() == 0
-    assert all(cells_differ(own, dataset.clean.columns[name]).sum() == 25 for name, own in after.sample.columns.items())
-    for own, words in ((raising, "'broken' raised KeyError"), (short, "3 rows for 100")):
+    assert all(cells_differ(cells, dataset.clean.columns[name]).sum() == 25 for name, cells in after.sample.columns.items())
+    for perturbation, words in ((raising, "'broken' raised KeyError"), (short, "3 rows for 100")):
         with pytest.raises(InputError, match=words):
-            own.apply(dataset.clean, 1.0, rng)
+            perturbation.apply(dataset.clean, 1.0, rng)

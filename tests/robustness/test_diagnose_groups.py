@@ -31,7 +31,7 @@ def test_planted_slices_are_confirmed():
     table.loc[::7, "z"] = np.nan
     context = bench_of(table, np.where((table.c == "b") & (table.x > 0), 0.6, 0.05))
     entries, findings = worst_slices(context, [np.where(table.z.isna(), 0.4, 0.9)])
-    clean, stress = (next(own for own in entries if own.under == under) for under in ("clean", "stress"))
+    clean, stress = (next(slice_ for slice_ in entries if slice_.under == under) for under in ("clean", "stress"))
     assert clean.condition.startswith("c is b and x > ")
     assert (clean.confirmed, stress.confirmed, stress.condition) == (True, True, "z is empty")
     assert clean.low < 0.4 < clean.high
@@ -50,7 +50,7 @@ def test_noise_confirms_no_slice(kind):
     }[kind]
     runs = [worst_slices(replace(context, seed=seed), [draw()])[0] for seed in range(100)]
     assert all(runs)
-    assert sum(any(own.confirmed for own in run) for run in runs) <= 5
+    assert sum(any(slice_.confirmed for slice_ in run) for run in runs) <= 5
 
 
 def test_too_few_rows_for_slices():
@@ -62,16 +62,16 @@ def test_a_change_of_concept_breaks_late_periods_unnoticed():
     entries, _ = real_shifts(
         bench_of(table, np.where(table.t >= 12_000, 0.3, 0.02), time=["t"], features=["x", "t"]), {}
     )
-    assert [own.status for own in entries] == ["open", *["holds"] * 5, "broken", "broken"]
+    assert [shift.status for shift in entries] == ["open", *["holds"] * 5, "broken", "broken"]
     assert (entries[0].group, entries[0].drop, entries[-1].noticed) == ("0 to 1999", None, False)
 
 
 def test_drops_by_site_are_newcombes_intervals():
     table = rows(800)
     context = bench_of(table, np.where(table.c == "c", 0.4, 0.1), site=["c"])
-    right, own = context.predictors[0].clean.values == context.dataset.clean.truth, (table.c == "c").to_numpy()
+    right, in_site = context.predictors[0].clean.values == context.dataset.clean.truth, (table.c == "c").to_numpy()
     shift = real_shifts(context, {})[0][2]
-    counts = right[~own].sum(), (~own).sum(), right[own].sum(), own.sum()
+    counts = right[~in_site].sum(), (~in_site).sum(), right[in_site].sum(), in_site.sum()
     assert (shift.group, shift.status) == ("c", "broken")
     assert (shift.drop_low, shift.drop_high) == pytest.approx(
         confint_proportions_2indep(*counts, method="newcomb", alpha=0.05 / 4)
@@ -84,7 +84,7 @@ def test_drops_over_time_cover_together_when_errors_come_in_runs():
     for _ in range(60):
         wrong = rng.random(1600) < np.repeat(rng.beta(2, 6, 80), 20)
         context.predictors[0].clean.values[:] = rule(table) ^ wrong
-        missed += any(not own.drop_low <= 0 <= own.drop_high for own in real_shifts(context, {})[0][1:])
+        missed += any(not shift.drop_low <= 0 <= shift.drop_high for shift in real_shifts(context, {})[0][1:])
     assert missed <= 5
 
 
@@ -92,7 +92,7 @@ def test_drops_over_time_cover_together_when_errors_come_in_runs():
 def test_a_tiny_site_or_one_of_one_class_stays_open(metric):
     table = rows(400)
     table.loc[(table.x < 0) & (table.t < 100), "c"], table.loc[399, "c"] = "negative", "single"
-    entries = {own.group: own for own in real_shifts(bench_of(table, 0, [metric], site=["c"]), {})[0]}
+    entries = {shift.group: shift for shift in real_shifts(bench_of(table, 0, [metric], site=["c"]), {})[0]}
     assert entries["single"].status == "open"
     assert entries["negative"].value == (None if metric == "f1" else 1)
 
@@ -100,11 +100,11 @@ def test_a_tiny_site_or_one_of_one_class_stays_open(metric):
 def test_domains_with_another_schema():
     roles = {"features": ["x", "c"]}
     context, other = bench_of(rows(500), 0.05, **roles), rows(500, seed=5)
-    same, new = (bench_of(own, 0.05, **roles).dataset for own in (other, other.assign(c="secret")))
+    same, new = (bench_of(table, 0.05, **roles).dataset for table in (other, other.assign(c="secret")))
     text = set_up(rule, other.assign(y=rule(other), x="n"), DatasetColumns(target="y", **roles)).dataset
     entries, findings = real_shifts(context, {"same": same, "new": new, "text": text})
-    assert [(own.noticed, own.failed_rate) for own in entries] == [(False, 0), (True, 0), (True, 1)]
-    assert [own.code for own in findings] == ["domain-schema", "domain-schema", "breaks-by-domain"]
+    assert [(shift.noticed, shift.failed_rate) for shift in entries] == [(False, 0), (True, 0), (True, 1)]
+    assert [finding.code for finding in findings] == ["domain-schema", "domain-schema", "breaks-by-domain"]
     assert "secret" in findings[0].examples[0]
     assert "secret" not in findings[0].message
 
@@ -112,4 +112,4 @@ def test_domains_with_another_schema():
 def test_a_model_that_always_raises_holds_nowhere():
     table = rows(800)
     context = set_up(lambda t: t["absent"], table.assign(y=rule(table)), DatasetColumns(target="y", site=["c"]))
-    assert {(own.status, own.failed_rate) for own in real_shifts(context, {})[0]} == {("open", 1)}
+    assert {(shift.status, shift.failed_rate) for shift in real_shifts(context, {})[0]} == {("open", 1)}

@@ -46,7 +46,7 @@ def traced(model, table=X, y=Y, size=1.5):
     if "k" in table:
         worst["unseen"] = clean.with_columns({"k": Texts(np.full(600, 9), (*clean.columns["k"].labels, "new"))})
     stages, findings = trace_stages(context, [list(worst.items())])
-    return stages, [own for own in stages if own.at_fault], findings
+    return stages, [stage for stage in stages if stage.at_fault], findings
 
 
 def pipeline(place=None, fault=None, last=None):
@@ -84,7 +84,7 @@ def test_the_stage_that_makes_nan_is_blamed_not_the_one_that_raises_on_it(place)
 
 
 def test_a_fragile_final_model():
-    assert [own.position for own in traced(pipeline(last=Fragile()))[1]] == [4]
+    assert [stage.position for stage in traced(pipeline(last=Fragile()))[1]] == [4]
 
 
 @pytest.mark.parametrize("size", [0.02, 1.5])
@@ -95,7 +95,7 @@ def test_a_sound_pipeline_has_no_stage_at_fault(is_regressor, size):
         make_pipeline(SimpleImputer(), StandardScaler(copy=False), PCA(), last), y=y, size=size
     )
     assert (len(stages), blamed) == (4, [])
-    assert all(own.failed_rate == 0 and not own.raised for own in stages)
+    assert all(stage.failed_rate == 0 and not stage.raised for stage in stages)
     assert size < 1 or findings[0].code == "no-stage-at-fault"
 
 
@@ -114,7 +114,7 @@ def test_a_fault_is_traced_through_any_kind_of_table(kind):
     first = FunctionTransformer(lambda t: sparse.csr_matrix(t.to_numpy())) if kind == "sparse" else StandardScaler()
     model = make_pipeline(first, fill, LogisticRegression())
     blamed = traced(model if kind == "sparse" else model.set_output(transform=kind))[1]
-    assert [own.stage for own in blamed] == ["simpleimputer"]
+    assert [stage.stage for stage in blamed] == ["simpleimputer"]
 
 
 def test_a_plain_model_has_no_stages():

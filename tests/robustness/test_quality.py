@@ -60,7 +60,7 @@ def test_a_gap_that_gives_the_target_away():
 
 @pytest.mark.parametrize("labels", [A > 0, A > 1.3, np.digitize(A, [-1, 0, 1])])
 def test_a_threshold_is_no_leak(labels):
-    assert {code: own.level for code, own in findings(plain() | {"y": labels}).items()} == {"determines": "info"}
+    assert {code: finding.level for code, finding in findings(plain() | {"y": labels}).items()} == {"determines": "info"}
 
 
 def test_measurements():
@@ -72,7 +72,7 @@ def test_measurements():
 def test_rows():
     assert list(findings(plain() | {"y": ROWS < 3})) == ["rare-class"]
     found = findings({name: np.tile(values, 10) for name, values in plain(100).items()})
-    assert {code: own.details for code, own in found.items()} == {"duplicate-rows": {"rows": 900}}
+    assert {code: finding.details for code, finding in found.items()} == {"duplicate-rows": {"rows": 900}}
     assert "few-rows" in findings({"a": [np.nan, np.nan], "y": [0, 1]})
     assert findings(np.tile(np.eye(4), (40, 1, 1)), np.arange(40) % 2)["duplicate-rows"].details == {"rows": 38}
 

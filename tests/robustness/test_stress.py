@@ -60,7 +60,7 @@ def test_intervals_of_the_drop_cover(tiers):
 def test_a_column_that_the_model_ignores_does_no_harm():
     assert quick(columns="idle", perturbations="noise,missing").worst_drop == 0
     harms = quick(skip="flips").columns
-    assert {own.drop for own in harms if own.column == "idle"} == {0}
+    assert {harm.drop for harm in harms if harm.column == "idle"} == {0}
     assert (harms[0].column, harms[0].status) == ("x", "broken")
 
 
@@ -86,15 +86,15 @@ def mixed():
 def test_the_model_gets_the_users_kind_of_table_with_its_types(convert):
     def types(table):
         if isinstance(table, pa.Table):
-            return type(table), [str(own) for own in table.schema.types[:7]]
-        return type(table), [str(own) for own in list(table.dtypes)[:7]]
+            return type(table), [str(dtype) for dtype in table.schema.types[:7]]
+        return type(table), [str(dtype) for dtype in list(table.dtypes)[:7]]
 
     seen, table = [], convert(mixed())
     suffice.stress(
         lambda rows: seen.append(types(rows)) or rule(rows), table, target="y", perturbations="noise", skip="all"
     )
     assert len(seen) > 20
-    assert [own for own in seen if own != types(table)] == []
+    assert [kind for kind in seen if kind != types(table)] == []
 
 
 def test_a_model_that_changes_its_input_harms_nothing():
@@ -215,8 +215,8 @@ def test_outcomes_feed_an_audit():
 
 
 def test_a_change_in_the_target_alone_is_harmful_and_silent():
-    points = {own.perturbation: own for own in quick(perturbations="concept-shift,gaussian=2").breaking_points}
-    assert [(own.status, own.silent) for own in points.values()] == [("broken", True), ("broken", False)]
+    points = {point.perturbation: point for point in quick(perturbations="concept-shift,gaussian=2").breaking_points}
+    assert [(point.status, point.silent) for point in points.values()] == [("broken", True), ("broken", False)]
 
 
 def test_jobs_and_repeats_give_the_same_bytes():
@@ -316,7 +316,7 @@ def test_the_anytime_interval_survives_being_read_at_every_step():
 def test_a_perfect_model_shows_the_published_calibration_error(rows, expected):
     rng = np.random.default_rng(0)
     runs = [calibration_of(p, rng.random(rows) < p, np.arange(1, 15) / 15) for p in rng.uniform(0.5, 1, (200, rows))]
-    assert np.mean([(own.error, own.if_perfect) for own in runs], axis=0) == pytest.approx([expected] * 2, abs=0.003)
+    assert np.mean([(run.error, run.if_perfect) for run in runs], axis=0) == pytest.approx([expected] * 2, abs=0.003)
 
 
 def example(name):
@@ -326,13 +326,13 @@ def example(name):
 def test_adult(data):
     result = example("adult")["example"](data, rows=1500)
     assert 0.8 < result.accuracy < 0.9
-    assert len({own.perturbation for own in result.breaking_points}) > 15
+    assert len({point.perturbation for point in result.breaking_points}) > 15
     assert "Drop at each severity" in result.to_html()
 
 
 def test_heart_sites(data):
-    sites = {own.group: own for own in example("heart")["example"](data).shifts}
-    assert {name: own.rows for name, own in sites.items()} == {
+    sites = {shift.group: shift for shift in example("heart")["example"](data).shifts}
+    assert {name: shift.rows for name, shift in sites.items()} == {
         "cleveland": 153,
         "hungarian": 294,
         "switzerland": 123,
@@ -347,7 +347,7 @@ def test_bikes(data):
         data, [*bikes["HONEST"], "casual", "registered"], perturbations="gaussian=0.1", skip="columns"
     )
     assert ("leak" in codes(honest), "leak" in codes(leaky), honest.metric) == (False, True, "mae")
-    assert any((own.drop_low or 0) > 0 for own in honest.shifts)
+    assert any((shift.drop_low or 0) > 0 for shift in honest.shifts)
 
 
 def test_digits():

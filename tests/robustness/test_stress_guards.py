@@ -21,14 +21,14 @@ def quick(model=rule, table=TABLE, **options):
 
 
 def drops(result):
-    return [own.drop for own in result.curves if own.severity and own.metric == result.metric]
+    return [point.drop for point in result.curves if point.severity and point.metric == result.metric]
 
 
 def test_covariate_shift_goes_both_ways():
     shifts = "covariate-shift=0.4,covariate-shift-opposite=0.4"
     result = quick(lambda table: np.ones(len(table)), perturbations=shifts)
-    assert [own.status for own in result.breaking_points] == ["holds", "broken"]
-    assert [own.realised for own in result.conditions[1:]] == pytest.approx([0.4, 0.4], abs=0.08)
+    assert [point.status for point in result.breaking_points] == ["holds", "broken"]
+    assert [condition.realised for condition in result.conditions[1:]] == pytest.approx([0.4, 0.4], abs=0.08)
 
 
 @pytest.mark.parametrize(("truth", "answer", "drop"), [(X, 100.0, 0), (X * 0, 0.0, 0.5)])
@@ -42,15 +42,15 @@ def test_a_rare_fault_that_happened_to_miss_passes_no_gate():
     table = pl.DataFrame({"x": X, "y": X + X[::-1]}).head(100)
     options = {"perturbations": "wrong-unit=0.01", "require": "mean_drop < 0.5 or worst_drop < 0.5"}
     results = [quick(lambda rows: rows["x"], table, seed=seed, **options) for seed in range(8)]
-    assert 0 in [own.worst_drop for own in results]
-    assert {own.gate for own in results} == {"inconclusive"}
+    assert 0 in [result.worst_drop for result in results]
+    assert {result.gate for result in results} == {"inconclusive"}
 
 
 def test_f1_has_no_interval_where_a_shift_leaves_few_positives():
     table = TABLE.head(100).with_columns(y=pl.col("x") > 1)
     shifts = "covariate-shift=0.6,covariate-shift-opposite=0.6"
     result = quick(lambda rows: rows["x"] > 1.2, table, perturbations=shifts, metric="f1")
-    assert [own.drop_high is None for own in result.curves if own.severity and own.metric == "f1"] == [False, True]
+    assert [point.drop_high is None for point in result.curves if point.severity and point.metric == "f1"] == [False, True]
 
 
 def test_failing_on_rows_that_were_wrong_does_not_raise_f1():
@@ -72,7 +72,7 @@ def test_a_model_that_looks_at_its_batch_is_asked_again_under_shift():
     options = {"perturbations": "covariate-shift=0.6", "tiers": True}
     result = quick(centred, **options)
     assert result.status == "broken"
-    assert {"answers-vary", "tiers-not-used"} <= {own.code for own in result.findings}
+    assert {"answers-vary", "tiers-not-used"} <= {finding.code for finding in result.findings}
     assert not quick(**options).findings
 
 

@@ -145,8 +145,8 @@ class ModelAdapter:
             return np.where(np.abs(values) < 1e100, values, np.nan)
         places = {label_key(label): float(place) for place, label in enumerate(self.labels)}
         listed = output.tolist()
-        known = {own: np.nan if own is None or own != own else places.get(label_key(own), -1.0) for own in set(listed)}
-        return np.array([known.get(own, np.nan) for own in listed], dtype=float)
+        known = {value: np.nan if value is None or value != value else places.get(label_key(value), -1.0) for value in set(listed)}
+        return np.array([known.get(value, np.nan) for value in listed], dtype=float)
 
     def _scores(self, output: Any, rows: int) -> Floats:
         output = output.astype(float)

@@ -73,10 +73,10 @@ def read_truth(
             raise InputError(
                 f"The target has the shape {values.shape}, but one value for each of {height:,} rows is needed."
             )
-        own = read_truth(
+        truth = read_truth(
             open_table({"target": values.ravel()}, every_row=True), "target", is_classes, known, positive, rows
         )
-        return Truth("target", [], own.values, own.labels, own.findings)
+        return Truth("target", [], truth.values, truth.labels, truth.findings)
     if table.has(target) or not re.search(r"[<>=(+*/]", target):
         name = table.one([target], "--target")
         columns = typed_columns(table, [name], numbers=[name] if is_classes is False else ())
@@ -105,7 +105,7 @@ def read_truth(
             "> 0'."
         )
     labels = _labels([label(value) for value in seen], known, positive)
-    places = {label_key(own): float(place) for place, own in enumerate(labels)}
+    places = {label_key(known_label): float(place) for place, known_label in enumerate(labels)}
     codes = series.replace_strict(
         seen, [places[label_key(label(value))] for value in seen], default=None, return_dtype=pl.Float64
     )
@@ -163,7 +163,7 @@ def as_frame(table: Table, names: Sequence[str], roles: DatasetColumns, findings
     flat = [name for name in names if is_flat(table.dtype(name)) and not table.dtype(name).is_temporal()]
     columns = typed_columns(table, flat, lenient=flat)
     findings += typing_findings(columns)
-    typed = {own.name: own.values for own in columns if table.dtype(own.name) == pl.String}
+    typed = {column.name: column.values for column in columns if table.dtype(column.name) == pl.String}
     frame = table.frame.select(typed.get(name, table.raw(name)).alias(name) for name in names).collect()
     whole = [
         n

@@ -62,13 +62,13 @@ def set_up(
     dataset = load_dataset(table if isinstance(table, Source) else Source(table), roles)
     if threshold is not None and len(dataset.labels) != 2:
         raise InputError("--threshold needs a target with two labels.")
-    adapters = [ModelAdapter(name, own, dataset.labels, threshold) for name, own in models.items()]
+    adapters = [ModelAdapter(name, model, dataset.labels, threshold) for name, model in models.items()]
     predictors = tuple(Predictor.start(adapter, dataset) for adapter in adapters)
-    scorers = [scorer.covering([own.clean for own in predictors]) for scorer in scorers_for(dataset, names, miss_cost)]
+    scorers = [scorer.covering([predictor.clean for predictor in predictors]) for scorer in scorers_for(dataset, names, miss_cost)]
     for scorer in scorers:
         _check_fits(scorer, predictors)
     if max_drop is None:
-        best = min(scorers[0].score(own.clean, dataset.clean.truth).estimate.value for own in predictors)
+        best = min(scorers[0].score(predictor.clean, dataset.clean.truth).estimate.value for predictor in predictors)
         max_drop = float(f"{_USUAL_RISE * best:.2g}") if scorers[0].is_loss else _USUAL_DROP
     return EvaluationContext(dataset, roles, predictors, tuple(scorers), max_drop, confidence, seed)
 
@@ -105,7 +105,7 @@ def _clusters(dataset: Dataset) -> Integers | None:
 
 
 def _check_fits(scorer: Scorer, predictors: Sequence[Predictor]) -> None:
-    for own in predictors:
-        has_enough = own.adapter.output != "values" if scorer.name == "auc" else own.adapter.are_probabilities
-        if scorer.name in ("auc", "log-loss", "brier") and not has_enough and not own.clean.failed.all():
-            raise InputError(f"--metric {scorer.name} needs probabilities, which {quoted(own.name)} does not give.")
+    for predictor in predictors:
+        has_enough = predictor.adapter.output != "values" if scorer.name == "auc" else predictor.adapter.are_probabilities
+        if scorer.name in ("auc", "log-loss", "brier") and not has_enough and not predictor.clean.failed.all():
+            raise InputError(f"--metric {scorer.name} needs probabilities, which {quoted(predictor.name)} does not give.")

@@ -100,8 +100,8 @@ def load_dataset(source: Source, roles: DatasetColumns) -> Dataset:
     if native is None:
         native = as_frame(table, inputs, roles, findings)
     elif inputs:
-        own = {name.strip(): name for name in native.names}
-        native = native.select([own[name] for name in inputs])
+        unstripped = {name.strip(): name for name in native.names}
+        native = native.select([unstripped[name] for name in inputs])
     rows = np.flatnonzero(~np.isnan(truth.values))
 
     def column(option: str) -> pl.Series | None:

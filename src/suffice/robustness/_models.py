@@ -29,7 +29,7 @@ def load_models(given: Any) -> dict[str, Any]:
         if not (hasattr(loaded, "predict") or callable(loaded)) or isinstance(loaded, type):
             raise InputError(f"The model {quoted(name)} is neither a function nor an object with predict().")
         numbered = (f"{name} ({number})" if number > 1 else name for number in range(1, len(named) + 1))
-        models[next(own for own in numbered if own not in models)] = loaded
+        models[next(free for free in numbered if free not in models)] = loaded
     return models
 
 
@@ -101,7 +101,7 @@ def what_models_expect(models: Sequence[Any]) -> dict[str, Any]:
     if len(kinds) > 1:
         raise InputError("Some of the models are classifiers and some regressors. Stress each kind on its own.")
     return {
-        "wanted": list(dict.fromkeys(str(name) for own in names for name in own))
+        "wanted": list(dict.fromkeys(str(name) for columns in names for name in columns))
         if len(names) == len(models)
         else None,
         "width": widths[0] if widths else None,

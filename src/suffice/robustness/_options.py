@@ -21,7 +21,7 @@ def _as_target(value: Any) -> Any:
 
 def _as_entries(value: Any) -> Any:
     entries = value if isinstance(value, Mapping | list | tuple) else [value]
-    if not entries or not all(isinstance(own, str | list | tuple) or callable(own) for own in entries):
+    if not entries or not all(isinstance(entry, str | list | tuple) or callable(entry) for entry in entries):
         raise TypeError
     return entries
 

@@ -48,7 +48,7 @@ def check_quality(dataset: Dataset) -> list[Finding]:
 
 
 def _distinct_rows(sample: Sample) -> Integers:
-    parts = [pl.Series(own.codes if isinstance(own, Texts) else own) for own in sample.columns.values()]
+    parts = [pl.Series(cells.codes if isinstance(cells, Texts) else cells) for cells in sample.columns.values()]
     if sample.images is not None:
         parts.append(pl.Series([image.tobytes() for image in sample.images]))
     if not parts:
@@ -64,7 +64,7 @@ def _of_rows(dataset: Dataset, distinct: int) -> Iterator[Finding]:
         yield Finding("few-rows", message, "warning", {"rows": rows})
     if sample.classes:
         counts = np.bincount(sample.truth.astype(np.int64), minlength=sample.classes)
-        if rare := [str(label) for label, own in zip(dataset.labels, counts, strict=True) if own < _RARE_CLASS]:
+        if rare := [str(label) for label, count in zip(dataset.labels, counts, strict=True) if count < _RARE_CLASS]:
             message = (
                 f"The target has {pluralize(len(rare), 'label')} with fewer than {_RARE_CLASS} rows, "
                 "about which the results say little."
@@ -136,7 +136,7 @@ def _of_labels(sample: Sample) -> Iterator[Finding]:
                 placeholders.append(quoted(label))
             else:
                 spellings.setdefault(_SEPARATORS.sub("", plain).rstrip("."), []).append(quoted(label))
-        if groups := [join_names(own) for own in spellings.values() if len(own) > 1]:
+        if groups := [join_names(variants) for variants in spellings.values() if len(variants) > 1]:
             alike[name] = groups
     message = "Text that seems to stand for a missing value is in {}. The model gets it as a category."
     yield from _shares("placeholder-text", message, shares, "info", list(dict.fromkeys(placeholders)))
@@ -172,7 +172,7 @@ def _find_leaks(dataset: Dataset, distinct: Integers) -> Iterator[Finding]:
     # A few extreme targets would hide a column that is a skewed copy.
     ranked = replace(sample, truth=np.searchsorted(np.sort(sample.truth), sample.truth).astype(float))
     for name, cells in sample.columns.items():
-        explained = max(_explained(cells, own) for own in ([sample] if sample.classes else [sample, ranked]))
+        explained = max(_explained(cells, version) for version in ([sample] if sample.classes else [sample, ranked]))
         is_rule = explained >= _OF_ERRORS_BY_A_RULE and _is_threshold(cells, sample)
         if not is_rule and explained < (_OF_ERRORS if sample.classes else _OF_VARIANCE):
             continue
@@ -262,6 +262,6 @@ def _linear_relations(sample: Sample) -> Iterator[tuple[str | None, list[str]]]:
         if 1 - weights @ correlations[basis, at] > _EXACT:
             basis.append(at)
             continue
-        terms = [names[own] for own, weight in zip(basis, weights, strict=True) if abs(weight) > _EXACT**0.5]
+        terms = [names[term] for term, weight in zip(basis, weights, strict=True) if abs(weight) > _EXACT**0.5]
         if len(terms) <= _MOST_TERMS:
             yield (names[at] if at < len(names) else None), terms

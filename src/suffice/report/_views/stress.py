@@ -29,13 +29,13 @@ def view(result: StressResult) -> Page:
     status, tone = _STATUS[result.status]
     if any(finding.level == "error" for finding in result.findings):
         status, tone = "Model fails", "bad"
-    elif result.status != "broken" and any(own.status == "broken" for own in result.shifts):
+    elif result.status != "broken" and any(shift.status == "broken" for shift in result.shifts):
         status, tone = _STATUS["broken"]
     return Page("Stress", status, tone, _figures(result, points), sections, result.next_steps)
 
 
 def _figures(result: StressResult, points: Sequence[BreakingPoint]) -> list[Stat]:
-    best = next(own for own in result.models if own.model == result.recommended)
+    best = next(summary for summary in result.models if summary.model == result.recommended)
     clean = _curve(result, best.model, CLEAN)[0]
     broken = [point for point in points if point.status == "broken"]
     return [
@@ -56,22 +56,22 @@ def _figures(result: StressResult, points: Sequence[BreakingPoint]) -> list[Stat
 
 def _curve(result: StressResult, model: str, perturbation: str) -> list[SeverityPoint]:
     return [
-        own
-        for own in result.curves
-        if (own.model, own.perturbation, own.metric) == (model, perturbation, result.metric)
+        point
+        for point in result.curves
+        if (point.model, point.perturbation, point.metric) == (model, perturbation, result.metric)
     ]
 
 
 def _models(result: StressResult) -> Section:
     rows = [
         [
-            own.model,
-            written(result, own.score),
-            written(result, own.stressed_score),
-            written(result, own.worst_score),
-            "best" if own.model == result.recommended else drop_span(result, own.behind_low, own.behind_high),
+            summary.model,
+            written(result, summary.score),
+            written(result, summary.stressed_score),
+            written(result, summary.worst_score),
+            "best" if summary.model == result.recommended else drop_span(result, summary.behind_low, summary.behind_high),
         ]
-        for own in result.models
+        for summary in result.models
     ]
     caption = f"By {result.metric}, on the same perturbed rows. The rest of this page is about {result.recommended}."
     return Section("Models", [Table(["Model", "Clean", "Mean under stress", "Worst", "Behind by"], rows, caption)])
@@ -86,14 +86,14 @@ def _breaking_points(result: StressResult, points: Sequence[BreakingPoint]) -> S
 
     rows = [
         [
-            own.perturbation,
-            flag(own),
-            severity(own.holds_to),
-            severity(own.broken_at),
-            written_drop(result, own.worst_drop).removesuffix(" points"),
-            own.meaning,
+            point.perturbation,
+            flag(point),
+            severity(point.holds_to),
+            severity(point.broken_at),
+            written_drop(result, point.worst_drop).removesuffix(" points"),
+            point.meaning,
         ]
-        for own in points
+        for point in points
     ]
     header = [
         "Perturbation",
@@ -110,7 +110,7 @@ def _breaking_points(result: StressResult, points: Sequence[BreakingPoint]) -> S
 def _heat(result: StressResult, points: Sequence[BreakingPoint]) -> Heat:
     curves = [_curve(result, result.recommended, point.perturbation) for point in points]
     steps, scale = max(map(len, curves)), 1 if result.lower_is_better else 100
-    values = [[own.drop for own in curve] + [None] * (steps - len(curve)) for curve in curves]
+    values = [[point.drop for point in curve] + [None] * (steps - len(curve)) for curve in curves]
     texts = [
         ["" if drop is None else number(round(scale * drop, 1) if scale > 1 else drop) for drop in row]
         for row in values
@@ -132,7 +132,7 @@ def _curves(result: StressResult, points: Sequence[BreakingPoint]) -> Section:
         lines = []
         for model in result.models:
             curve = _curve(result, model.model, CLEAN) + _curve(result, model.model, point.perturbation)
-            x, y, low, high = ([getattr(own, name) for own in curve] for name in ("severity", "value", "low", "high"))
+            x, y, low, high = ([getattr(point, name) for point in curve] for name in ("severity", "value", "low", "high"))
             lines.append(Line(model.model, x, y, low, high))
         clean = _curve(result, result.recommended, CLEAN)[0].value or 0.0
         limit = {"limit": clean + (result.max_drop if result.lower_is_better else -result.max_drop)}
@@ -145,22 +145,22 @@ def _curves(result: StressResult, points: Sequence[BreakingPoint]) -> Section:
 
 
 def _conditions(result: StressResult) -> Section:
-    conditions = [own for own in result.conditions if own.model == result.recommended]
-    points = [own for own in result.curves if own.model == result.recommended and own.metric == result.metric]
+    conditions = [condition for condition in result.conditions if condition.model == result.recommended]
+    points = [point for point in result.curves if point.model == result.recommended and point.metric == result.metric]
     rates = {"Failed": "failed_rate", "Missed": "miss_rate", "False alarms": "false_alarm_rate"}
     rates |= {} if result.within is None else {f"Off by over {number(result.within)}": "error_rate"}
-    rates = {title: name for title, name in rates.items() if any(getattr(own, name) for own in conditions)}
-    is_calibrated = any(own.calibration_error is not None for own in conditions)
+    rates = {title: name for title, name in rates.items() if any(getattr(condition, name) for condition in conditions)}
+    is_calibrated = any(condition.calibration_error is not None for condition in conditions)
 
-    def row(own: Condition, point: SeverityPoint) -> list[str]:
-        calibration = f"{number(own.calibration_error, 2)} ({number(own.calibration_if_perfect, 2)})"
+    def row(condition: Condition, point: SeverityPoint) -> list[str]:
+        calibration = f"{number(condition.calibration_error, 2)} ({number(condition.calibration_if_perfect, 2)})"
         return [
-            own.perturbation,
-            f"{number(own.severity)} ({number(own.realised, 2)})",
+            condition.perturbation,
+            f"{number(condition.severity)} ({number(condition.realised, 2)})",
             f"{written(result, point.value)} ({written(result, point.low)} to {written(result, point.high)})",
-            *(percent(getattr(own, name)) for name in rates.values()),
-            *([UNKNOWN if own.calibration_error is None else calibration] if is_calibrated else []),
-            {True: "yes", False: "no", None: "-"}[own.noticed],
+            *(percent(getattr(condition, name)) for name in rates.values()),
+            *([UNKNOWN if condition.calibration_error is None else calibration] if is_calibrated else []),
+            {True: "yes", False: "no", None: "-"}[condition.noticed],
         ]
 
     header = ["Perturbation", "Severity (realised)", result.metric, *rates]

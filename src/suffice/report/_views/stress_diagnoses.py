@@ -17,9 +17,9 @@ def diagnoses(result: StressResult) -> Iterator[Section]:
 
 
 def _shifts(result: StressResult) -> Iterator[Section]:
-    if shifts := [own for own in result.shifts if own.model == result.recommended]:
-        names = [f"{own.by}: {own.group}" for own in shifts]
-        values, low, high = ([getattr(own, name) for own in shifts] for name in ("value", "low", "high"))
+    if shifts := [shift for shift in result.shifts if shift.model == result.recommended]:
+        names = [f"{shift.by}: {shift.group}" for shift in shifts]
+        values, low, high = ([getattr(shift, name) for shift in shifts] for name in ("value", "low", "high"))
         axis = Axis(result.metric, percent=not result.lower_is_better, zero=False)
         chart = IntervalPlot(
             "Real shift", f"{result.metric} in each group, with its interval.", names, values, low, high, axis
@@ -27,31 +27,31 @@ def _shifts(result: StressResult) -> Iterator[Section]:
         rows = [
             [
                 name,
-                f"{own.rows:,}",
-                written(result, own.value),
+                f"{shift.rows:,}",
+                written(result, shift.value),
                 "reference"
-                if own.drop is None and own.by == "time"
-                else drop_span(result, own.drop_low, own.drop_high),
-                ("-" if own.drop is None else own.status)
-                + (", silently" if own.status == "broken" and own.noticed is False else ""),
+                if shift.drop is None and shift.by == "time"
+                else drop_span(result, shift.drop_low, shift.drop_high),
+                ("-" if shift.drop is None else shift.status)
+                + (", silently" if shift.status == "broken" and shift.noticed is False else ""),
             ]
-            for name, own in zip(names, shifts, strict=True)
+            for name, shift in zip(names, shifts, strict=True)
         ]
         caption = "Each period against the first, each site against the others, each domain against the table."
         yield Section("Real shift", [chart, Table(["Group", "Rows", result.metric, "Drop", "Status"], rows, caption)])
 
 
 def _columns(result: StressResult) -> Iterator[Section]:
-    if harms := [own for own in result.columns if own.model == result.recommended]:
+    if harms := [harm for harm in result.columns if harm.model == result.recommended]:
         rows = [
             [
-                own.column,
-                own.change,
-                written_drop(result, own.drop),
-                drop_span(result, own.low, own.high),
-                percent(own.failed_rate),
+                harm.column,
+                harm.change,
+                written_drop(result, harm.drop),
+                drop_span(result, harm.low, harm.high),
+                percent(harm.failed_rate),
             ]
-            for own in harms[:_MOST_ROWS]
+            for harm in harms[:_MOST_ROWS]
         ]
         caption = "One column at a time, shuffled among the rows or emptied."
         yield Section(
@@ -60,50 +60,50 @@ def _columns(result: StressResult) -> Iterator[Section]:
 
 
 def _stages(result: StressResult) -> Iterator[Section]:
-    if stages := [own for own in result.stages if own.model == result.recommended]:
+    if stages := [stage for stage in result.stages if stage.model == result.recommended]:
         rows = [
             [
-                own.stage,
-                written_drop(result, own.drop),
-                percent(own.failed_rate),
-                f"at fault: {own.why}" if own.at_fault else "-",
+                stage.stage,
+                written_drop(result, stage.drop),
+                percent(stage.failed_rate),
+                f"at fault: {stage.why}" if stage.at_fault else "-",
             ]
-            for own in stages
+            for stage in stages
         ]
         caption = "What happens when each stage's own input is disturbed."
         yield Section("Pipeline stages", [Table(["Stage", "Drop", "Failed", "Finding"], rows, caption)])
 
 
 def _slices(result: StressResult) -> Iterator[Section]:
-    if slices := [own for own in result.slices if own.model == result.recommended]:
+    if slices := [slice_ for slice_ in result.slices if slice_.model == result.recommended]:
         rows = [
             [
-                own.condition,
-                own.under,
-                f"{own.rows:,}",
-                span(result, own.low, own.high),
-                written(result, own.rest),
-                "yes" if own.confirmed else "no",
+                slice_.condition,
+                slice_.under,
+                f"{slice_.rows:,}",
+                span(result, slice_.low, slice_.high),
+                written(result, slice_.rest),
+                "yes" if slice_.confirmed else "no",
             ]
-            for own in slices
+            for slice_ in slices
         ]
         caption = "Chosen on one half of the rows, and scored on the other."
         header = ["Slice", "Under", "Rows", "Score", "The rest", "Confirmed"]
         yield Section(
-            "Worst slices", [Table(header, rows, caption, 3)], detail=not any(own.confirmed for own in slices)
+            "Worst slices", [Table(header, rows, caption, 3)], detail=not any(slice_.confirmed for slice_ in slices)
         )
 
 
 def _flips(result: StressResult) -> Iterator[Section]:
-    if flips := [own for own in result.flips if own.model == result.recommended and own.flipped_share]:
-        flips.sort(key=lambda own: -own.flipped_share)
+    if flips := [flip for flip in result.flips if flip.model == result.recommended and flip.flipped_share]:
+        flips.sort(key=lambda flip: -flip.flipped_share)
         rows = [
             [
-                own.column,
-                percent(own.flipped_share),
-                *(("another value",) * 2 if own.smallest is None else (number(own.smallest), number(own.median))),
+                flip.column,
+                percent(flip.flipped_share),
+                *(("another value",) * 2 if flip.smallest is None else (number(flip.smallest), number(flip.median))),
             ]
-            for own in flips[:_MOST_ROWS]
+            for flip in flips[:_MOST_ROWS]
         ]
         caption = f"Changing one column of {flips[0].rows_tried:,} rows. Sizes are in the column's own units."
         grid = Table(["Column", "Rows flipped", "Smallest change", "Median change"], rows, caption, 3, len(flips))
@@ -114,11 +114,11 @@ def _timing(result: StressResult) -> Iterator[Section]:
     if result.settings.get("timing"):
         rows = [
             [
-                own.model,
-                number(own.rows_per_second),
-                *(number(s and 1000 * s) for s in (own.latency_median, own.latency_slowest)),
+                timing.model,
+                number(timing.rows_per_second),
+                *(number(s and 1000 * s) for s in (timing.latency_median, timing.latency_slowest)),
             ]
-            for own in result.timing
+            for timing in result.timing
         ]
         header = ["Model", "Rows a second", "One row, ms", "Slowest, ms"]
         yield Section("Speed", [Table(header, rows, "Measured on this machine. These differ from run to run.")])

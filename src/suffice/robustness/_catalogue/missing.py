@@ -100,7 +100,7 @@ def _by_group(sample: Sample, groups: Integers, severity: float, rng: Generator)
     count = 1 + np.abs(np.cumsum(sizes.flat[order]) - severity * sizes.sum()).argmin()
     is_lost = np.zeros(sizes.shape, bool)
     is_lost.flat[order[:count]] = True
-    return _emptied(sample, {name: own[groups] for name, own in zip(names, is_lost, strict=True)})
+    return _emptied(sample, {name: lost[groups] for name, lost in zip(names, is_lost, strict=True)})
 
 
 def _missing_column(sample: Sample, severity: float, rng: Generator) -> Applied:

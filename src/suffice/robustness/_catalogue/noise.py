@@ -164,8 +164,8 @@ def _mistyped(text: str, draw: float) -> str:
     """One character doubled, lost, or swapped with the next."""
     at, slip = divmod(int(draw * 3 * len(text.strip())), 3)
     at += len(text) - len(text.lstrip())
-    before, own, after = text[:at], text[at : at + 1], text[at + 1 :]
-    typo = (before + own * 2 + after, before + after, before + after[:1] + own + after[1:])[slip]
+    before, character, after = text[:at], text[at : at + 1], text[at + 1 :]
+    typo = (before + character * 2 + after, before + after, before + after[:1] + character + after[1:])[slip]
     return typo if typo.strip() else text + "x"
 
 

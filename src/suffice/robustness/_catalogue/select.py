@@ -41,9 +41,9 @@ def select(
     else:
         entries = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
         for entry in entries:
-            own = _numbers(given[entry]) if isinstance(given, Mapping) else None
+            entry_severities = _numbers(given[entry]) if isinstance(given, Mapping) else None
             for single in _listed(entry):
-                selection.add(single, own)
+                selection.add(single, entry_severities)
     return list(selection.chosen.values()), selection.findings()
 
 
@@ -54,22 +54,22 @@ class _Selection:
         self.skipped: dict[str, str] = {}
         self.functions: dict[Any, Perturbation] = {}
 
-    def add(self, entry: Any, own: Severities) -> None:
+    def add(self, entry: Any, severities: Severities) -> None:
         parts = list(_parts(entry))
         if not parts:
             raise InputError("A chain is empty. Name its parts, as in gaussian+mcar.")
         if len(parts) > 1:
-            self._add_chain(parts, own or self.severities)
+            self._add_chain(parts, severities or self.severities)
             return
         what, fixed = parts[0]
-        own = own if fixed is None else (fixed, *(own or ()))
+        severities = severities if fixed is None else (fixed, *(severities or ()))
         if what in FAMILIES:
             members = [member for member in CATALOGUE.values() if member.family == what]
-            self.add_those_that_apply(members, own, f"{what} perturbation")
+            self.add_those_that_apply(members, severities, f"{what} perturbation")
         else:
-            self._add_one(self._found(what), own)
+            self._add_one(self._found(what), severities)
 
-    def add_those_that_apply(self, entries: Iterable[Perturbation], own: Severities, kind: str) -> None:
+    def add_those_that_apply(self, entries: Iterable[Perturbation], severities: Severities, kind: str) -> None:
         lacking = {entry.name: entry.lacks(self.dataset.clean) for entry in entries}
         if all(lacking.values()):
             raise InputError(f"No {kind} applies to {self.dataset.name}: it needs {next(iter(lacking.values()))}.")
@@ -77,21 +77,21 @@ class _Selection:
             if need:
                 self.skipped[name] = need
             else:
-                self._add_one(CATALOGUE[name], own)
+                self._add_one(CATALOGUE[name], severities)
 
     def findings(self) -> list[Finding]:
         if not self.skipped:
             return []
         reasons = "; ".join(
-            f"{join_names([name for name, own in self.skipped.items() if own == need], len(CATALOGUE))} (for want of "
+            f"{join_names([name for name, reason in self.skipped.items() if reason == need], len(CATALOGUE))} (for want of "
             f"{need})"
             for need in dict.fromkeys(self.skipped.values())
         )
         message = f"Skipped {pluralize(len(self.skipped), 'perturbation')}: {reasons}."
         return [Finding("perturbations-skipped", message, details={"needs": self.skipped})]
 
-    def _add_one(self, entry: Perturbation, own: Severities) -> None:
-        values = own or (None if entry.meaning == NO_SEVERITY else self.severities) or entry.severities
+    def _add_one(self, entry: Perturbation, severities: Severities) -> None:
+        values = severities or (None if entry.meaning == NO_SEVERITY else self.severities) or entry.severities
         _check(entry, values)
         earlier = self.chosen[entry.name].severities if entry.name in self.chosen else ()
         self.chosen[entry.name] = replace(entry, severities=tuple(sorted({*earlier, *values})))
@@ -242,9 +242,9 @@ def _argument_count(function: Callable[..., Any], name: str) -> int:
         signature = inspect.signature(function)
     except (TypeError, ValueError):
         return 1
-    positional = [own for own in signature.parameters.values() if own.kind <= own.POSITIONAL_OR_KEYWORD]
+    positional = [parameter for parameter in signature.parameters.values() if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD]
     pairs = enumerate(zip(positional, _ARGUMENTS, strict=False), 1)
-    count = max((at for at, (own, usual) in pairs if own.default is own.empty or own.name == usual), default=1)
+    count = max((at for at, (parameter, usual) in pairs if parameter.default is parameter.empty or parameter.name == usual), default=1)
     try:
         signature.bind(*_ARGUMENTS[:count])
     except TypeError:

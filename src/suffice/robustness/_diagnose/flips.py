@@ -48,9 +48,9 @@ def smallest_flips(context: EvaluationContext) -> tuple[tuple[Flip, ...], list[F
             findings.append(Finding("unsteady-decisions", message, "warning"))
         elif len(rows):
             changes, swaps = _smallest_changes(predictor, rows, measured), _swaps(predictor, rows, options)
-            own = [_of_changes(predictor, rows, name, sizes) for name, sizes in changes.items()]
-            own += [_of_swaps(predictor, rows, name, flipped) for name, flipped in swaps.items()]
-            entries += sorted((entry for entry in own if entry.rows_tried), key=lambda entry: -entry.flipped_share)
+            flips = [_of_changes(predictor, rows, name, sizes) for name, sizes in changes.items()]
+            flips += [_of_swaps(predictor, rows, name, flipped) for name, flipped in swaps.items()]
+            entries += sorted((entry for entry in flips if entry.rows_tried), key=lambda entry: -entry.flipped_share)
             tables.append(_easiest(predictor, rows, changes, swaps))
     return tuple(entries), findings, pl.concat(tables)
 
@@ -88,7 +88,7 @@ def _flipped(predictor: Predictor, trials: _Trials) -> dict[str, Booleans]:
         return {}
     clean = predictor.dataset.clean
     rows, values = (np.concatenate(part) for part in zip(*trials.values(), strict=True))
-    sizes = [len(own) for own, _ in trials.values()]
+    sizes = [len(positions) for positions, _ in trials.values()]
     owners, flipped = np.repeat(np.arange(len(trials)), sizes), np.zeros(len(rows), dtype=bool)
     step = max(1, _CELLS_OF_A_CALL // len(clean.columns))
     for start in range(0, len(rows), step):
@@ -96,9 +96,9 @@ def _flipped(predictor: Predictor, trials: _Trials) -> dict[str, Booleans]:
         sample = clean.take(rows[part])
         changes: dict[str, Cells] = {}
         for place, name in enumerate(trials):
-            if (own := owners[part] == place).any():
+            if (in_column := owners[part] == place).any():
                 cells = sample.columns[name]
-                mixed = np.where(own, values[part], _plain(cells))
+                mixed = np.where(in_column, values[part], _plain(cells))
                 changes[name] = Texts(mixed.astype(np.int64), cells.labels) if isinstance(cells, Texts) else mixed
         answers = predictor.answer(sample.with_columns(changes), rows[part])
         flipped[part] = ~answers.failed & (answers.values != predictor.clean.values[rows[part]])
@@ -110,7 +110,7 @@ def _swaps(predictor: Predictor, rows: Integers, options: dict[str, Floats]) -> 
     for name, values in options.items():
         row, option = np.nonzero(_plain(predictor.dataset.clean.columns[name])[rows, None] != values)
         trials[name] = rows[row], values[option]
-    return {name: np.isin(rows, trials[name][0][own]) for name, own in _flipped(predictor, trials).items()}
+    return {name: np.isin(rows, trials[name][0][flipped]) for name, flipped in _flipped(predictor, trials).items()}
 
 
 def _smallest_changes(predictor: Predictor, rows: Integers, names: list[str]) -> dict[str, Floats]:
@@ -188,9 +188,9 @@ def _easiest(
     columns, change, least = np.full(len(rows), None), np.full(len(rows), np.nan), np.full(len(rows), np.inf)
     for name, flipped in reversed(swaps.items()):
         columns[flipped] = name
-    for name, own in changes.items():
-        sizes = np.abs(own) / _unit(clean, name)
+    for name, signed in changes.items():
+        sizes = np.abs(signed) / _unit(clean, name)
         easier = sizes < least
-        columns[easier], change[easier], least[easier] = name, own[easier], sizes[easier]
+        columns[easier], change[easier], least[easier] = name, signed[easier], sizes[easier]
     values = [clean.rows[rows], [predictor.name] * len(rows), columns.tolist(), change]
     return pl.DataFrame(dict(zip(_SCHEMA, values, strict=True)), schema=_SCHEMA).fill_nan(None)

@@ -40,15 +40,15 @@ class _Side:
     @classmethod
     def of(cls, scorer: Scorer, answers: list[Predictions], truth: Floats) -> "_Side":
         is_defined = scorer.name not in ("f1", "auc") or np.ptp(truth) > 0
-        estimates = [scorer.score(own, truth).estimate if is_defined else Estimate(math.nan) for own in answers]
-        return cls(len(truth), estimates, [float(own.failed.mean()) for own in answers])
+        estimates = [scorer.score(predictions, truth).estimate if is_defined else Estimate(math.nan) for predictions in answers]
+        return cls(len(truth), estimates, [float(predictions.failed.mean()) for predictions in answers])
 
 
 @dataclass(frozen=True)
 class _Group:
     by: Literal["time", "site", "domain"]
     name: str
-    own: _Side
+    side: _Side
     reference: _Side | None
     noticed: bool | None
 
@@ -62,8 +62,8 @@ def real_shifts(context: EvaluationContext, domains: Mapping[str, Dataset]) -> t
     entries = tuple(
         _shift(context, place, group, strict) for place in range(len(context.predictors)) for group in groups
     )
-    for model, by in dict.fromkeys((own.model, own.by) for own in entries if own.status == "broken"):
-        broken = tuple(own.group for own in entries if (own.model, own.by, own.status) == (model, by, "broken"))
+    for model, by in dict.fromkeys((shift.model, shift.by) for shift in entries if shift.status == "broken"):
+        broken = tuple(shift.group for shift in entries if (shift.model, shift.by, shift.status) == (model, by, "broken"))
         where = pluralize(len(broken), "later period" if by == "time" else by)
         message = f"{model} loses more than the allowed drop in {where}."
         findings.append(Finding(f"breaks-by-{by}", message, "warning", {"count": len(broken)}, broken[:5]))
@@ -106,9 +106,9 @@ def _periods(context: EvaluationContext) -> Iterator[_Group]:
         if context.dataset.clusters is None:
             scorer = replace(scorer, clusters=_equal_parts(times, _BLOCKS) if np.ptp(times) else None)
         name = " to ".join(dict.fromkeys(str(written[int(rows[at])]) for at in (times.argmin(), times.argmax())))
-        own = _side(context, rows, scorer)
-        yield _Group("time", name, own, first, _noticed(check, clean.take(rows)) if first else None)
-        first = first or own
+        side = _side(context, rows, scorer)
+        yield _Group("time", name, side, first, _noticed(check, clean.take(rows)) if first else None)
+        first = first or side
 
 
 def _sites(context: EvaluationContext, findings: list[Finding]) -> Iterator[_Group]:
@@ -134,9 +134,9 @@ def _domains(context: EvaluationContext, domains: Mapping[str, Dataset], finding
             findings.append(Finding("domain-labels", message, "warning"))
             continue
         findings += schema_findings(name, domain.clean, clean)
-        own = scorers_for(domain, [context.scorer.name], None)[0]
-        ends = (*own.target_range, *context.scorer.target_range)
-        scorer = replace(context.scorer, clusters=own.clusters, target_range=(min(ends), max(ends)))
+        domain_scorer = scorers_for(domain, [context.scorer.name], None)[0]
+        ends = (*domain_scorer.target_range, *context.scorer.target_range)
+        scorer = replace(context.scorer, clusters=domain_scorer.clusters, target_range=(min(ends), max(ends)))
         answers = [_answers_in(domain, predictor) for predictor in context.predictors]
         scorer = scorer.covering(answers)
         batch = aligned(domain.clean, clean)
@@ -163,25 +163,25 @@ def _drop(better: Estimate, worse: Estimate, confidence: float) -> tuple[float, 
 
 
 def _shift(context: EvaluationContext, place: int, group: _Group, strict: float) -> Shift:
-    own, (drop, least, most) = group.own.estimates[place], (math.nan,) * 3
+    estimate, (drop, least, most) = group.side.estimates[place], (math.nan,) * 3
     if group.reference is not None:
         other = group.reference.estimates[place]
-        drop, least, most = _drop(own, other, strict) if context.scorer.is_loss else _drop(other, own, strict)
-        if min(group.own.rows, group.reference.rows) < _FEWEST_ROWS or group.reference.failed_rates[place] == 1:
+        drop, least, most = _drop(estimate, other, strict) if context.scorer.is_loss else _drop(other, estimate, strict)
+        if min(group.side.rows, group.reference.rows) < _FEWEST_ROWS or group.reference.failed_rates[place] == 1:
             least = most = math.nan
-    low, high = own.interval(context.confidence)
+    low, high = estimate.interval(context.confidence)
     return Shift(
         model=context.predictors[place].name,
         by=group.by,
         group=group.name,
-        rows=group.own.rows,
-        value=finite_or_none(own.value),
+        rows=group.side.rows,
+        value=finite_or_none(estimate.value),
         low=finite_or_none(low),
         high=finite_or_none(high),
         drop=finite_or_none(drop),
         drop_low=finite_or_none(least),
         drop_high=finite_or_none(most),
-        failed_rate=group.own.failed_rates[place],
+        failed_rate=group.side.failed_rates[place],
         noticed=group.noticed,
         status="broken" if least > context.max_drop else "holds" if most <= context.max_drop else "open",
     )
@@ -202,8 +202,8 @@ def aligned(other: Sample, clean: Sample) -> Sample | None:
         return None
     columns = {name: other.columns[name] for name in clean.columns}
     for name, cells in columns.items():
-        if isinstance(cells, Texts) and isinstance(own := clean.columns[name], Texts):
-            columns[name] = recoded(cells, own.labels)
+        if isinstance(cells, Texts) and isinstance(clean_cells := clean.columns[name], Texts):
+            columns[name] = recoded(cells, clean_cells.labels)
     return replace(other, columns=columns, features=clean.features, changed=frozenset(columns))
 
 

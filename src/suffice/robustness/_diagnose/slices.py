@@ -65,14 +65,14 @@ def worst_slices(
                 choices = _choose(columns, scores if scorer.is_loss else -scores, choosing & np.isfinite(scores))
                 chosen += [(predictor.name, under, scores, choice) for choice in choices]
     strict = 1 - (1 - context.confidence) / max(len(chosen), 1)
-    entries = tuple(_scored(context, *own, held=~choosing, strict=strict) for own in chosen)
+    entries = tuple(_scored(context, *candidate, held=~choosing, strict=strict) for candidate in chosen)
     return entries, _findings(context, entries)
 
 
 def _binned(clean: Sample, name: str, choosing: Booleans) -> _Column:
     cells, shown = clean.columns[name], name.strip()
     if isinstance(cells, Texts):
-        each, labels = np.arange(len(cells.labels) + 1), ["empty", *(format_value(own).strip() for own in cells.labels)]
+        each, labels = np.arange(len(cells.labels) + 1), ["empty", *(format_value(label).strip() for label in cells.labels)]
         return _Column(name, cells.codes + 1, each, each, lambda first, _: f"{shown} is {labels[first]}")
     seen = cells[choosing & np.isfinite(cells)]
     edges = np.unique(seen)
@@ -110,12 +110,12 @@ def _choose(columns: Sequence[_Column], losses: Floats, rows: Booleans) -> list[
     for column in columns:
         bins, size = column.bins[rows] + 1, int(column.last.max()) + 2
         running = [np.bincount(bins, weights, size).cumsum(dtype=float) for weights in (excess, None)]
-        strengths = strength(*(own[column.last + 1] - own[column.first] for own in running))
+        strengths = strength(*(totals[column.last + 1] - totals[column.first] for totals in running))
         if strengths[best := strengths.argmax()] > 0:
             singles.append((float(strengths[best]), column, int(column.first[best]), int(column.last[best])))
     choices = [
         _Choice(column.name, column.describe(first, last), (column.bins >= first) & (column.bins <= last), value)
-        for value, column, first, last in sorted(singles, key=lambda own: -own[0])[:_MOST_SLICES]
+        for value, column, first, last in sorted(singles, key=lambda single: -single[0])[:_MOST_SLICES]
     ]
     for one, other in combinations(choices[:_PAIRED], 2):
         members = one.members & other.members
@@ -146,18 +146,18 @@ def _scored(
     strict: float,
 ) -> Slice:
     inside, outside = (held & np.isfinite(scores) & side for side in (choice.members, ~choice.members))
-    own, rest = (_estimate(context.scorer, scores, rows) for rows in (inside, outside))
+    estimate, rest = (_estimate(context.scorer, scores, rows) for rows in (inside, outside))
     # Intervals that do not meet show a difference even where the two sides share clusters.
-    worse, better = (own, rest) if context.scorer.is_loss else (rest, own)
+    worse, better = (estimate, rest) if context.scorer.is_loss else (rest, estimate)
     ceiling = 0.0 if better.value == 0 and context.scorer.upper_bound is None else better.interval(strict)[1]
-    low, high = own.interval(context.confidence)
+    low, high = estimate.interval(context.confidence)
     return Slice(
         model=model,
         under=under,
         condition=choice.condition,
         column=choice.column,
         rows=int(inside.sum()),
-        value=finite_or_none(own.value),
+        value=finite_or_none(estimate.value),
         low=finite_or_none(low),
         high=finite_or_none(high),
         rest=finite_or_none(rest.value),
@@ -168,7 +168,7 @@ def _scored(
 def _findings(context: EvaluationContext, entries: Sequence[Slice]) -> list[Finding]:
     findings = []
     for predictor in context.predictors:
-        weak = tuple(dict.fromkeys(own.condition for own in entries if own.confirmed and own.model == predictor.name))
+        weak = tuple(dict.fromkeys(slice_.condition for slice_ in entries if slice_.confirmed and slice_.model == predictor.name))
         if weak:
             message = f"{predictor.name} does worse on {pluralize(len(weak), 'slice')} than on the other rows."
             findings.append(Finding("weak-slices", message, details={"count": len(weak)}, examples=weak[:3]))

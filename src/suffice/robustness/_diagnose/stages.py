@@ -114,7 +114,7 @@ class _Tracer:
 
     def _findings(self, blames: list[_Blame]) -> list[Finding]:
         model = self.predictor.name
-        names = list(dict.fromkeys(quoted(self.steps[own.place].name) for own in blames if own.place is not None))
+        names = list(dict.fromkeys(quoted(self.steps[blame.place].name) for blame in blames if blame.place is not None))
         if names:
             others = f" Other perturbations point to {join_names(names[1:])}." if names[1:] else ""
             message = f"In {model}, the stage {names[0]} is at fault. {blames[0].why}{others}"
@@ -141,7 +141,7 @@ class _Tracer:
             self.context.dataset.clean.truth[rows],
             self.predictor.clean,
         )
-        change = scorer.change(*(scorer.score(own, truth).contributions for own in (clean.take(rows), answers)))
+        change = scorer.change(*(scorer.score(predictions, truth).contributions for predictions in (clean.take(rows), answers)))
         low, high = change.interval(self.context.confidence)
         moves = np.abs(answers.values - clean.values[rows])[~answers.failed]
         moves = SWAP * (moves > 0) if scorer.labels else moves / clean.values[rows].std()
@@ -167,7 +167,7 @@ class _Tracer:
                     self.raised.add((run := self._run(place, emptied)).raised_at)
                     harms.append(self._harm(run.answers))
                     arriving = arriving or run.inputs
-            probes.append(max((own for own in harms if own.drop == own.drop), key=lambda h: h.drop, default=_Harm()))
+            probes.append(max((harm for harm in harms if harm.drop == harm.drop), key=lambda h: h.drop, default=_Harm()))
         return probes, fragile
 
     def _follow(self, name: str, sample: Sample, fragile: int | None) -> _Blame | None:
@@ -178,7 +178,7 @@ class _Tracer:
         if not harm.is_harmful:
             return None
         seen = [disturbance(clean, table) for clean, table in zip(self.inputs, run.inputs, strict=False)]
-        sizes = np.array([*(np.nan if own is None else own.rows.mean() for own in seen), harm.moved])
+        sizes = np.array([*(np.nan if disturbed is None else disturbed.rows.mean() for disturbed in seen), harm.moved])
         gains: Floats = np.where(sizes[:-1] > 0, sizes[1:] / sizes[:-1], np.nan)[: run.raised_at]
         self.amplification[: len(gains)] = np.fmax(self.amplification[: len(gains)], gains)
         for place in range(len(seen) - 1):

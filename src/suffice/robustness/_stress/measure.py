@@ -124,15 +124,15 @@ class Measurement:
 
     def in_last_tier(self) -> "Measurement":
         values, drops, rates = (
-            {n: LastTier(f) for n, f in own.items()} for own in (self.values, self.drops, self.rates)
+            {n: LastTier(f) for n, f in statistics.items()} for statistics in (self.values, self.drops, self.rates)
         )
         return replace(self, values=values, drops=drops, rates=rates)
 
     def with_open_ends(self, metrics: Sequence[str], *, is_only_upper: bool) -> "Measurement":
         above = 0.0 if is_only_upper else math.inf
         values, drops = (
-            {name: Biased(figure, above, math.inf) if name in metrics else figure for name, figure in own.items()}
-            for own in (self.values, self.drops)
+            {name: Biased(figure, above, math.inf) if name in metrics else figure for name, figure in statistics.items()}
+            for statistics in (self.values, self.drops)
         )
         return replace(self, values=values, drops=drops)
 
@@ -163,21 +163,21 @@ class CleanBaseline:
         scored = {
             scorer.name: scorer.score(answers, sample.truth, sample.kept, self.clean_answers) for scorer in scorers
         }
-        before = self.clean.contributions if self.clean else {name: own.contributions for name, own in scored.items()}
+        before = self.clean.contributions if self.clean else {name: metric_value.contributions for name, metric_value in scored.items()}
         drops = {s.metric: s.change(before[s.metric], scored[s.metric].contributions) for s in scorers}
         rates: dict[str, Statistic] = {
             name: mean_estimate(events[among].astype(float), context.scorer.on(among).clusters, most=1.0)
             for name, (events, among) in self._events(answers, sample.truth, sample.kept).items()
             if among.any() and (name == "failed_rate" or not is_brief)
         }
-        contributions, perfect = {name: own.contributions for name, own in scored.items()}, None
+        contributions, perfect = {name: metric_value.contributions for name, metric_value in scored.items()}, None
         if self.are_probabilities and not is_brief and (answered := _among(~answers.failed, sample.kept)).any():
             calibration = _calibration(answers.take(answered), sample.truth[answered])
             contributions["calibration"], perfect = _on_all_rows(calibration, answered), calibration.if_perfect
             rates |= self._calibration_rates(contributions["calibration"], perfect)
         outcome = np.full(len(sample), np.nan)
         outcome[kept] = self.outcome(answers, sample.truth)[kept]
-        values = {name: own.estimate for name, own in scored.items()}
+        values = {name: metric_value.estimate for name, metric_value in scored.items()}
         row_scores = context.scorer.per_row(answers, sample.truth)
         return Measurement(
             int((~np.isnan(outcome)).sum()), values, drops, rates, perfect, outcome, contributions, row_scores
@@ -193,7 +193,7 @@ class CleanBaseline:
             values[scorer.name] = Screened(now.astype(np.float32), 0, most)
             drops[scorer.name] = Screened((gaps if scorer.is_loss else -gaps).astype(np.float32), -most, most)
         events = self._events(answers, truth, None)
-        rates = {name: Screened(own[among], 0, 1) for name, (own, among) in events.items() if among.any()}
+        rates = {name: Screened(happened[among], 0, 1) for name, (happened, among) in events.items() if among.any()}
         outcome = np.full(self.clean.rows, np.nan)
         outcome[positions] = self.outcome(answers, truth)
         return Measurement(len(positions), values, drops, rates, outcome=outcome)

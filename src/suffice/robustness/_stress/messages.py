@@ -59,12 +59,12 @@ def failures(context: EvaluationContext) -> Iterator[Finding]:
 
 def _points(result: StressResult) -> list[BreakingPoint]:
     """The recommended model's, worst first."""
-    own = [point for point in result.breaking_points if point.model == result.recommended]
-    return sorted(own, key=lambda point: -(point.worst_drop or 0))
+    points = [point for point in result.breaking_points if point.model == result.recommended]
+    return sorted(points, key=lambda point: -(point.worst_drop or 0))
 
 
 def verdict(result: StressResult) -> str:
-    best = next(own for own in result.models if own.model == result.recommended)
+    best = next(summary for summary in result.models if summary.model == result.recommended)
     subject = (
         "The model" if len(result.models) == 1 else f"{best.model}, the best of {len(result.models)} under stress,"
     )
@@ -76,8 +76,8 @@ def verdict(result: StressResult) -> str:
     points, limit = _points(result), written_drop(result, result.max_drop)
     clean = f"{result.metric} {written(result, best.score)} on clean rows"
     broken, open_ = ([point for point in points if point.status == status] for status in ("broken", "open"))
-    shifted = [own for own in result.shifts if own.model == best.model and own.status == "broken"]
-    real = f"; it also breaks under real shift, by {join_names(sorted({own.by for own in shifted}))}" if shifted else ""
+    shifted = [shift for shift in result.shifts if shift.model == best.model and shift.status == "broken"]
+    real = f"; it also breaks under real shift, by {join_names(sorted({shift.by for shift in shifted}))}" if shifted else ""
     if broken:
         silent = sum(point.silent for point in broken)
         unseen = f"; a drift check would miss {silent:,} of those" if silent else ""
@@ -110,7 +110,7 @@ def next_steps(result: StressResult) -> Iterator[str]:
     broken = [point for point in _points(result) if point.status == "broken"]
     if silent := [point.perturbation for point in broken if point.silent]:
         yield f"Monitor with fresh labels: a check of the inputs misses harmful {join_names(silent, 4)}."
-    noticed = {own.perturbation for own in result.conditions if own.noticed and own.status == "broken"}
+    noticed = {condition.perturbation for condition in result.conditions if condition.noticed and condition.status == "broken"}
     if loud := [point.perturbation for point in broken if not point.silent and point.perturbation in noticed]:
         yield f"Monitor the inputs for drift: that catches harmful {join_names(loud, 4)}."
     if any(point.status == "open" for point in _points(result)):
@@ -119,26 +119,26 @@ def next_steps(result: StressResult) -> Iterator[str]:
 
 
 def _choice(result: StressResult) -> Iterator[str]:
-    rivals = [own for own in result.models if own.model != result.recommended]
-    if close := [own.model for own in rivals if own.behind_low is None or own.behind_low <= 0]:
+    rivals = [summary for summary in result.models if summary.model != result.recommended]
+    if close := [rival.model for rival in rivals if rival.behind_low is None or rival.behind_low <= 0]:
         yield f"Choose between {join_names([result.recommended, *close])} on other grounds: stress does not separate them."
     elif rivals:
-        lead = written_drop(result, min(own.behind or 0 for own in rivals))
+        lead = written_drop(result, min(rival.behind or 0 for rival in rivals))
         yield f"Prefer {result.recommended}: over these perturbations it leads by {lead} on average."
 
 
 def _guards(result: StressResult) -> Iterator[str]:
-    harms = [own for own in result.columns if own.model == result.recommended and (own.low or 0) > 0]
-    crashes = [own.column for own in harms if own.change == "emptied" and (own.failed_rate or 0) >= _MOSTLY]
+    harms = [harm for harm in result.columns if harm.model == result.recommended and (harm.low or 0) > 0]
+    crashes = [harm.column for harm in harms if harm.change == "emptied" and (harm.failed_rate or 0) >= _MOSTLY]
     if crashes:
         yield f"Fill or refuse empty cells before the model, which fails on them in {join_names(crashes, 4)}."
     if relied := list(
-        dict.fromkeys(own.column for own in harms if own.change == "shuffled" or own.column not in crashes)
+        dict.fromkeys(harm.column for harm in harms if harm.change == "shuffled" or harm.column not in crashes)
     ):
-        most = written_drop(result, next(own.drop for own in harms if own.column == relied[0]))
+        most = written_drop(result, next(harm.drop for harm in harms if harm.column == relied[0]))
         yield f"Guard {join_names(relied[:3])}: a wrong or empty column costs up to {most}."
     for stage in result.stages:
         if stage.at_fault and stage.model == result.recommended:
             yield f"Look at the pipeline's stage {stage.stage}: the harm starts there."
-    if slices := [own.column for own in result.slices if own.model == result.recommended and own.confirmed]:
+    if slices := [slice_.column for slice_ in result.slices if slice_.model == result.recommended and slice_.confirmed]:
         yield f"Report results by {slices[0]}: some of those rows do worse than the rest."

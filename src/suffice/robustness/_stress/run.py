@@ -71,7 +71,7 @@ def run_stress(
     context: EvaluationContext, perturbations: Sequence[Perturbation], options: StressOptions, notes: Sequence[Finding]
 ) -> StressResult:
     findings = [*context.dataset.findings, *notes]
-    trials = [Trial(own, severity) for own in perturbations for severity in sorted(own.severities)]
+    trials = [Trial(perturbation, severity) for perturbation in perturbations for severity in sorted(perturbation.severities)]
     trials += _column_trials(context, options, findings)
     requirement = Requirement(options.require) if options.require else None
     store = TrialStore(_runner(context, options, _tiers(context, options, requirement, len(trials), findings)), trials)
@@ -88,7 +88,7 @@ def run_stress(
     tables = {name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in lists.items() if rows}
     result = result._replace(
         findings=(*result.findings, *failures(context)),
-        predictions=sum(own.usage.rows for own in context.predictors),
+        predictions=sum(predictor.usage.rows for predictor in context.predictors),
         _tables={"outcomes": outcomes_table(store), **tables, **result._tables},
     )
     return result._replace(verdict=verdict(result), next_steps=tuple(next_steps(result)))
@@ -130,7 +130,7 @@ def _tiers(
 ) -> EarlyStopping | None:
     if not options.tiers:
         return None
-    are_independent = context.scorer.clusters is None and all(own.is_steady for own in context.predictors)
+    are_independent = context.scorer.clusters is None and all(predictor.is_steady for predictor in context.predictors)
     if not are_independent or not all(scorer.is_bounded_mean for scorer in context.scorers):
         message = (
             "Every row was used: tiers need independent rows and answers, and accuracy, brier or cost as the metrics."
@@ -219,7 +219,7 @@ def diagnosed(result: StressResult, store: TrialStore, options: StressOptions) -
         flips, notes, table = smallest_flips(context)
         parts["flips"] = flips, notes
         tables |= {"flips": table} if flips else {}
-    if "stages" not in skipped and any(hasattr(own.adapter.model, "steps") for own in context.predictors):
+    if "stages" not in skipped and any(hasattr(predictor.adapter.model, "steps") for predictor in context.predictors):
         parts["stages"] = trace_stages(
             context, [_most_harmful(store, model) for model in range(len(context.predictors))]
         )
@@ -255,7 +255,7 @@ def _domains(context: EvaluationContext, given: Source | None) -> dict[str, Data
         return {}
     data = given.data
     is_named = isinstance(data, Mapping) and all(
-        isinstance(own, str | os.PathLike | Mapping | tuple) or hasattr(own, "columns") for own in data.values()
+        isinstance(table, str | os.PathLike | Mapping | tuple) or hasattr(table, "columns") for table in data.values()
     )
     tables = dict(data) if is_named else dict(enumerate(data if isinstance(data, list) else [data]))  # type: ignore[call-overload]
     labels, domains = context.dataset.labels, dict[str, Dataset]()

@@ -41,8 +41,8 @@ class Curves:
         for model, baseline in enumerate(baselines):
             assert baseline.clean is not None
             curves._add(model, CLEAN, 0.0, baseline.clean, {"realised": 0.0, "status": "holds", "noticed": None})
-            for _, own in groupby(main, lambda done: done.trial.perturbation.name):
-                curves._add_perturbation(model, list(own), strict)
+            for _, trials in groupby(main, lambda done: done.trial.perturbation.name):
+                curves._add_perturbation(model, list(trials), strict)
         curves._add_columns([done for done in finished if done.trial.column is not None])
         return curves
 
@@ -143,18 +143,18 @@ def summarise(store: TrialStore) -> Summary:
     context = store.runner.context
     worst = "max" if context.scorer.is_loss else "min"
     figures = [_figures(store, model, worst) for model in range(len(context.predictors))]
-    stressed = np.array([own["stressed_score"].value for own in figures])
+    stressed = np.array([statistics["stressed_score"].value for statistics in figures])
     best = int(np.nan_to_num(stressed if context.scorer.is_loss else -stressed, nan=np.inf).argmin())
     # The best was picked from all the pairs.
     strict = 1 - (1 - context.confidence) / max(1, len(figures) * (len(figures) - 1) // 2)
     models, intervals = [], Intervals()
-    for model, own in enumerate(figures):
-        intervals |= {("models", model, name): figure.interval for name, figure in own.items()}
+    for model, statistics in enumerate(figures):
+        intervals |= {("models", model, name): figure.interval for name, figure in statistics.items()}
         behind = (0.0, 0.0, 0.0) if model == best else _behind(store, best, model, stressed, strict)
         values: dict[str, Any] = {"accuracy": None} | {
-            name: finite_or_none(figure.value) for name, figure in own.items()
+            name: finite_or_none(figure.value) for name, figure in statistics.items()
         }
-        _, values["mean_drop_low"], values["mean_drop_high"] = ends_of(own["mean_drop"], context.confidence)
+        _, values["mean_drop_low"], values["mean_drop_high"] = ends_of(statistics["mean_drop"], context.confidence)
         values["behind"], values["behind_low"], values["behind_high"] = behind
         values["corruption_error"], values["relative_corruption_error"] = _corruption_errors(store, model)
         models.append(ModelSummary(model=context.predictors[model].name, **values))
@@ -169,7 +169,7 @@ def summarise(store: TrialStore) -> Summary:
     }
     for name, how in ways.items():
         if name in figures[0]:
-            pooled = Pooled([own[name] for own in figures], how)
+            pooled = Pooled([statistics[name] for statistics in figures], how)
             headline[name], intervals[name,] = finite_or_none(pooled.value), pooled.interval
     return Summary(tuple(models), headline, intervals)
 
@@ -218,12 +218,12 @@ def _corruption_errors(store: TrialStore, model: int) -> tuple[float | None, flo
     for done in store.in_order:
         if done.trial.column is None and len(done.measured) > 1:
             pair = [done.measured[model], done.measured[0]]
-            values = np.array([own.values[scorer.name].value for own in pair])
-            drops = [own.drops[scorer.name].value for own in pair]
+            values = np.array([measured.values[scorer.name].value for measured in pair])
+            drops = [measured.drops[scorer.name].value for measured in pair]
             totals[done.trial.perturbation.name] += np.array([values if scorer.is_loss else 1 - values, drops])
 
     def mean_ratio(part: int) -> float | None:
-        ratios = [own[part, 0] / own[part, 1] for own in totals.values() if own[part, 1] > _NEARLY_NO_HARM * own[0, 1]]
+        ratios = [sums[part, 0] / sums[part, 1] for sums in totals.values() if sums[part, 1] > _NEARLY_NO_HARM * sums[0, 1]]
         return finite_or_none(float(np.mean(ratios))) if ratios else None
 
     return mean_ratio(0), mean_ratio(1)
@@ -235,17 +235,17 @@ def outcomes_table(store: TrialStore) -> pl.DataFrame:
     columns: dict[str, Any] = {"row": np.tile(dataset.clean.rows + 1, models)}
     if dataset.ids is not None:
         columns["id"] = pl.concat([dataset.ids] * models)
-    columns["model"] = pl.Series([own.name for own in context.predictors]).gather(
+    columns["model"] = pl.Series([predictor.name for predictor in context.predictors]).gather(
         np.arange(models).repeat(len(dataset.clean))
     )
     columns["truth"] = _written(np.tile(dataset.clean.truth, models), labels)
-    columns["prediction"] = _written(np.concatenate([own.clean.values for own in context.predictors]), labels)
+    columns["prediction"] = _written(np.concatenate([predictor.clean.values for predictor in context.predictors]), labels)
     if any(baseline.are_probabilities for baseline in baselines):
         confidences = [
-            own.clean.scores.max(axis=1)
-            if own.clean.scores is not None and own.adapter.are_probabilities
+            predictor.clean.scores.max(axis=1)
+            if predictor.clean.scores is not None and predictor.adapter.are_probabilities
             else np.full(len(dataset.clean), np.nan)
-            for own in context.predictors
+            for predictor in context.predictors
         ]
         columns["confidence"] = np.concatenate(confidences).round(9)
     clean = outcome_column([baseline.clean and baseline.clean.outcome for baseline in baselines], bool(labels))  # type: ignore[misc]
@@ -256,7 +256,7 @@ def outcomes_table(store: TrialStore) -> pl.DataFrame:
         pl.col("correct"),
         *(trials[name] if labels else trials[name] <= np.float32(baselines[0].within) for name in tests),
     ]
-    passed = [pl.lit(own).alias(str(place)) if place else own for place, own in enumerate(passed)]
+    passed = [pl.lit(series).alias(str(place)) if place else series for place, series in enumerate(passed)]
     table = pl.DataFrame(columns | trials, nan_to_null=True)
     return table.with_columns(survived=pl.mean_horizontal(passed), robust=pl.all_horizontal(passed))
 

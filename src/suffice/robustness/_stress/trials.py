@@ -66,12 +66,12 @@ class EarlyStopping:
     """For a first screen: stop here even if a question is open."""
 
     def are_settled(self, models: Sequence[Measurement], metric: str) -> bool:
-        return all(self._is_settled(own, metric) for own in models)
+        return all(self._is_settled(measured, metric) for measured in models)
 
     def _is_settled(self, measured: Measurement, metric: str) -> bool:
         watched = [(measured.drops[metric], self.drop_limits)]
         if self.other_limits:
-            watched += [(own, self.other_limits) for own in (*measured.values.values(), *measured.drops.values())]
+            watched += [(statistic, self.other_limits) for statistic in (*measured.values.values(), *measured.drops.values())]
         intervals = ((figure.interval(self.confidence), limits) for figure, limits in watched)
         return not any(low <= limit <= high for (low, high), limits in intervals for limit in limits)
 
@@ -94,23 +94,23 @@ class TrialRunner:
 
     def run(self, trial: Trial) -> TrialResult:
         applied = trial.applied(self.context)
-        sample, predictors = applied.sample, [replace(own, usage=Usage()) for own in self.context.predictors]
+        sample, predictors = applied.sample, [replace(predictor, usage=Usage()) for predictor in self.context.predictors]
         has_tiers = self.tiers is not None and sample.inputs_changed and sample.kept is None
         if has_tiers and self.tiers and self.tiers.may_stop:
             answers, screened = self._in_tiers(predictors, sample, self.tiers)
         else:
-            answers, screened = [self._answer(own, sample, np.arange(len(sample))) for own in predictors], None
+            answers, screened = [self._answer(predictor, sample, np.arange(len(sample))) for predictor in predictors], None
         measured = screened or [
-            baseline.on_all_rows(own, sample, is_brief=trial.column is not None)
-            for baseline, own in zip(self.baselines, answers, strict=True)
+            baseline.on_all_rows(predictions, sample, is_brief=trial.column is not None)
+            for baseline, predictions in zip(self.baselines, answers, strict=True)
         ]
         if has_tiers and not screened:
-            measured = [own.in_last_tier() for own in measured]
+            measured = [measurement.in_last_tier() for measurement in measured]
         measured = [
-            self._with_supported_limits(own, trial, sample) if trial.column is None else own.light() for own in measured
+            self._with_supported_limits(measurement, trial, sample) if trial.column is None else measurement.light() for measurement in measured
         ]
         noticed = None if trial.column is not None else self._noticed(sample)
-        usage = tuple(own.usage for own in predictors)
+        usage = tuple(predictor.usage for predictor in predictors)
         return TrialResult(
             trial, applied.realised, noticed, sample.inputs_changed, bool(screened), tuple(measured), usage
         )
@@ -144,17 +144,17 @@ class TrialRunner:
     def _in_tiers(
         self, predictors: Sequence[Predictor], sample: Sample, tiers: EarlyStopping
     ) -> tuple[list[Predictions], list[Measurement] | None]:
-        answers, done = [own.adapter.nothing(len(sample)) for own in predictors], 0
+        answers, done = [predictor.adapter.nothing(len(sample)) for predictor in predictors], 0
         while done < len(sample):
             rows = self.order[done : max(FIRST_TIER, 2 * done)]
-            for predictor, own in zip(predictors, answers, strict=True):
-                own.put(rows, self._answer(predictor, sample.take(rows), rows))
+            for predictor, predictions in zip(predictors, answers, strict=True):
+                predictions.put(rows, self._answer(predictor, sample.take(rows), rows))
             done += len(rows)
             so_far = self.order[:done]
             pairs = zip(self.baselines, answers, strict=True)
             if done < len(sample):
                 measured = [
-                    baseline.on_first_rows(own.take(so_far), sample.truth[so_far], so_far) for baseline, own in pairs
+                    baseline.on_first_rows(predictions.take(so_far), sample.truth[so_far], so_far) for baseline, predictions in pairs
                 ]
                 if done >= tiers.most_rows or tiers.are_settled(measured, self.context.scorer.name):
                     return answers, measured
@@ -214,7 +214,7 @@ class TrialStore:
                 predictor.usage.add(usage)
             if done.trial.column is None:
                 self._add(place, done)
-            self.finished[place] = replace(done, measured=tuple(own.light() for own in done.measured))
+            self.finished[place] = replace(done, measured=tuple(measured.light() for measured in done.measured))
 
     def _results(self, places: Sequence[int], workers: Workers) -> Iterator[TrialResult]:
         trials = [self.trials[place] for place in places]
@@ -222,20 +222,20 @@ class TrialStore:
             yield from map(self.runner.run, trials)
             return
         # The data travel with each task, so a task is a whole perturbation.
-        tasks = [list(own) for _, own in groupby(trials, lambda trial: trial.column or trial.perturbation.name)]
+        tasks = [list(group) for _, group in groupby(trials, lambda trial: trial.column or trial.perturbation.name)]
         for finished in workers.map(self.runner.run_all, tasks):
             yield from finished
 
     def _add(self, place: int, done: TrialResult) -> None:
         self.outcomes[place] = outcome_column(
-            [own.outcome for own in done.measured], self.runner.context.scorer.labels > 0
+            [measured.outcome for measured in done.measured], self.runner.context.scorer.labels > 0
         )
         if done.stopped_early or not done.measured[0].rows:
             return
         weight, metric = self.weights[done.trial.perturbation.name], self.runner.context.scorer.name
-        parts = {"contributions": [own.contributions[metric] for own in done.measured]}
+        parts = {"contributions": [measured.contributions[metric] for measured in done.measured]}
         if done.changes_inputs:
-            parts["row_scores"] = [np.asarray(own.row_scores) for own in done.measured]
+            parts["row_scores"] = [np.asarray(measured.row_scores) for measured in done.measured]
             self.input_weight += weight
         for name, values in parts.items():
             self.sums[name] = self.sums.get(name, 0.0) + weight * np.array(values)
@@ -243,5 +243,5 @@ class TrialStore:
 
 def outcome_column(outcomes: Sequence[Floats | None], is_right_or_wrong: bool) -> pl.Series:
     """All the models' rows, one model after another."""
-    values = pl.Series(np.concatenate([np.asarray(own) for own in outcomes]), nan_to_null=True)
+    values = pl.Series(np.concatenate([np.asarray(outcome) for outcome in outcomes]), nan_to_null=True)
     return values.cast(pl.Boolean if is_right_or_wrong else pl.Float32)
