@@ -13,7 +13,8 @@ from suffice._base._source import Source
 from suffice.robustness._catalogue.base import GRID, VERSION
 from suffice.robustness._catalogue.missing import intercept
 from suffice.robustness._catalogue.select import CATALOGUE, select
-from suffice.robustness._dataset import DatasetColumns, load_dataset
+from suffice.robustness._columns import DatasetColumns
+from suffice.robustness._dataset import load_dataset
 from suffice.robustness._sample import Texts, cells_differ
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -254,7 +255,9 @@ def test_own_functions(tmp_path):
     assert after.realised == top.apply(dataset.clean, 0.25, rng).realised == 0.25
     assert (dataset.build(after.sample)[:25] == -1).all()
     assert values.min() == 0
-    assert all(cells_differ(cells, dataset.clean.columns[name]).sum() == 25 for name, cells in after.sample.columns.items())
+    assert all(
+        cells_differ(cells, dataset.clean.columns[name]).sum() == 25 for name, cells in after.sample.columns.items()
+    )
     for perturbation, words in ((raising, "'broken' raised KeyError"), (short, "3 rows for 100")):
         with pytest.raises(InputError, match=words):
             perturbation.apply(dataset.clean, 1.0, rng)

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from suffice.robustness._columns import DatasetColumns
 from suffice.robustness._context import set_up
-from suffice.robustness._dataset import DatasetColumns
 from suffice.robustness._diagnose.flips import smallest_flips
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from statsmodels.stats.proportion import confint_proportions_2indep
 
+from suffice.robustness._columns import DatasetColumns
 from suffice.robustness._context import set_up
-from suffice.robustness._dataset import DatasetColumns
 from suffice.robustness._diagnose.shifts import real_shifts
 from suffice.robustness._diagnose.slices import worst_slices
 

@@ -10,8 +10,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
+from suffice.robustness._columns import DatasetColumns
 from suffice.robustness._context import set_up
-from suffice.robustness._dataset import DatasetColumns
 from suffice.robustness._diagnose.stages import trace_stages
 from suffice.robustness._sample import Texts
 

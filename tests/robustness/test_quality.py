@@ -3,7 +3,8 @@ import polars as pl
 import pytest
 
 from suffice._base._source import Source
-from suffice.robustness._dataset import DatasetColumns, load_dataset
+from suffice.robustness._columns import DatasetColumns
+from suffice.robustness._dataset import load_dataset
 from suffice.robustness._quality import check_quality
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -60,7 +61,9 @@ def test_a_gap_that_gives_the_target_away():
 
 @pytest.mark.parametrize("labels", [A > 0, A > 1.3, np.digitize(A, [-1, 0, 1])])
 def test_a_threshold_is_no_leak(labels):
-    assert {code: finding.level for code, finding in findings(plain() | {"y": labels}).items()} == {"determines": "info"}
+    assert {code: finding.level for code, finding in findings(plain() | {"y": labels}).items()} == {
+        "determines": "info"
+    }
 
 
 def test_measurements():

@@ -50,7 +50,10 @@ def test_f1_has_no_interval_where_a_shift_leaves_few_positives():
     table = TABLE.head(100).with_columns(y=pl.col("x") > 1)
     shifts = "covariate-shift=0.6,covariate-shift-opposite=0.6"
     result = quick(lambda rows: rows["x"] > 1.2, table, perturbations=shifts, metric="f1")
-    assert [point.drop_high is None for point in result.curves if point.severity and point.metric == "f1"] == [False, True]
+    assert [point.drop_high is None for point in result.curves if point.severity and point.metric == "f1"] == [
+        False,
+        True,
+    ]
 
 
 def test_failing_on_rows_that_were_wrong_does_not_raise_f1():

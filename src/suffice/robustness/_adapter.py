@@ -118,23 +118,18 @@ class ModelAdapter:
             )
         adapter = replace(self, output="scores", are_probabilities=are_probabilities)
         # A model may have a threshold of its own, as a tuned classifier does.
-        is_plain = not has_method or self.threshold is not None or _follows_scores(self.model)
-        return (
-            adapter
-            if is_plain
-            and (
-                not has_method
-                or self.threshold is not None
-                or np.array_equal(adapter._decided(scores), self._values(plain, rows))
-            )
-            else replace(adapter, output="both")
-        )
+        if not has_method or self.threshold is not None:
+            return adapter
+        if _follows_scores(self.model) and np.array_equal(adapter._decided(scores), self._values(plain, rows)):
+            return adapter
+        return replace(adapter, output="both")
 
     def _check_labels(self, seen: set[Any], keys: set[Any]) -> None:
         if seen and not seen & keys:
             raise InputError(
-                f"The model {quoted(self.name)} predicts {join_names(sorted(map(quoted, seen)), 4)}, but the target holds "
-                f"{join_names(list(map(quoted, self.labels)), 4)}. Spell them alike, or for a regressor give --metric mae."
+                f"The model {quoted(self.name)} predicts {join_names(sorted(map(quoted, seen)), 4)}, but the target "
+                f"holds {join_names(list(map(quoted, self.labels)), 4)}. Spell them alike, or for a regressor give "
+                "--metric mae."
             )
 
     def _values(self, output: Any, rows: int) -> Floats:
@@ -145,7 +140,10 @@ class ModelAdapter:
             return np.where(np.abs(values) < 1e100, values, np.nan)
         places = {label_key(label): float(place) for place, label in enumerate(self.labels)}
         listed = output.tolist()
-        known = {value: np.nan if value is None or value != value else places.get(label_key(value), -1.0) for value in set(listed)}
+        known = {
+            value: np.nan if value is None or value != value else places.get(label_key(value), -1.0)
+            for value in set(listed)
+        }
         return np.array([known.get(value, np.nan) for value in listed], dtype=float)
 
     def _scores(self, output: Any, rows: int) -> Floats:

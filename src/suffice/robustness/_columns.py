@@ -248,10 +248,10 @@ def _limits(dtype: Any) -> tuple[float, float] | None:
 def pixels(native: Native) -> Floats:
     if isinstance(native.data, np.ndarray) and native.data.dtype.kind in "biuf":
         return native.data.astype(np.result_type(native.data.dtype, np.float32))
-    columns = [native.cells(name) for name in native.names]
-    if not columns or not all(isinstance(cells, np.ndarray) for cells in columns):
+    columns = [cells for name in native.names if isinstance(cells := native.cells(name), np.ndarray)]
+    if not columns or len(columns) < len(native.names):
         raise InputError("Images must be numbers throughout. Name the pixels' columns with --features.")
-    return np.column_stack(columns)  # type: ignore[arg-type]
+    return np.column_stack(columns)
 
 
 def with_images(clean: Sample, native: Native, roles: DatasetColumns) -> Sample:

@@ -10,7 +10,8 @@ from suffice._base._errors import InputError, did_you_mean
 from suffice._base._format import join_names, quoted
 from suffice._base._source import Source
 from suffice.robustness._adapter import ModelAdapter
-from suffice.robustness._dataset import Dataset, DatasetColumns, load_dataset
+from suffice.robustness._columns import DatasetColumns
+from suffice.robustness._dataset import Dataset, load_dataset
 from suffice.robustness._models import load_models, what_models_expect
 from suffice.robustness._predict import Predictor
 from suffice.robustness._scoring import FOR_CLASSES, FOR_MEASUREMENTS, Scorer, label_costs
@@ -64,7 +65,10 @@ def set_up(
         raise InputError("--threshold needs a target with two labels.")
     adapters = [ModelAdapter(name, model, dataset.labels, threshold) for name, model in models.items()]
     predictors = tuple(Predictor.start(adapter, dataset) for adapter in adapters)
-    scorers = [scorer.covering([predictor.clean for predictor in predictors]) for scorer in scorers_for(dataset, names, miss_cost)]
+    scorers = [
+        scorer.covering([predictor.clean for predictor in predictors])
+        for scorer in scorers_for(dataset, names, miss_cost)
+    ]
     for scorer in scorers:
         _check_fits(scorer, predictors)
     if max_drop is None:
@@ -106,6 +110,10 @@ def _clusters(dataset: Dataset) -> Integers | None:
 
 def _check_fits(scorer: Scorer, predictors: Sequence[Predictor]) -> None:
     for predictor in predictors:
-        has_enough = predictor.adapter.output != "values" if scorer.name == "auc" else predictor.adapter.are_probabilities
+        has_enough = (
+            predictor.adapter.output != "values" if scorer.name == "auc" else predictor.adapter.are_probabilities
+        )
         if scorer.name in ("auc", "log-loss", "brier") and not has_enough and not predictor.clean.failed.all():
-            raise InputError(f"--metric {scorer.name} needs probabilities, which {quoted(predictor.name)} does not give.")
+            raise InputError(
+                f"--metric {scorer.name} needs probabilities, which {quoted(predictor.name)} does not give."
+            )

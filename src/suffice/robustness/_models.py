@@ -90,7 +90,7 @@ def _name_of(model: Any) -> str:
 
 
 def what_models_expect(models: Sequence[Any]) -> dict[str, Any]:
-    """The fields of `Roles` that fitted estimators can fill in."""
+    """The fields of `DatasetColumns` that fitted estimators can fill in."""
 
     def told(attribute: str) -> list[Any]:
         return [value for model in models if (value := getattr(model, attribute, None)) is not None]

@@ -142,8 +142,8 @@ def _of_labels(sample: Sample) -> Iterator[Finding]:
     yield from _shares("placeholder-text", message, shares, "info", list(dict.fromkeys(placeholders)))
     if alike:
         message = (
-            f"Some labels in {join_names([quoted(name) for name in alike])} differ only in case, spacing or a full stop. "
-            "Spell each one way."
+            f"Some labels in {join_names([quoted(name) for name in alike])} differ only in case, spacing or a full "
+            "stop. Spell each one way."
         )
         examples = tuple(group for groups in alike.values() for group in groups)[:_EXAMPLES]
         yield Finding("similar-labels", message, "warning", {"columns": list(alike)}, examples)

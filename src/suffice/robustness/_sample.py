@@ -87,10 +87,10 @@ class Sample:
         changes: dict[str, Cells] = {}
         for name, rows in where.items():
             cells = self.columns[name]
-            is_text = isinstance(cells, Texts)
-            changes[name] = (
-                Texts(np.where(rows, -1, cells.codes), cells.labels) if is_text else np.where(rows, np.nan, cells)  # type: ignore[union-attr, arg-type]
-            )
+            if isinstance(cells, Texts):
+                changes[name] = Texts(np.where(rows, -1, cells.codes), cells.labels)
+            else:
+                changes[name] = np.where(rows, np.nan, cells)
         return self.with_columns(changes)
 
     def with_images(self, images: Any) -> "Sample":

@@ -91,7 +91,9 @@ class Scorer:
         """With a range that holds these predictions too, so that failing is never better than giving one of them."""
         if self.labels:
             return self
-        values = np.concatenate([self.target_range, *(predictions.values[~predictions.failed] for predictions in answers)])
+        values = np.concatenate(
+            [self.target_range, *(predictions.values[~predictions.failed] for predictions in answers)]
+        )
         low, high = float(values.min()), float(values.max())
         return replace(self, target_range=(low, high if high > low else low + max(abs(low), 1)))
 

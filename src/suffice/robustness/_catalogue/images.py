@@ -14,14 +14,14 @@ def _noise(sample: Sample, severity: float, rng: Generator) -> Applied:
 
 
 def _blur(sample: Sample, severity: float, _: Generator) -> Applied:
-    from scipy.ndimage import correlate1d
+    from scipy.ndimage import gaussian_filter
 
-    reach = int(np.ceil(4 * severity))
-    offsets = np.arange(-reach, reach + 1)
-    kernel = np.exp(-0.5 * (offsets / max(severity, 1e-9)) ** 2)
-    kernel /= kernel.sum()
-    blurred = correlate1d(correlate1d(sample.images, kernel, axis=1), kernel, axis=2)
-    return Applied(sample.with_images(blurred), float(np.sqrt(kernel @ offsets**2)))
+    radius = int(np.ceil(4 * severity))
+    blurred = gaussian_filter(sample.images, severity, radius=radius, axes=(1, 2))
+    # On a grid, the blur's real spread is that of one blurred point.
+    offsets = np.arange(-radius, radius + 1)
+    point = gaussian_filter((offsets == 0).astype(float), severity, radius=radius, mode="constant")
+    return Applied(sample.with_images(blurred), float(np.sqrt(point @ offsets**2)))
 
 
 def _occlusion(sample: Sample, severity: float, rng: Generator) -> Applied:

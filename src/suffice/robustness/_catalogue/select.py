@@ -82,11 +82,10 @@ class _Selection:
     def findings(self) -> list[Finding]:
         if not self.skipped:
             return []
-        reasons = "; ".join(
-            f"{join_names([name for name, reason in self.skipped.items() if reason == need], len(CATALOGUE))} (for want of "
-            f"{need})"
-            for need in dict.fromkeys(self.skipped.values())
-        )
+        by_need: dict[str, list[str]] = {}
+        for name, need in self.skipped.items():
+            by_need.setdefault(need, []).append(name)
+        reasons = "; ".join(f"{join_names(names, len(names))} (for want of {need})" for need, names in by_need.items())
         message = f"Skipped {pluralize(len(self.skipped), 'perturbation')}: {reasons}."
         return [Finding("perturbations-skipped", message, details={"needs": self.skipped})]
 
@@ -178,8 +177,8 @@ def _check(entry: Perturbation, values: Sequence[float]) -> None:
         raise InputError(f"The perturbation {quoted(entry.name)} takes no severity. Give it a second argument.")
     if values and max(values) > entry.max_severity:
         raise InputError(
-            f"The severity of {quoted(entry.name)} ({entry.meaning}) is at most {entry.max_severity:g}, not {max(values):g}. "
-            "Lower it, or give each perturbation its own, as in gaussian=2."
+            f"The severity of {quoted(entry.name)} ({entry.meaning}) is at most {entry.max_severity:g}, not "
+            f"{max(values):g}. Lower it, or give each perturbation its own, as in gaussian=2."
         )
 
 
@@ -242,9 +241,14 @@ def _argument_count(function: Callable[..., Any], name: str) -> int:
         signature = inspect.signature(function)
     except (TypeError, ValueError):
         return 1
-    positional = [parameter for parameter in signature.parameters.values() if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD]
+    positional = [
+        parameter for parameter in signature.parameters.values() if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
+    ]
     pairs = enumerate(zip(positional, _ARGUMENTS, strict=False), 1)
-    count = max((at for at, (parameter, usual) in pairs if parameter.default is parameter.empty or parameter.name == usual), default=1)
+    count = max(
+        (at for at, (parameter, usual) in pairs if parameter.default is parameter.empty or parameter.name == usual),
+        default=1,
+    )
     try:
         signature.bind(*_ARGUMENTS[:count])
     except TypeError:

@@ -40,7 +40,9 @@ class _Side:
     @classmethod
     def of(cls, scorer: Scorer, answers: list[Predictions], truth: Floats) -> "_Side":
         is_defined = scorer.name not in ("f1", "auc") or np.ptp(truth) > 0
-        estimates = [scorer.score(predictions, truth).estimate if is_defined else Estimate(math.nan) for predictions in answers]
+        estimates = [
+            scorer.score(predictions, truth).estimate if is_defined else Estimate(math.nan) for predictions in answers
+        ]
         return cls(len(truth), estimates, [float(predictions.failed.mean()) for predictions in answers])
 
 
@@ -63,7 +65,9 @@ def real_shifts(context: EvaluationContext, domains: Mapping[str, Dataset]) -> t
         _shift(context, place, group, strict) for place in range(len(context.predictors)) for group in groups
     )
     for model, by in dict.fromkeys((shift.model, shift.by) for shift in entries if shift.status == "broken"):
-        broken = tuple(shift.group for shift in entries if (shift.model, shift.by, shift.status) == (model, by, "broken"))
+        broken = tuple(
+            shift.group for shift in entries if (shift.model, shift.by, shift.status) == (model, by, "broken")
+        )
         where = pluralize(len(broken), "later period" if by == "time" else by)
         message = f"{model} loses more than the allowed drop in {where}."
         findings.append(Finding(f"breaks-by-{by}", message, "warning", {"count": len(broken)}, broken[:5]))
@@ -133,13 +137,13 @@ def _domains(context: EvaluationContext, domains: Mapping[str, Dataset], finding
             message = f"The domain {quoted(name)} has other labels than the table, so it was not scored."
             findings.append(Finding("domain-labels", message, "warning"))
             continue
-        findings += schema_findings(name, domain.clean, clean)
+        findings += _schema_findings(name, domain.clean, clean)
         domain_scorer = scorers_for(domain, [context.scorer.name], None)[0]
         ends = (*domain_scorer.target_range, *context.scorer.target_range)
         scorer = replace(context.scorer, clusters=domain_scorer.clusters, target_range=(min(ends), max(ends)))
         answers = [_answers_in(domain, predictor) for predictor in context.predictors]
         scorer = scorer.covering(answers)
-        batch = aligned(domain.clean, clean)
+        batch = _aligned(domain.clean, clean)
         noticed = True if batch is None else _noticed(check, batch)
         yield _Group("domain", name, _Side.of(scorer, answers, domain.clean.truth), reference, noticed)
 
@@ -163,12 +167,14 @@ def _drop(better: Estimate, worse: Estimate, confidence: float) -> tuple[float, 
 
 
 def _shift(context: EvaluationContext, place: int, group: _Group, strict: float) -> Shift:
-    estimate, (drop, least, most) = group.side.estimates[place], (math.nan,) * 3
+    estimate, (drop, drop_low, drop_high) = group.side.estimates[place], (math.nan,) * 3
     if group.reference is not None:
         other = group.reference.estimates[place]
-        drop, least, most = _drop(estimate, other, strict) if context.scorer.is_loss else _drop(other, estimate, strict)
+        drop, drop_low, drop_high = (
+            _drop(estimate, other, strict) if context.scorer.is_loss else _drop(other, estimate, strict)
+        )
         if min(group.side.rows, group.reference.rows) < _FEWEST_ROWS or group.reference.failed_rates[place] == 1:
-            least = most = math.nan
+            drop_low = drop_high = math.nan
     low, high = estimate.interval(context.confidence)
     return Shift(
         model=context.predictors[place].name,
@@ -179,11 +185,11 @@ def _shift(context: EvaluationContext, place: int, group: _Group, strict: float)
         low=finite_or_none(low),
         high=finite_or_none(high),
         drop=finite_or_none(drop),
-        drop_low=finite_or_none(least),
-        drop_high=finite_or_none(most),
+        drop_low=finite_or_none(drop_low),
+        drop_high=finite_or_none(drop_high),
         failed_rate=group.side.failed_rates[place],
         noticed=group.noticed,
-        status="broken" if least > context.max_drop else "holds" if most <= context.max_drop else "open",
+        status="broken" if drop_low > context.max_drop else "holds" if drop_high <= context.max_drop else "open",
     )
 
 
@@ -196,7 +202,7 @@ def _unlike(other: Sample, clean: Sample) -> list[str]:
     ]
 
 
-def aligned(other: Sample, clean: Sample) -> Sample | None:
+def _aligned(other: Sample, clean: Sample) -> Sample | None:
     """`other` with the clean table's codes for categories, or None if the two cannot be compared."""
     if _unlike(other, clean) or np.shape(other.images)[1:] != np.shape(clean.images)[1:]:
         return None
@@ -207,7 +213,7 @@ def aligned(other: Sample, clean: Sample) -> Sample | None:
     return replace(other, columns=columns, features=clean.features, changed=frozenset(columns))
 
 
-def schema_findings(domain: str, other: Sample, clean: Sample) -> list[Finding]:
+def _schema_findings(domain: str, other: Sample, clean: Sample) -> list[Finding]:
     unlike = _unlike(other, clean)
     shared = [name for name in clean.columns if name not in unlike]
     unseen = {name: new for name in shared if (new := _unseen(other, clean, name))}

@@ -16,6 +16,7 @@ from suffice.robustness._stress.result import Slice
 from suffice.stats._arrays import Booleans, Floats, Integers, finite_or_none
 from suffice.stats._means import Estimate, mean_estimate
 from suffice.stats._metrics import rmse_estimate
+from suffice.stats._splitting import group_folds
 
 _MOST_SLICES = 5
 _FEWEST_ROWS = 10
@@ -48,7 +49,7 @@ def worst_slices(
     """`stressed` holds, for each model, each row's mean score over the perturbations."""
     clean, scorer = context.dataset.clean, context.scorer
     units = np.arange(len(clean)) if scorer.clusters is None else scorer.clusters
-    choosing = (context.rng("slices").permutation(int(units.max()) + 1) % 2 == 0)[units]
+    choosing = group_folds(units, 2, context.rng("slices")) == 0
     if not clean.columns:
         return (), []
     if min(choosing.sum(), (~choosing).sum()) < 2 * _FEWEST_ROWS:
@@ -72,7 +73,10 @@ def worst_slices(
 def _binned(clean: Sample, name: str, choosing: Booleans) -> _Column:
     cells, shown = clean.columns[name], name.strip()
     if isinstance(cells, Texts):
-        each, labels = np.arange(len(cells.labels) + 1), ["empty", *(format_value(label).strip() for label in cells.labels)]
+        each, labels = (
+            np.arange(len(cells.labels) + 1),
+            ["empty", *(format_value(label).strip() for label in cells.labels)],
+        )
         return _Column(name, cells.codes + 1, each, each, lambda first, _: f"{shown} is {labels[first]}")
     seen = cells[choosing & np.isfinite(cells)]
     edges = np.unique(seen)
@@ -168,7 +172,9 @@ def _scored(
 def _findings(context: EvaluationContext, entries: Sequence[Slice]) -> list[Finding]:
     findings = []
     for predictor in context.predictors:
-        weak = tuple(dict.fromkeys(slice_.condition for slice_ in entries if slice_.confirmed and slice_.model == predictor.name))
+        weak = tuple(
+            dict.fromkeys(slice_.condition for slice_ in entries if slice_.confirmed and slice_.model == predictor.name)
+        )
         if weak:
             message = f"{predictor.name} does worse on {pluralize(len(weak), 'slice')} than on the other rows."
             findings.append(Finding("weak-slices", message, details={"count": len(weak)}, examples=weak[:3]))

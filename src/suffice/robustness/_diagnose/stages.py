@@ -141,7 +141,9 @@ class _Tracer:
             self.context.dataset.clean.truth[rows],
             self.predictor.clean,
         )
-        change = scorer.change(*(scorer.score(predictions, truth).contributions for predictions in (clean.take(rows), answers)))
+        change = scorer.change(
+            *(scorer.score(predictions, truth).contributions for predictions in (clean.take(rows), answers))
+        )
         low, high = change.interval(self.context.confidence)
         moves = np.abs(answers.values - clean.values[rows])[~answers.failed]
         moves = SWAP * (moves > 0) if scorer.labels else moves / clean.values[rows].std()
@@ -167,7 +169,9 @@ class _Tracer:
                     self.raised.add((run := self._run(place, emptied)).raised_at)
                     harms.append(self._harm(run.answers))
                     arriving = arriving or run.inputs
-            probes.append(max((harm for harm in harms if harm.drop == harm.drop), key=lambda h: h.drop, default=_Harm()))
+            probes.append(
+                max((harm for harm in harms if harm.drop == harm.drop), key=lambda h: h.drop, default=_Harm())
+            )
         return probes, fragile
 
     def _follow(self, name: str, sample: Sample, fragile: int | None) -> _Blame | None:

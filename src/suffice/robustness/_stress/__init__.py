@@ -1,6 +1,7 @@
 """The `stress` verb."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Unpack, cast
 
 from suffice._base._files import PathLike
 from suffice._base._workers import Workers
@@ -81,21 +82,62 @@ def stress(
 
     Give rows that the model was not trained on. A row on which it raises or returns NaN counts as a failure, and is
     never dropped. The table of outcomes is one that `audit` and `complete` can read.
+
+    Returns
+    -------
+    StressResult
+        `curves` has each metric at each severity, with its interval. `breaking_points` says where each perturbation
+        breaks the model, and `status` whether any does. The table `outcomes` has a row for each example.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> table = {"x": [n / 400 for n in range(400)], "y": [int(n >= 200) for n in range(400)]}
+    >>> def model(rows):
+    ...     return [int(x >= 0.5) for x in rows["x"]]
+    >>> result = suffice.stress(model, table, target="y", perturbations="bias", severities=[0.02, 1], skip="all")
+    >>> result.accuracy, result.status, result.breaking_points[0].broken_at
+    (1.0, 'broken', 1.0)
     """
-    from suffice.robustness._catalogue.select import select
+    from suffice.robustness._columns import DatasetColumns
     from suffice.robustness._context import set_up
-    from suffice.robustness._dataset import DatasetColumns
     from suffice.robustness._stress.run import StressOptions, run_stress, skipped_parts
 
-    options = StressOptions(
-        within, batch, skipped_parts(skip), tiers, Workers(jobs, scheduler), resume, timing, common["require"], domains
+    stress_options = StressOptions(
+        perturbations=perturbations,
+        severities=severities,
+        within=within,
+        batch=batch,
+        skipped=skipped_parts(skip),
+        tiers=tiers,
+        workers=Workers(jobs, scheduler),
+        resume=resume,
+        require=common["require"],
+        domains=domains,
     )
-    named = {"features": features, "columns": columns, "continuous": continuous, "discrete": discrete, "id": id}
-    named |= {"time": time, "site": site, "cluster": cluster, "positive": positive}
-    roles = DatasetColumns(target=target, image_shape=image_shape, frame=frame, **named)  # type: ignore[arg-type]
-    limits = {"threshold": threshold, "miss_cost": miss_cost, "max_drop": max_drop}
-    context = set_up(model, table, roles, metric=metric, confidence=common["confidence"], seed=common["seed"], **limits)  # type: ignore[arg-type]
-    chosen, notes = select(perturbations, severities, context.dataset)  # type: ignore[arg-type]
-    result = run_stress(context, chosen, options, notes)
-    recorded = {"target": context.dataset.target, "perturbations": options.as_setting(perturbations)}
-    return result._replace(settings=recorded)
+    roles = DatasetColumns(
+        target=target,
+        features=features,
+        columns=columns,
+        continuous=continuous,
+        discrete=discrete,
+        id=id,
+        time=time,
+        site=site,
+        cluster=cluster,
+        positive=positive,
+        image_shape=image_shape,
+        frame=frame,
+    )
+    context = set_up(
+        model,
+        table,
+        roles,
+        metric=metric,
+        threshold=threshold,
+        miss_cost=cast("Mapping[str, float] | None", miss_cost),  # Its text form has been parsed by now.
+        max_drop=max_drop,
+        confidence=common["confidence"],
+        seed=common["seed"],
+    )
+    return run_stress(context, stress_options)

@@ -72,7 +72,10 @@ def _still_holds(kept: Predictions, predictor: Predictor, sample: Sample, positi
     """Two versions of a model can agree on every clean row, and differ on just such rows as these."""
     rng, changed = np.random.default_rng(0), sample.differs_from(predictor.dataset.clean.take(positions))
     rows = np.concatenate(
-        [rng.permutation(np.flatnonzero(group))[:_SPOT_CHECKS] for group in (changed & kept.failed, changed & ~kept.failed)]
+        [
+            rng.permutation(np.flatnonzero(group))[:_SPOT_CHECKS]
+            for group in (changed & kept.failed, changed & ~kept.failed)
+        ]
     )
     if not len(rows):
         return True

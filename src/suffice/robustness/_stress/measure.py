@@ -33,8 +33,8 @@ class Screened:
     """A mean over the rows that tiers got to."""
 
     values: NDArray[np.float32] | Booleans
-    least: float
-    most: float
+    lower_bound: float
+    upper_bound: float
 
     @property
     def value(self) -> float:
@@ -42,7 +42,7 @@ class Screened:
 
     def interval(self, confidence: float) -> tuple[float, float]:
         stricter = 1 - (1 - confidence) * _SHARE_FOR_STOPPING
-        return anytime_interval(self.values.astype(float), stricter, self.least, self.most)
+        return anytime_interval(self.values.astype(float), stricter, self.lower_bound, self.upper_bound)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Biased:
     figure: Statistic
     above: float
     below: float = 0.0
-    least: float = -math.inf
+    lower_bound: float = -math.inf
 
     @property
     def value(self) -> float:
@@ -72,7 +72,7 @@ class Biased:
 
     def interval(self, confidence: float) -> tuple[float, float]:
         low, high = self.figure.interval(confidence)
-        return max(low - self.above, self.least), high + self.below
+        return max(low - self.above, self.lower_bound), high + self.below
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,10 @@ class Measurement:
     def with_open_ends(self, metrics: Sequence[str], *, is_only_upper: bool) -> "Measurement":
         above = 0.0 if is_only_upper else math.inf
         values, drops = (
-            {name: Biased(figure, above, math.inf) if name in metrics else figure for name, figure in statistics.items()}
+            {
+                name: Biased(figure, above, math.inf) if name in metrics else figure
+                for name, figure in statistics.items()
+            }
             for statistics in (self.values, self.drops)
         )
         return replace(self, values=values, drops=drops)
@@ -163,7 +166,11 @@ class CleanBaseline:
         scored = {
             scorer.name: scorer.score(answers, sample.truth, sample.kept, self.clean_answers) for scorer in scorers
         }
-        before = self.clean.contributions if self.clean else {name: metric_value.contributions for name, metric_value in scored.items()}
+        before = (
+            self.clean.contributions
+            if self.clean
+            else {name: metric_value.contributions for name, metric_value in scored.items()}
+        )
         drops = {s.metric: s.change(before[s.metric], scored[s.metric].contributions) for s in scorers}
         rates: dict[str, Statistic] = {
             name: mean_estimate(events[among].astype(float), context.scorer.on(among).clusters, most=1.0)
@@ -188,10 +195,10 @@ class CleanBaseline:
         assert self.clean is not None
         values, drops = {}, {}
         for scorer in self.context.scorers:
-            now, most = scorer.per_row(answers, truth), scorer.upper_bound or 1.0
+            now, bound = scorer.per_row(answers, truth), scorer.upper_bound or 1.0
             gaps = now - self.clean.contributions[scorer.name][positions]
-            values[scorer.name] = Screened(now.astype(np.float32), 0, most)
-            drops[scorer.name] = Screened((gaps if scorer.is_loss else -gaps).astype(np.float32), -most, most)
+            values[scorer.name] = Screened(now.astype(np.float32), 0, bound)
+            drops[scorer.name] = Screened((gaps if scorer.is_loss else -gaps).astype(np.float32), -bound, bound)
         events = self._events(answers, truth, None)
         rates = {name: Screened(happened[among], 0, 1) for name, (happened, among) in events.items() if among.any()}
         outcome = np.full(self.clean.rows, np.nan)
@@ -220,7 +227,7 @@ class CleanBaseline:
     def _calibration_rates(self, contributions: Floats, perfect: float) -> dict[str, Statistic]:
         clusters = self.context.scorer.clusters
         rates: dict[str, Statistic] = {
-            "calibration_error": Biased(mean_estimate(contributions, clusters), perfect, least=0)
+            "calibration_error": Biased(mean_estimate(contributions, clusters), perfect, lower_bound=0)
         }
         if self.clean and self.clean.perfect_calibration is not None:
             rise = mean_estimate(contributions - self.clean.contributions["calibration"], clusters)

@@ -2,10 +2,10 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -13,11 +13,12 @@ import polars as pl
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._files import PathLike, make_folder
 from suffice._base._findings import Finding
-from suffice._base._format import join_names, pluralize, quoted
+from suffice._base._format import join_names, percent, pluralize, quoted
 from suffice._base._source import Source
 from suffice._base._workers import Workers
 from suffice._core._gate import Requirement
-from suffice.robustness._catalogue.base import VERSION, Perturbation
+from suffice.robustness._catalogue.base import VERSION
+from suffice.robustness._catalogue.select import select
 from suffice.robustness._context import EvaluationContext
 from suffice.robustness._dataset import Dataset, load_dataset
 from suffice.robustness._diagnose.flips import smallest_flips
@@ -25,13 +26,13 @@ from suffice.robustness._diagnose.shifts import real_shifts
 from suffice.robustness._diagnose.slices import worst_slices
 from suffice.robustness._diagnose.stages import trace_stages
 from suffice.robustness._drift import DriftCheck
+from suffice.robustness._options import as_setting
 from suffice.robustness._predict import Usage
 from suffice.robustness._quality import check_quality
 from suffice.robustness._sample import Sample
 from suffice.robustness._stress.checkpoint import Checkpoint
 from suffice.robustness._stress.measure import CleanBaseline
-from suffice.robustness._stress.messages import failures, next_steps, verdict
-from suffice.robustness._stress.result import StressResult, Timing
+from suffice.robustness._stress.result import MOSTLY, Flip, Shift, Slice, Stage, StressResult, Timing
 from suffice.robustness._stress.summary import Curves, outcomes_table, summarise, worst_status
 from suffice.robustness._stress.trials import EarlyStopping, Trial, TrialRunner, TrialStore, column_trials
 
@@ -45,15 +46,16 @@ _TRACED = 4
 _TIMED_ROWS = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StressOptions:
+    perturbations: Any
+    severities: Any
     within: float | None
     batch: int
     skipped: frozenset[str]
     tiers: bool
     workers: Workers
     resume: PathLike | None
-    timing: bool
     require: str | None
     domains: Source | None
 
@@ -67,34 +69,35 @@ def skipped_parts(given: Sequence[str] | None) -> frozenset[str]:
     return frozenset(_PARTS if "all" in parts else parts)
 
 
-def run_stress(
-    context: EvaluationContext, perturbations: Sequence[Perturbation], options: StressOptions, notes: Sequence[Finding]
-) -> StressResult:
+@dataclass(frozen=True, kw_only=True)
+class _Diagnoses:
+    """Where a model breaks. They are sought once, after the last trial."""
+
+    slices: tuple[Slice, ...] = ()
+    flips: tuple[Flip, ...] = ()
+    stages: tuple[Stage, ...] = ()
+    shifts: tuple[Shift, ...] = ()
+    findings: Sequence[Finding] = ()
+    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+
+
+def run_stress(context: EvaluationContext, options: StressOptions) -> StressResult:
+    perturbations, notes = select(options.perturbations, options.severities, context.dataset)
     findings = [*context.dataset.findings, *notes]
-    trials = [Trial(perturbation, severity) for perturbation in perturbations for severity in sorted(perturbation.severities)]
+    trials = [Trial(entry, severity) for entry in perturbations for severity in sorted(entry.severities)]
     trials += _column_trials(context, options, findings)
     requirement = Requirement(options.require) if options.require else None
     store = TrialStore(_runner(context, options, _tiers(context, options, requirement, len(trials), findings)), trials)
     store.run(range(len(trials)), options.workers)
-    result = _result(store, findings)
     for later in _later_tiers(store.runner.tiers):
-        if requirement is None or requirement.apply(result, context.confidence).gate != "inconclusive":
+        if requirement is None:
+            break
+        so_far = _result(store, options, findings, _Diagnoses())
+        if requirement.apply(so_far, context.confidence).gate != "inconclusive":
             break
         store.runner = replace(store.runner, tiers=later)
         store.run([place for place in store.stopped_early if _needs_more(store, place, later)], options.workers)
-        result = _result(store, findings)
-    result = diagnosed(result, store, options)
-    lists = {name: list(map(asdict, getattr(result, name))) for name in _TABLES}
-    tables = {name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in lists.items() if rows}
-    result = result._replace(
-        findings=(*result.findings, *failures(context)),
-        predictions=sum(predictor.usage.rows for predictor in context.predictors),
-        _tables={"outcomes": outcomes_table(store), **tables, **result._tables},
-    )
-    return result._replace(verdict=verdict(result), next_steps=tuple(next_steps(result)))
-
-
-_TABLES = ("curves", "breaking_points", "models", "columns", "slices", "stages", "shifts")
+    return _result(store, options, findings, _diagnose(store, options))
 
 
 def _later_tiers(screen: EarlyStopping | None) -> list[EarlyStopping]:
@@ -162,7 +165,9 @@ def _runner(context: EvaluationContext, options: StressOptions, tiers: EarlyStop
     )
 
 
-def _result(store: TrialStore, findings: Sequence[Finding]) -> StressResult:
+def _result(
+    store: TrialStore, options: StressOptions, findings: Sequence[Finding], diagnoses: _Diagnoses
+) -> StressResult:
     context = store.runner.context
     curves, summary = Curves.of(context, store.runner.baselines, store.in_order), summarise(store)
     if early := len(store.stopped_early):
@@ -171,20 +176,21 @@ def _result(store: TrialStore, findings: Sequence[Finding]) -> StressResult:
             "their values are rough, they have no calibration, and their outcomes have gaps."
         )
         findings = [*findings, Finding("stopped-early", message)]
-    why = "That figure has no interval of its own. Gate on its limits or its status, or on `curves`."
-    loose = [
-        ("breaking_points", place, name)
-        for place in range(len(curves.breaking_points))
-        for name in ("severity", "worst_drop")
-    ]
-    loose += [
-        ("models", place, name)
-        for place in range(len(summary.models))
-        for name in ("behind", "corruption_error", "relative_corruption_error")
-    ]
+    lists: dict[str, Sequence[Any]] = {
+        "curves": curves.points,
+        "breaking_points": curves.breaking_points,
+        "models": summary.models,
+        "columns": curves.columns,
+        "slices": diagnoses.slices,
+        "stages": diagnoses.stages,
+        "shifts": diagnoses.shifts,
+    }
+    rows = {name: list(map(asdict, entries)) for name, entries in lists.items() if entries}
+    rows["conditions"] = curves.condition_rows
+    tables = {name: pl.DataFrame(entries, infer_schema_length=None) for name, entries in rows.items()}
     return StressResult(
-        verdict="",
-        findings=tuple(findings),
+        findings=(*findings, *diagnoses.findings),
+        settings={"target": context.dataset.target, "perturbations": as_setting(options.perturbations)},
         used=len(context.dataset.clean),
         dropped_reasons=context.dataset.dropped,
         metric=context.scorer.name,
@@ -193,52 +199,94 @@ def _result(store: TrialStore, findings: Sequence[Finding]) -> StressResult:
         max_drop=context.max_drop,
         within=None if context.scorer.labels else store.runner.baselines[0].within,
         status=worst_status([point.status for point in curves.breaking_points]),
-        predictions=0,
+        predictions=sum(predictor.usage.rows for predictor in context.predictors),
         models=summary.models,
         curves=tuple(curves.points),
         conditions=tuple(curves.conditions),
         breaking_points=tuple(curves.breaking_points),
         columns=tuple(curves.columns),
+        slices=diagnoses.slices,
+        flips=diagnoses.flips,
+        stages=diagnoses.stages,
+        shifts=diagnoses.shifts,
         **summary.headline,
         _source=context.dataset.name,
-        _tables={"conditions": pl.DataFrame(curves.condition_rows, infer_schema_length=None)},
+        _tables={"outcomes": outcomes_table(store), **tables, **diagnoses.tables},
         _intervals=curves.intervals | summary.intervals,
-        _gate_blockers=dict.fromkeys(loose, why) | curves.gate_blockers,
+        _gate_blockers=_without_intervals(lists | {"flips": diagnoses.flips}) | curves.gate_blockers,
+        _is_share=not context.scorer.is_loss,
+        _timing=cache(partial(_timing, context)),
     )
 
 
-def diagnosed(result: StressResult, store: TrialStore, options: StressOptions) -> StressResult:
-    context, skipped, tables = store.runner.context, options.skipped, dict(result._tables)
-    parts: dict[str, Any] = {}
-    findings: list[Finding] = [] if "quality" in skipped else check_quality(context.dataset)
+def _without_intervals(lists: Mapping[str, Sequence[Any]]) -> dict[tuple[str | int, ...], str]:
+    """The estimates that a gate must not take for exact, each with the reason."""
+    derived = "That figure has no interval of its own. Gate on its limits or its status, or on `curves`."
+    sampled = "That figure was measured once, on some of the rows. Gate on its limits or its status."
+    diagnosed = ("value", "drop", "rest", "failed_rate", "flipped_share", "smallest", "median", "amplification")
+    figures = {
+        "breaking_points": (("severity", "worst_drop"), derived),
+        "models": (("behind", "corruption_error", "relative_corruption_error"), derived),
+        **dict.fromkeys(("slices", "flips", "stages", "shifts"), (diagnosed, sampled)),
+    }
+    return {
+        (part, place, name): why
+        for part, (names, why) in figures.items()
+        for place in range(len(lists[part]))
+        for name in names
+    }
+
+
+def _diagnose(store: TrialStore, options: StressOptions) -> _Diagnoses:
+    context, skipped = store.runner.context, options.skipped
+    findings = [] if "quality" in skipped else check_quality(context.dataset)
+    slices: tuple[Slice, ...] = ()
+    flips: tuple[Flip, ...] = ()
+    stages: tuple[Stage, ...] = ()
+    tables = {}
     if "slices" not in skipped:
         is_whole = "row_scores" in store.sums and not store.stopped_early
-        stressed = list(store.sums["row_scores"] / store.input_weight) if is_whole else [None] * len(context.predictors)
-        parts["slices"] = worst_slices(context, stressed)
+        slices, notes = worst_slices(context, list(store.sums["row_scores"] / store.input_weight) if is_whole else None)
+        findings += notes
     if "flips" not in skipped:
-        flips, notes, table = smallest_flips(context)
-        parts["flips"] = flips, notes
-        tables |= {"flips": table} if flips else {}
+        flips, notes, easiest = smallest_flips(context)
+        tables = {"flips": easiest} if flips else {}
+        findings += notes
     if "stages" not in skipped and any(hasattr(predictor.adapter.model, "steps") for predictor in context.predictors):
-        parts["stages"] = trace_stages(
-            context, [_most_harmful(store, model) for model in range(len(context.predictors))]
-        )
-    parts["shifts"] = real_shifts(context, _domains(context, options.domains))
-    why = "That figure was measured once, on some of the rows. Gate on its limits or its status."
-    gate_blockers = {
-        (part, place, name): why
-        for part, (entries, _) in parts.items()
-        for place in range(len(entries))
-        for name in ("value", "drop", "rest", "failed_rate", "flipped_share", "smallest", "median", "amplification")
-    }
-    timing = cache(partial(_timing, context))
-    return result._replace(
-        **{part: entries for part, (entries, _) in parts.items()},
-        findings=(*result.findings, *findings, *(found for _, notes in parts.values() for found in notes)),
-        _tables=tables,
-        _gate_blockers={**result._gate_blockers, **gate_blockers},
-        _timing=timing,
-    )
+        stages, notes = trace_stages(context, [_most_harmful(store, model) for model in range(len(context.predictors))])
+        findings += notes
+    shifts, notes = real_shifts(context, _domains(context, options.domains))
+    findings += [*notes, *_failures(context)]
+    return _Diagnoses(slices=slices, flips=flips, stages=stages, shifts=shifts, findings=findings, tables=tables)
+
+
+def _failures(context: EvaluationContext) -> Iterator[Finding]:
+    for predictor in context.predictors:
+        name, usage, failed = quoted(predictor.name), predictor.usage, predictor.clean.failed
+        example = (usage.error,) if usage.error else ()
+        if failed.any():
+            message = (
+                f"The model {name} raises or returns NaN on {percent(failed.mean())} of the clean rows. They count as "
+                "wrong."
+            )
+            level: Literal["error", "warning"] = "error" if failed.mean() >= MOSTLY else "warning"
+            yield Finding("model-fails", message, level, {"share": float(failed.mean())}, example)
+        elif usage.error:
+            message = f"The model {name} raises on some perturbed rows. They count as wrong."
+            yield Finding("model-raises", message, "warning", examples=example)
+        if not predictor.is_steady:
+            message = (
+                f"The model {name} answers the same row differently when asked again among fewer rows. The figures "
+                "hold for batches of this size, and the intervals, which treat answers as independent, may be too "
+                "narrow."
+            )
+            yield Finding("answers-vary", message, "warning")
+        if usage.assumed_failures:
+            message = (
+                f"Where {name} raised on every row tried with some defect, all rows with it were counted as failed, "
+                "as were any that the search for the failing rows did not reach."
+            )
+            yield Finding("failures-assumed", message, details={"predictions": usage.assumed_failures})
 
 
 def _most_harmful(store: TrialStore, model: int) -> list[tuple[str, Sample]]:
@@ -253,11 +301,11 @@ def _most_harmful(store: TrialStore, model: int) -> list[tuple[str, Sample]]:
 def _domains(context: EvaluationContext, given: Source | None) -> dict[str, Dataset]:
     if given is None:
         return {}
-    data = given.data
+    data: Any = given.data
     is_named = isinstance(data, Mapping) and all(
         isinstance(table, str | os.PathLike | Mapping | tuple) or hasattr(table, "columns") for table in data.values()
     )
-    tables = dict(data) if is_named else dict(enumerate(data if isinstance(data, list) else [data]))  # type: ignore[call-overload]
+    tables: dict[Any, Any] = dict(data) if is_named else dict(enumerate(data if isinstance(data, list) else [data]))
     labels, domains = context.dataset.labels, dict[str, Dataset]()
     roles = replace(context.roles, known_labels=labels, is_classes=bool(labels), time=None, site=None, columns=None)
     for key, table in tables.items():

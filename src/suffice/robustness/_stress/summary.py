@@ -223,7 +223,9 @@ def _corruption_errors(store: TrialStore, model: int) -> tuple[float | None, flo
             totals[done.trial.perturbation.name] += np.array([values if scorer.is_loss else 1 - values, drops])
 
     def mean_ratio(part: int) -> float | None:
-        ratios = [sums[part, 0] / sums[part, 1] for sums in totals.values() if sums[part, 1] > _NEARLY_NO_HARM * sums[0, 1]]
+        ratios = [
+            sums[part, 0] / sums[part, 1] for sums in totals.values() if sums[part, 1] > _NEARLY_NO_HARM * sums[0, 1]
+        ]
         return finite_or_none(float(np.mean(ratios))) if ratios else None
 
     return mean_ratio(0), mean_ratio(1)
@@ -239,7 +241,9 @@ def outcomes_table(store: TrialStore) -> pl.DataFrame:
         np.arange(models).repeat(len(dataset.clean))
     )
     columns["truth"] = _written(np.tile(dataset.clean.truth, models), labels)
-    columns["prediction"] = _written(np.concatenate([predictor.clean.values for predictor in context.predictors]), labels)
+    columns["prediction"] = _written(
+        np.concatenate([predictor.clean.values for predictor in context.predictors]), labels
+    )
     if any(baseline.are_probabilities for baseline in baselines):
         confidences = [
             predictor.clean.scores.max(axis=1)
@@ -248,7 +252,7 @@ def outcomes_table(store: TrialStore) -> pl.DataFrame:
             for predictor in context.predictors
         ]
         columns["confidence"] = np.concatenate(confidences).round(9)
-    clean = outcome_column([baseline.clean and baseline.clean.outcome for baseline in baselines], bool(labels))  # type: ignore[misc]
+    clean = outcome_column([baseline.clean.outcome for baseline in baselines if baseline.clean], bool(labels))
     columns |= {"correct": clean} if labels else {"error": clean, "correct": clean <= np.float32(baselines[0].within)}
     trials = {store.trials[place].name: store.outcomes[place] for place in sorted(store.outcomes)}
     tests = [done.trial.name for done in store.in_order if done.trial.column is None and done.changes_inputs]

@@ -71,7 +71,9 @@ class EarlyStopping:
     def _is_settled(self, measured: Measurement, metric: str) -> bool:
         watched = [(measured.drops[metric], self.drop_limits)]
         if self.other_limits:
-            watched += [(statistic, self.other_limits) for statistic in (*measured.values.values(), *measured.drops.values())]
+            watched += [
+                (statistic, self.other_limits) for statistic in (*measured.values.values(), *measured.drops.values())
+            ]
         intervals = ((figure.interval(self.confidence), limits) for figure, limits in watched)
         return not any(low <= limit <= high for (low, high), limits in intervals for limit in limits)
 
@@ -94,12 +96,18 @@ class TrialRunner:
 
     def run(self, trial: Trial) -> TrialResult:
         applied = trial.applied(self.context)
-        sample, predictors = applied.sample, [replace(predictor, usage=Usage()) for predictor in self.context.predictors]
+        sample, predictors = (
+            applied.sample,
+            [replace(predictor, usage=Usage()) for predictor in self.context.predictors],
+        )
         has_tiers = self.tiers is not None and sample.inputs_changed and sample.kept is None
         if has_tiers and self.tiers and self.tiers.may_stop:
             answers, screened = self._in_tiers(predictors, sample, self.tiers)
         else:
-            answers, screened = [self._answer(predictor, sample, np.arange(len(sample))) for predictor in predictors], None
+            answers, screened = (
+                [self._answer(predictor, sample, np.arange(len(sample))) for predictor in predictors],
+                None,
+            )
         measured = screened or [
             baseline.on_all_rows(predictions, sample, is_brief=trial.column is not None)
             for baseline, predictions in zip(self.baselines, answers, strict=True)
@@ -107,7 +115,8 @@ class TrialRunner:
         if has_tiers and not screened:
             measured = [measurement.in_last_tier() for measurement in measured]
         measured = [
-            self._with_supported_limits(measurement, trial, sample) if trial.column is None else measurement.light() for measurement in measured
+            self._with_supported_limits(measurement, trial, sample) if trial.column is None else measurement.light()
+            for measurement in measured
         ]
         noticed = None if trial.column is not None else self._noticed(sample)
         usage = tuple(predictor.usage for predictor in predictors)
@@ -154,7 +163,8 @@ class TrialRunner:
             pairs = zip(self.baselines, answers, strict=True)
             if done < len(sample):
                 measured = [
-                    baseline.on_first_rows(predictions.take(so_far), sample.truth[so_far], so_far) for baseline, predictions in pairs
+                    baseline.on_first_rows(predictions.take(so_far), sample.truth[so_far], so_far)
+                    for baseline, predictions in pairs
                 ]
                 if done >= tiers.most_rows or tiers.are_settled(measured, self.context.scorer.name):
                     return answers, measured
