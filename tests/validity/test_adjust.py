@@ -7,9 +7,7 @@ import pytest
 from scipy import stats
 
 import suffice
-from suffice.validity._adjust.agreement import measure_agreement
-from suffice.validity._adjust.hinge import fit_hinge
-from suffice.validity._adjust.lead import measure_lead
+from suffice.validity._adjust.estimators import fit_hinge, measure_agreement, measure_lead
 
 FIT = {"before": "before", "after": "after", "compute": "flops", "newer": "new", "chance": 0.25, "family": "family"}
 
@@ -26,7 +24,7 @@ def world(rng, leads=(0.1, 0.0), families=20, size=3, noise=0.02):
     before = 0.25 + 0.15 * np.maximum(x - 22.3, 0) + leads[0] * new + shared + scatter() / 2
     after = 0.25 + 0.2 * np.maximum(x - 21.6, 0) + leads[1] * new + shared + scatter() / 2
     columns = {"family": family, "flops": 10**x, "new": new, "before": before, "after": after}
-    return pl.DataFrame({"model": [f"f{own}-{row}" for row, own in enumerate(family)], **columns})
+    return pl.DataFrame({"model": [f"f{code}-{row}" for row, code in enumerate(family)], **columns})
 
 
 @pytest.mark.parametrize("size", [{"compute": "pretraining_flops"}, {"parameters": "params_b", "tokens": "tokens_b"}])
@@ -34,7 +32,7 @@ def test_published_thetas(data, size):
     path = data / "test_task/training_on_the_test_task.csv"
     options = {"before": "*_before", "after": "*_after", "newer": "release_month >= '2023-11'", "chance": [0.25, 0]}
     result = suffice.adjust(path, **options, **size)
-    found = [own.value for lead in result.leads.values() for own in (lead.before, lead.after)]
+    found = [figure.value for lead in result.leads.values() for figure in (lead.before, lead.after)]
     assert found == pytest.approx([0.0682, -0.0049, 0.1683, -0.0011], abs=1e-4)
     assert result.leads["mmlu"].newer == 19
     assert "may remain" in result.verdict
@@ -44,9 +42,13 @@ def test_published_thetas(data, size):
 
 def test_published_agreement(data):
     path = data / "test_task/lm_harmony_all_results.json"
-    own = suffice.adjust(path).agreement
-    assert (own.benchmarks, round(own.before.value, 3), round(own.after.value, 3)) == (24, 0.517, 0.755)
-    assert suffice.adjust(json.loads(path.read_text())).agreement == own
+    agreement = suffice.adjust(path).agreement
+    assert (agreement.benchmarks, round(agreement.before.value, 3), round(agreement.after.value, 3)) == (
+        24,
+        0.517,
+        0.755,
+    )
+    assert suffice.adjust(json.loads(path.read_text())).agreement == agreement
     assert "opposite-direction" in [note.code for note in suffice.adjust(path, tasks="*").findings]
     assert suffice.adjust(path, losses="*_2025").agreement.benchmarks == 27
 
@@ -58,7 +60,7 @@ def test_no_knee_on_a_grid_fits_better(seed):
     gain = rng.normal(size=14) + seed % 2 * np.maximum(x - 22, 0)
     fit = fit_hinge(x, newer, gain)
     designs = (np.column_stack([np.maximum(x - knee, 0), newer]) for knee in np.linspace(10, 24, 500))
-    best = min(((gain - own @ np.linalg.lstsq(own, gain)[0]) ** 2).sum() for own in designs)
+    best = min(((gain - design @ np.linalg.lstsq(design, gain)[0]) ** 2).sum() for design in designs)
     assert ((gain - fit.curve(x) - fit.theta * newer) ** 2).sum() <= best + 1e-9
 
 
@@ -71,7 +73,7 @@ def test_lead_intervals_cover(families, size):
         found = measure_lead(
             "", np.log10(rows["flops"].to_numpy()), rows["new"].to_numpy(), gains, rows["family"].to_numpy()
         )
-        ends = [own.interval(0.95) for own in (*found.estimates.values(), found.past_half)]
+        ends = [estimate.interval(0.95) for estimate in (*found.estimates.values(), found.past_half)]
         covered.append([low <= truth <= high for (low, high), truth in zip(ends, (0.1, 0.05, -0.05, 0), strict=True)])
     assert np.mean(covered, axis=0).min() >= 0.92
 
@@ -85,7 +87,7 @@ def test_agreement_and_its_jackknife_match_scipy():
         return np.mean([stats.kendalltau(a, b, nan_policy="omit")[0] for a, b in itertools.combinations(rows.T, 2)])
 
     found, whole = measure_agreement(values, families)[1]["before"], mean_tau(values[0])
-    squares = sum((mean_tau(values[0, families != own]) - whole) ** 2 for own in range(6))
+    squares = sum((mean_tau(values[0, families != family]) - whole) ** 2 for family in range(6))
     assert (found.value, found.error) == pytest.approx((whole, np.sqrt(5 / 6 * squares)))
 
 
@@ -95,8 +97,8 @@ def test_agreement_intervals_cover():
     for _ in range(150):
         ability = (rng.normal(size=15)[families] + rng.normal(size=30))[:, None] / np.sqrt(2)
         values = np.array([ability + spread * rng.normal(size=(30, 4)) for spread in (1, 0.5)])
-        ends = [own.interval(0.95) for own in measure_agreement(values, families)[1].values()]
-        covered.append([low <= own <= high for (low, high), own in zip(ends, (*taus, taus[1] - taus[0]), strict=True)])
+        ends = [estimate.interval(0.95) for estimate in measure_agreement(values, families)[1].values()]
+        covered.append([low <= tau <= high for (low, high), tau in zip(ends, (*taus, taus[1] - taus[0]), strict=True)])
     assert np.mean(covered, axis=0).min() >= 0.92
 
 

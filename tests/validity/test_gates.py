@@ -34,7 +34,7 @@ def test_overlap_passes_nothing_that_it_could_not_check():
     failed = suffice.overlap({"q": texts, "a": [1.0] + [None] * 38 + [1.0]}, corpus=iter(corpus), **scored)
     table = {"q": texts, "a": [1] * 20 + [0] * 20, "group": [0] * 20 + [1] * 20}
     clustered = suffice.overlap(table, corpus=iter(corpus), cluster="group", **scored)
-    assert [own.gate for own in (blank, failed, clustered)] == ["inconclusive"] * 3
+    assert [result.gate for result in (blank, failed, clustered)] == ["inconclusive"] * 3
 
 
 def test_single_votes_do_not_show_that_a_ranking_survives():
@@ -72,7 +72,7 @@ def test_chance_follows_the_options_that_each_item_has():
 
 def test_one_odd_letter_is_no_position_bias():
     table = {"key": [*RNG.choice(list("ABCD"), 4000), "E"], "a": RNG.integers(2, size=4001)}
-    checks = {own.code: own.status for own in suffice.lint(table, models="a", position="key").checks}
+    checks = {check.code: check.status for check in suffice.lint(table, models="a", position="key").checks}
     assert checks["answer-position"] == "pass"
 
 

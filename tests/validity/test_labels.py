@@ -41,7 +41,7 @@ def test_published_alpha_in_every_form():
         suffice.labels(counts, counts="n_*"),
         suffice.labels(mixed, raters="r*"),
     ]
-    assert [own.alpha for own in results] == pytest.approx([0.3889] * 4, abs=5e-5)
+    assert [result.alpha for result in results] == pytest.approx([0.3889] * 4, abs=5e-5)
     assert results[2].table["majority"].to_list() == list("aabb")
 
 
@@ -53,9 +53,9 @@ def test_published_posterior():
 
 def test_published_budget_and_dear_items():
     truth = [0, 1] * 5
-    rows = [[own ^ (place < 2)] for place, own in enumerate(truth)]
+    rows = [[label ^ (place < 2)] for place, label in enumerate(truth)]
     budget = labelled(rows, {"y": truth}, truth="y", budget=3000).budget
-    assert [own.chance for own in budget.options[:2]] == pytest.approx([0.980, 0.938], abs=5e-4)
+    assert [option.chance for option in budget.options[:2]] == pytest.approx([0.980, 0.938], abs=5e-4)
     assert (budget.votes, budget.items) == (1, 3000)
     # By hand, (1 - 2 error) times the root of the items is 30.6, 31.1 and 30.9 for 5, 7 and 9 votes.
     assert labelled(rows, {"y": truth}, truth="y", budget=30_000, item_cost=20).budget.votes == 7
@@ -69,7 +69,7 @@ def test_alpha_with_gaps_against_the_definition(level, seed):
     rows = np.where(
         random.random((25, 4)) < 0.4, np.nan, random.integers(0, 3, (25, 1)) + random.integers(0, 3, (25, 4))
     )
-    items = [own for row in rows if len(own := row[~np.isnan(row)]) > 1]
+    items = [votes for row in rows if len(votes := row[~np.isnan(row)]) > 1]
 
     def apart(values):
         return sum((a - b) ** 2 if level == "interval" else a != b for a, b in permutations(values, 2)) / (
@@ -118,7 +118,7 @@ def test_dawid_skene_finds_the_good_rater():
     errors = [0.05, 0.3, 0.3, 0.35, 0.5]
     truth, rows = simulated(np.random.default_rng(3), 4000, errors)
     result = labelled(rows, {"y": truth}, truth="y")
-    assert [1 - own.estimated_accuracy for own in result.raters] == pytest.approx(errors, abs=0.03)
+    assert [1 - rater.estimated_accuracy for rater in result.raters] == pytest.approx(errors, abs=0.03)
     assert result.errors["dawid_skene"].high < result.errors["majority"].low
 
 
@@ -140,8 +140,8 @@ def test_thin_evidence_passes_no_gate(rows):
 def test_cifar10n(data):
     path = data / "annotations/cifar10n_train_labels.csv.gz"
     result = suffice.labels(path, raters="random_label*", truth="clean_label", models="aggre_label,worse_label")
-    assert [own.error for own in result.raters] == pytest.approx([0.1723, 0.1812, 0.1764], abs=5.1e-5)
-    assert [1 - own.score for own in result.models] == pytest.approx([0.0901, 0.4021], abs=5.1e-5)
+    assert [entry.error for entry in result.raters] == pytest.approx([0.1723, 0.1812, 0.1764], abs=5.1e-5)
+    assert [1 - entry.score for entry in result.models] == pytest.approx([0.0901, 0.4021], abs=5.1e-5)
     assert result.errors["worst_vote"].value == pytest.approx(0.4021, abs=5.1e-5)
 
 
@@ -163,7 +163,7 @@ def test_a_model_that_learned_the_wrong_labels_loses_under_the_votes():
     given, weak = (truth ^ (random.random(1000) < rate) for rate in (0.15, 0.4))
     columns = {"y": given, "mimic": given, "sound": truth, "weak": weak}
     statuses = [labelled(rows, columns, truth="y", models=m).ranking for m in ("mimic,sound", "sound,weak")]
-    assert [(own.status, own.leader_keeps_first) for own in statuses] == [("reverses", 0), ("survives", 1)]
+    assert [(ranking.status, ranking.leader_keeps_first) for ranking in statuses] == [("reverses", 0), ("survives", 1)]
     few = labelled([[1, 1]] * 3, {"a": [1] * 3, "b": [0, 0, 1]}, models="a,b")
     assert few.ranking.status == "unsettled"
 
@@ -171,7 +171,7 @@ def test_a_model_that_learned_the_wrong_labels_loses_under_the_votes():
 def test_ratings_score_models_by_distance():
     result = labelled([[1, 2], [3, 5], [2.5, 2.5]], {"a": [1.5, 4, 2.5], "b": [2.5, 5, 3.5]}, models="b,a")
     assert (result.level, result.table["mean"].to_list()) == ("interval", [1.5, 4, 2.5])
-    assert [(own.model, own.score) for own in result.models] == [("a", 0), ("b", 1)]
+    assert [(model.model, model.score) for model in result.models] == [("a", 0), ("b", 1)]
     assert result.to_html()
 
 

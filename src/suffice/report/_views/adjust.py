@@ -4,8 +4,7 @@ import polars as pl
 
 from suffice.report._chart_kinds import Axis, IntervalPlot, Line, Point, Scatter
 from suffice.report._page import Block, Page, Section, Stat, Table, Tone
-from suffice.validity._adjust.messages import written
-from suffice.validity._adjust.result import AdjustResult
+from suffice.validity._adjust.result import AdjustResult, format_estimate
 
 _MOST_CHARTED = 3
 _HEADINGS: dict[str, tuple[str, Tone]] = {
@@ -20,11 +19,11 @@ def view(result: AdjustResult) -> Page:
     figures = [
         Stat(
             label,
-            f"{own.before.value:.3f}",
-            "before fine-tuning" + (f"; after, {written(own.after)}" if own.after else ""),
+            f"{comparison.before.value:.3f}",
+            "before fine-tuning" + (f"; after, {format_estimate(comparison.after)}" if comparison.after else ""),
         )
-        for label, own in (*compared.items(), ("Agreement", result.agreement))
-        if own is not None
+        for label, comparison in (*compared.items(), ("Agreement", result.agreement))
+        if comparison is not None
     ]
     sections = [Section("Lead at equal compute", _leads(result))] if result.leads else []
     if result.agreement:
@@ -33,36 +32,25 @@ def view(result: AdjustResult) -> Page:
         sections.append(Section("The fits", _fits(result), detail=True))
     statuses = {lead.status for lead in result.leads.values()}
     status, tone = _HEADINGS.get(min(statuses), ("", "open")) if len(statuses) == 1 else ("", "open")
-    return Page("Training on the test task", status, tone, figures, sections, _steps(result))
-
-
-def _steps(result: AdjustResult) -> list[str]:
-    if not result.has_after:
-        return ["Fine-tune every model on the same task data with the same budget, and give those scores as --after."]
-    steps = ["To choose a model to fine-tune, rank by the tuned scores. To use one as shipped, rank by the others."]
-    if not result.leads:
-        steps.append("Give --compute, --newer and --chance to measure one group's lead at equal compute.")
-    if any(lead.status not in ("explained", "persists") for lead in result.leads.values()):
-        steps.append("Add models from other families, newer and older, of like compute, to narrow the intervals.")
-    return steps
+    return Page("Training on the test task", status, tone, figures, sections)
 
 
 def _leads(result: AdjustResult) -> list[Block]:
     leads = result.leads.items()
-    rows = [[name, *map(written, (own.before, own.after, own.change)), own.status] for name, own in leads]
+    rows = [[name, *map(format_estimate, (lead.before, lead.after, lead.change)), lead.status] for name, lead in leads]
     shown = {
         f"{name}, {stage}": figure
-        for name, own in leads
-        for stage, figure in (("before", own.before), ("after", own.after))
+        for name, lead in leads
+        for stage, figure in (("before", lead.before), ("after", lead.after))
         if figure
     }
     chart = IntervalPlot(
         "The newer models' lead",
         "An interval that holds zero does not show that the lead is zero: any value in it fits the scores.",
         list(shown),
-        [own.value for own in shown.values()],
-        [own.low for own in shown.values()],
-        [own.high for own in shown.values()],
+        [figure.value for figure in shown.values()],
+        [figure.low for figure in shown.values()],
+        [figure.high for figure in shown.values()],
         Axis("Lead at equal compute"),
         {"No lead": 0},
     )
@@ -70,11 +58,11 @@ def _leads(result: AdjustResult) -> list[Block]:
 
 
 def _agreement(result: AdjustResult) -> list[Block]:
-    own = result.agreement
-    assert own is not None
-    row = [str(own.benchmarks), *map(written, (own.before, own.after, own.change))]
+    agreement = result.agreement
+    assert agreement is not None
+    row = [str(agreement.benchmarks), *map(format_estimate, (agreement.before, agreement.after, agreement.change))]
     blocks: list[Block] = [Table(["Benchmarks", "Before", "After", "Change"], [row], "Mean Kendall tau-b over pairs.")]
-    if result.has_after and own.benchmarks > 2:
+    if result.has_after and agreement.benchmarks > 2:
         pairs = result.tables["agreement"].select("before", "after")
         least = min(0.0, *pairs["before"])
         chart = Scatter(

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-from suffice._base._format import number, percent, pluralize
+from suffice._base._format import format_interval, number, percent, pluralize
 from suffice.report._chart_kinds import Axis, Bars, IntervalPlot, Line, Point, Scatter
 from suffice.report._page import Block, Page, Paragraph, Section, Stat, Table, Tone
-from suffice.validity._labels.messages import RELIABLE, TENTATIVE, reliability
-from suffice.validity._labels.result import LabelsResult
+from suffice.validity._labels.result import RELIABLE, TENTATIVE, LabelsResult, reliability
 
 Writer = Callable[[float | None], str]
 _MOST_SHOWN = 30
@@ -25,11 +24,11 @@ def view(result: LabelsResult) -> Page:
     ceiling = result.ceiling
     measure = "accuracy" if result.level == "nominal" else "correlation"
     figures = [
-        Stat("Alpha", number(result.alpha), _span(result.low, result.high, number)),
+        Stat("Alpha", number(result.alpha), format_interval(result.low, result.high, number)),
         Stat(
             "Noise ceiling",
             write(ceiling.value),
-            f"{measure} against one vote; {_span(ceiling.low, ceiling.high, write)}",
+            f"{measure} against one vote; {format_interval(ceiling.low, ceiling.high, write)}",
         ),
         Stat(
             "Votes",
@@ -44,13 +43,13 @@ def view(result: LabelsResult) -> Page:
         "Models under other labels": _models(result, write),
         "More items or more votes": _budget(result),
     }
-    status = "ranking reverses" if result.ranking and result.ranking.status == "reverses" else reliability(result)
+    status = (
+        "ranking reverses"
+        if result.ranking and result.ranking.status == "reverses"
+        else reliability(result.low, result.high)
+    )
     sections = [Section(title, blocks) for title, blocks in parts.items() if blocks]
-    return Page("Labels", status.capitalize(), _TONES.get(status, "open"), figures, sections, _steps(result))
-
-
-def _span(low: float | None, high: float | None, write: Writer) -> str:
-    return "no interval" if low is None else f"{write(low)} to {write(high)}"
+    return Page("Labels", status.capitalize(), _TONES.get(status, "open"), figures, sections)
 
 
 def _agreement(result: LabelsResult) -> list[Block]:
@@ -76,33 +75,33 @@ def _agreement(result: LabelsResult) -> list[Block]:
 
 def _errors(result: LabelsResult, write: Writer) -> list[Block]:
     rows = [
-        [title, write(own.value), _span(own.low, own.high, write)]
+        [title, write(error.value), format_interval(error.low, error.high, write)]
         for name, title in _ERRORS.items()
-        if (own := result.errors.get(name))
+        if (error := result.errors.get(name))
     ]
     return [Table(["Label", "Disagrees", "Interval"], rows)] if rows else []
 
 
 def _raters(result: LabelsResult, write: Writer) -> list[Block]:
-    worst = sorted(result.raters, key=lambda own: -(own.disagreement_low or 0))[:_MOST_SHOWN]
+    worst = sorted(result.raters, key=lambda rater: -(rater.disagreement_low or 0))[:_MOST_SHOWN]
     if not worst:
         return []
     columns = {
-        "Rater": [own.rater for own in worst],
-        "Votes": [f"{own.votes:,}" for own in worst],
-        "Against others": [write(own.disagreement) for own in worst],
+        "Rater": [rater.rater for rater in worst],
+        "Votes": [f"{rater.votes:,}" for rater in worst],
+        "Against others": [write(rater.disagreement) for rater in worst],
     }
     if result.errors:
-        columns["Against truth"] = [write(own.error) for own in worst]
+        columns["Against truth"] = [write(rater.error) for rater in worst]
     if worst[0].estimated_accuracy is not None:
-        columns["Dawid-Skene accuracy"] = [percent(own.estimated_accuracy) for own in worst]
+        columns["Dawid-Skene accuracy"] = [percent(rater.estimated_accuracy) for rater in worst]
     chart = IntervalPlot(
         "Disagreement with the other raters",
         "A rater far to the right of the rest is careless, reads the task differently, or had harder items.",
         columns["Rater"],
-        [own.disagreement for own in worst],
-        [own.disagreement_low for own in worst],
-        [own.disagreement_high for own in worst],
+        [rater.disagreement for rater in worst],
+        [rater.disagreement_low for rater in worst],
+        [rater.disagreement_high for rater in worst],
         Axis("Disagreement", percent=result.level == "nominal"),
     )
     grid = Table(list(columns), list(zip(*columns.values(), strict=True)), total_rows=len(result.raters))
@@ -113,26 +112,26 @@ def _models(result: LabelsResult, write: Writer) -> list[Block]:
     if not result.models:
         return []
     names = list(result.models[0].scores)
-    rows = [[own.model, *map(write, own.scores.values())] for own in result.models]
+    rows = [[model.model, *map(write, model.scores.values())] for model in result.models]
     measure = "Accuracy" if result.level == "nominal" else "Mean absolute error"
     blocks: list[Block] = [Table(["Model", *map(str.capitalize, names)], rows, f"{measure} against each labelling.", 5)]
     if (ranking := result.ranking) is None:
         return blocks
     changes = [
         [
-            own.labels.capitalize(),
-            number(own.kendall_tau),
-            "stays" if own.leader_stays else "changes",
-            f"{own.swapped_pairs:,}",
-            f"{own.settled_pairs_lost:,}",
+            change.labels.capitalize(),
+            number(change.kendall_tau),
+            "stays" if change.leader_stays else "changes",
+            f"{change.swapped_pairs:,}",
+            f"{change.settled_pairs_lost:,}",
         ]
-        for own in ranking.relabellings
+        for change in ranking.relabellings
     ]
     caption = (
         f"The {ranking.reference} settles {ranking.settled_pairs:,} of {pluralize(ranking.pairs, 'pair')}. Its leader "
         f"wins {percent(ranking.leader_keeps_first)} of redraws with one vote an item."
     )
-    points = [Point(own.score or 0, own.scores["one vote"] or 0) for own in result.models]
+    points = [Point(model.score or 0, model.scores["one vote"] or 0) for model in result.models]
     ends = [min(point.x for point in points), max(point.x for point in points)]
     x, y = (
         Axis(f"{measure}: {name}", percent=result.level == "nominal", zero=False) for name in (names[0], "one vote")
@@ -154,12 +153,12 @@ def _budget(result: LabelsResult) -> list[Block]:
     options = result.budget.options
     rows = [
         [
-            str(own.votes),
-            f"{own.items:,}",
-            percent(own.label_error) if own.label_error >= 1e-4 else "under 0.01%",
-            percent(round(own.chance, 6)),
+            str(option.votes),
+            f"{option.items:,}",
+            percent(option.label_error) if option.label_error >= 1e-4 else "under 0.01%",
+            percent(round(option.chance, 6)),
         ]
-        for own in options
+        for option in options
     ]
     caption = (
         f"Each vote is taken to be wrong {percent(result.budget.vote_error)} of the time, independently, and then to "
@@ -168,21 +167,8 @@ def _budget(result: LabelsResult) -> list[Block]:
     chart = Bars(
         "The chance that the better model wins",
         "Each bar spends the whole budget.",
-        [f"{pluralize(own.votes, 'vote')} an item" for own in options],
-        {"Chance": [own.chance for own in options]},
+        [f"{pluralize(option.votes, 'vote')} an item" for option in options],
+        {"Chance": [option.chance for option in options]},
         Axis("Chance", percent=True),
     )
     return [Table(["Votes an item", "Items", "Label error", "Better model wins"], rows, caption), chart]
-
-
-def _steps(result: LabelsResult) -> list[str]:
-    steps = []
-    if reliability(result) in ("not estimable", "unsettled"):
-        steps.append("Have two or more raters label more items.")
-    if result.unanimous < result.items:
-        steps.append("Save the consensus with -o, and review the items with the lowest share first.")
-    if not result.models:
-        steps.append("Give --models to see whether their ranking survives other labels.")
-    if result.budget is None and result.level == "nominal":
-        steps.append("Give --budget to weigh more items against more votes.")
-    return steps

@@ -71,12 +71,28 @@ def adjust(
 
     Compares scores before and after every model is fine-tuned alike: the lead of newer models at equal compute, and
     how well benchmarks agree on the ranking. Without the scores after fine-tuning, nothing can be concluded.
+
+    Returns
+    -------
+    AdjustResult
+        `leads` holds, by benchmark, the newer models' lead `before` and `after` fine-tuning, its `change` and a
+        `status`. `agreement` holds the mean Kendall tau between benchmarks, likewise. `table` has the scores.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> scores = {
+    ...     "math_before": [0.2, 0.5, 0.3, 0.6], "math_after": [0.4, 0.5, 0.6, 0.7],
+    ...     "code_before": [0.3, 0.2, 0.4, 0.5], "code_after": [0.4, 0.5, 0.6, 0.8],
+    ... }
+    >>> agreement = suffice.adjust(scores, before="*_before", after="*_after").agreement
+    >>> round(agreement.before.value, 2), round(agreement.after.value, 2)
+    (0.33, 1.0)
     """
-    from suffice.validity._adjust.read import read_scores
-    from suffice.validity._adjust.request import AdjustOptions
+    from suffice.validity._adjust.read import AdjustOptions, read_scores
     from suffice.validity._adjust.run import run_adjust
 
-    request = AdjustOptions(
+    options = AdjustOptions(
         before=before,
         after=after,
         compute=compute,
@@ -97,4 +113,4 @@ def adjust(
         lower_is_better=lower_is_better,
         where=where,
     )
-    return run_adjust(read_scores(table, request), request, common["confidence"])
+    return run_adjust(read_scores(table, options), options, common["confidence"])

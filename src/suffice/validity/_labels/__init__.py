@@ -56,11 +56,42 @@ def labels(
 
     It gives the ceiling that the noise sets, whether a ranking of models survives relabelling, and whether a budget
     is better spent on more items or on more votes.
+
+    Returns
+    -------
+    LabelsResult
+        Krippendorff's `alpha` with `low` and `high`, the noise `ceiling`, the `raters`' quality and, where they were
+        asked for, `errors`, `models`, `ranking` and `budget`. `table` has each item's consensus.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> votes = {"first": list("aabb"), "second": list("abbb"), "third": list("aaba")}
+    >>> result = suffice.labels(votes, raters="*")
+    >>> round(result.alpha, 3), result.table["majority"].to_list()
+    (0.389, ['a', 'a', 'b', 'b'])
     """
-    from suffice.validity._labels.budget import Purse
-    from suffice.validity._labels.read import LabelsColumns, read_votes
+    from suffice.validity._labels.budget import BudgetOptions
+    from suffice.validity._labels.read import LabelsOptions, read_votes
     from suffice.validity._labels.run import run_labels
 
-    purse = None if budget is None else Purse(budget, item_cost, vote_cost, gap, disagreement)
-    roles = LabelsColumns(raters, counts, classes, item, rater, label, level, truth, models, cluster, where, id)
-    return run_labels(read_votes(table, roles), purse, common["confidence"], common["seed"])
+    budget_options = None
+    if budget is not None:
+        budget_options = BudgetOptions(
+            total=budget, item_cost=item_cost, vote_cost=vote_cost, gap=gap, disagreement=disagreement
+        )
+    options = LabelsOptions(
+        raters=raters,
+        counts=counts,
+        classes=classes,
+        item=item,
+        rater=rater,
+        label=label,
+        level=level,
+        truth=truth,
+        models=models,
+        cluster=cluster,
+        where=where,
+        id=id,
+    )
+    return run_labels(read_votes(table, options), budget_options, common["confidence"], common["seed"])

@@ -16,32 +16,32 @@ _MOST_CELLS = 20_000_000
 
 @dataclass(frozen=True)
 class Labelling:
-    """A chance for each item and label: one label, or several that tie, or all the votes."""
+    """A probability for each item and label: one label, or several that tie, or all the votes."""
 
     name: str
-    chances: sparse.csr_array
+    proba: sparse.csr_array
 
     def distance_to(self, votes: Votes, labels: Integers) -> Floats:
         """Each item's expected distance from a label. It is NaN for an item that this labelling lacks."""
-        sizes = np.diff(self.chances.indptr)
+        sizes = np.diff(self.proba.indptr)
         item = np.repeat(np.arange(len(sizes)), sizes)
-        apart = self.chances.data * votes.distance(self.chances.indices, labels[item])
+        apart = self.proba.data * votes.distance(self.proba.indices, labels[item])
         distances = np.where(sizes > 0, np.bincount(item, apart, len(sizes)), np.nan)
         return np.asarray(distances if votes.values is not None else distances.round(12), dtype=float)
 
     @property
     def ties(self) -> int:
-        return int((np.diff(self.chances.indptr) > 1).sum())
+        return int((np.diff(self.proba.indptr) > 1).sum())
 
     def labels(self, votes: Votes) -> pl.Series:
         """Empty where labels tie."""
-        first = votes.classes.gather(self.chances.indices[self.chances.indptr[:-1]])
-        return first.scatter(np.flatnonzero(np.diff(self.chances.indptr) > 1), None)
+        first = votes.classes.gather(self.proba.indices[self.proba.indptr[:-1]])
+        return first.scatter(np.flatnonzero(np.diff(self.proba.indptr) > 1), None)
 
 
 def _evenly(name: str, votes: Votes, item: Integers, label: Integers) -> Labelling:
-    chances = 1 / np.bincount(item)[item]
-    return Labelling(name, sparse.csr_array((chances, (item, label)), shape=votes.counts.shape))
+    proba = 1 / np.bincount(item)[item]
+    return Labelling(name, sparse.csr_array((proba, (item, label)), shape=votes.counts.shape))
 
 
 def of_truth(votes: Votes, truth: Integers) -> Labelling:
@@ -93,7 +93,7 @@ def consensus_table(votes: Votes, majority: Labelling, latent: tuple[Labelling, 
     columns |= {
         "majority": majority.labels(votes),
         "share": pl.Series(votes.counts.max(axis=1).toarray().ravel() / votes.sizes),
-        "tied": pl.Series(np.diff(majority.chances.indptr) > 1),
+        "tied": pl.Series(np.diff(majority.proba.indptr) > 1),
     }
     if latent:
         columns |= {"dawid_skene": latent[0].labels(votes), "probability": pl.Series(latent[1].posteriors.max(axis=1))}
