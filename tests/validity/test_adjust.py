@@ -162,7 +162,7 @@ def test_incomplete_models_are_counted():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"chance": None}, "Give --chance"),
+        ({"chance": None}, "Give `chance`"),
         ({"chance": "0,1"}, "one for each"),
         ({"newer": "flops"}, "not yes or no"),
         ({"newer": "family > 99"}, "of both kinds"),

@@ -23,7 +23,7 @@ def solved(seed=0, items=3000, tasks=1, shift=0.0, spread=1.0):
 
 def frame(values, **more):
     return pl.DataFrame(values, schema=MODELS, orient="row").with_columns(
-        id=pl.int_range(len(values)), **{name: pl.Series(own) for name, own in more.items()}
+        id=pl.int_range(len(values)), **{name: pl.Series(column) for name, column in more.items()}
     )
 
 
@@ -33,7 +33,7 @@ def quiz(values, right=None, seed=0):
     right = random.integers(4, size=count) if right is None else right
     letters = np.array(list("ABCD"))
     given = np.where(values, right[:, None], (right[:, None] + random.integers(1, 4, values.shape)) % 4)
-    options = {f"option_{own}": ["x" * size for size in random.integers(3, 30, count)] for own in letters}
+    options = {f"option_{letter}": ["x" * size for size in random.integers(3, 30, count)] for letter in letters}
     texts = [f"{place} " + "y" * size for place, size in enumerate(random.integers(30, size=count))]
     return frame(letters[given], label=letters[right], source=random.integers(6, size=count), body=texts, **options)
 
@@ -120,11 +120,11 @@ def test_shortcuts():
     assert warned(quiz(values, right), **QUIZ) == {"answer-position"}
     table, some = quiz(values), pl.col("id") % 4 == 0
     longer = [
-        pl.when(some & (pl.col("label") == own))
+        pl.when(some & (pl.col("label") == letter))
         .then(pl.lit("z" * 40))
-        .otherwise(f"option_{own}")
-        .alias(f"option_{own}")
-        for own in "ABCD"
+        .otherwise(f"option_{letter}")
+        .alias(f"option_{letter}")
+        for letter in "ABCD"
     ]
     assert warned(table.with_columns(longer), **QUIZ) == {"answer-length"}
     leaky = table.with_columns(source=pl.when(some).then("label").otherwise(pl.lit("web")))
@@ -163,7 +163,7 @@ def test_card(tmp_path):
         ({"human": 95}, "95%"),
         ({"gap": 1}, "under 1"),
         ({"gap": 0}, "too small"),
-        ({"date": "id"}, "--model-info"),
+        ({"date": "id"}, "`model_info`"),
         ({"metadata": "nothing"}, "no column"),
         ({"subset_size": 50}, "under the number"),
         ({"model_info": pl.DataFrame({"m": ["m1"], "d": ["3/4/24"]}), "date": "d"}, "not a date"),

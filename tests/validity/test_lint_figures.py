@@ -11,8 +11,8 @@ from sklearn import dummy, metrics
 
 import suffice
 from suffice.validity._lint.gaming import _Halves, _look_up
+from suffice.validity._lint.headline import participation_ratio
 from suffice.validity._lint.items import rank_sum_p_values
-from suffice.validity._lint.tasks import participation_ratio
 
 
 def status(result, code):
@@ -59,7 +59,7 @@ def test_error_similarity_by_hand():
 @pytest.mark.parametrize(("models", "method"), [(14, "exact"), (120, "asymptotic")])
 def test_rank_sums_match_scipy(models, method):
     solved, ranks = np.random.default_rng(0).random((20, models)) < 0.5, np.arange(models)
-    expected = [stats.mannwhitneyu(ranks[own], ranks[~own], alternative="less", method=method).pvalue for own in solved]
+    expected = [stats.mannwhitneyu(ranks[row], ranks[~row], alternative="less", method=method).pvalue for row in solved]
     assert rank_sum_p_values(solved) == pytest.approx(expected)
 
 

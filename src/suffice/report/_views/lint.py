@@ -1,15 +1,19 @@
 """The page of a benchmark's checks."""
 
-from suffice._base._format import number, percent
+from suffice._base._format import format_score, number
 from suffice.report._chart_kinds import Axis, Bars, Line, Lines
 from suffice.report._page import Block, Page, Paragraph, Section, Stat, Table
 from suffice.validity._lint.result import LintResult
 
 
 def view(result: LintResult) -> Page:
-    ran = sorted((own for own in result.checks if own.status != "not checked"), key=lambda own: own.status == "pass")
-    skipped = [[own.code, own.remedy.removeprefix("It needs ")] for own in result.checks if own.status == "not checked"]
-    rows = [[own.code, own.status, own.message] for own in ran]
+    ran = sorted(
+        (check for check in result.checks if check.status != "not checked"), key=lambda check: check.status == "pass"
+    )
+    skipped = [
+        [check.code, check.remedy.removeprefix("It needs ")] for check in result.checks if check.status == "not checked"
+    ]
+    rows = [[check.code, check.status, check.message] for check in ran]
     parts: dict[str, list[Block]] = {
         "Checks": [Table(["Check", "Status", "What was found"], rows, terminal_rows=len(rows))] if rows else [],
         "Power": _power(result),
@@ -22,30 +26,24 @@ def view(result: LintResult) -> Page:
     ]
     if result.fingerprint:
         sections.append(Section("Fingerprint of the items", [Paragraph(result.fingerprint)]))
-    steps = [f"{own.code}: {own.remedy}" for own in ran if own.remedy]
-    if skipped:
-        steps.append("Give what the checks under 'Not checked' need: they have not passed.")
     if result.warnings:
-        return Page("Lint", "Has faults", "bad", _figures(result), sections, steps)
+        return Page("Lint", "Has faults", "bad", _figures(result), sections)
     return Page(
-        "Lint", "No fault found" if ran else "Not checked", "good" if ran else "open", _figures(result), sections, steps
+        "Lint", "No fault found" if ran else "Not checked", "good" if ran else "open", _figures(result), sections
     )
-
-
-def _score(result: LintResult, value: float | None) -> str:
-    return percent(value) if result.is_share else number(value)
 
 
 def _figures(result: LintResult) -> list[Stat]:
     figures = [Stat("Warnings", str(result.warnings), f"in {len(result.checks) - result.not_checked} checks")]
     if result.items_needed is not None:
-        note = f"to detect a gain of {_score(result, result.gap)}" + (
+        note = f"to detect a gain of {format_score(result.gap, result.is_share)}" + (
             f"; it has {result.items:,}" if result.items else ""
         )
         figures.append(Stat("Items needed", number(result.items_needed), note))
     if result.headroom is not None:
-        note = f"from {_score(result, result.best_score)} to {_score(result, result.ceiling)}"
-        figures.append(Stat("Headroom", _score(result, result.headroom), note))
+        best, ceiling = (format_score(score, result.is_share) for score in (result.best_score, result.ceiling))
+        note = f"from {best} to {ceiling}"
+        figures.append(Stat("Headroom", format_score(result.headroom, result.is_share), note))
     return figures
 
 
@@ -53,7 +51,7 @@ def _power(result: LintResult) -> list[Block]:
     if (curve := result.tables.get("power")) is None:
         return []
     chart = Lines(
-        f"The chance of detecting a gain of {_score(result, result.gap)}",
+        f"The chance of detecting a gain of {format_score(result.gap, result.is_share)}",
         "The benchmark is large enough where the curve is above 80%.",
         [Line("Power", curve["items"].to_list(), curve["power"].to_list())],
         Axis("Items", log=True, zero=False),
@@ -97,15 +95,21 @@ def _subsets(result: LintResult) -> list[Block]:
     rows = [
         [
             name,
-            number(own.items),
-            _score(result, own.score),
-            number(own.kendall_tau, 2),
-            aim if own.beats_random else "no",
+            number(subset.items),
+            format_score(subset.score, result.is_share),
+            number(subset.kendall_tau, 2),
+            aim if subset.beats_random else "no",
         ]
-        for name, own, aim in (("hard_subset", hard, "is harder"), ("small_subset", small, "ranks better"))
+        for name, subset, aim in (("hard_subset", hard, "is harder"), ("small_subset", small, "ranks better"))
     ]
     rows.append(
-        ["random", number(hard.items), _score(result, hard.score_if_random), number(hard.kendall_tau_if_random, 2), ""]
+        [
+            "random",
+            number(hard.items),
+            format_score(hard.score_if_random, result.is_share),
+            number(hard.kendall_tau_if_random, 2),
+            "",
+        ]
     )
     caption = (
         f"Chosen on {hard.chosen_on:,} models and checked on {hard.checked_on:,} others"

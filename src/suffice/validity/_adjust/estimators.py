@@ -9,6 +9,7 @@ from suffice._base._errors import InputError
 from suffice._base._format import quoted
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._means import Estimate
+from suffice.stats._ranks import concordance_sums, tau_matrix
 from suffice.validity._adjust.result import Status
 
 _FAR = 1e4
@@ -122,8 +123,8 @@ def measure_agreement(values: Floats, families: Integers) -> tuple[Floats, dict[
     """
     families = np.unique(families, return_inverse=True)[1]
     members = [families == family for family in range(families.max() + 1)]
-    totals = [_pair_sums(stage, stage) for stage in values]
-    taus = np.array([_taus(total) for total in totals])
+    totals = [concordance_sums(stage, stage) for stage in values]
+    taus = np.array([tau_matrix(total) for total in totals])
     pairs = np.triu(~np.isnan(taus).any(axis=0), 1)
     if not pairs.any():
         return taus, {}
@@ -131,9 +132,9 @@ def measure_agreement(values: Floats, families: Integers) -> tuple[Floats, dict[
     without = np.array(
         [
             [
-                _taus(total - 2 * _pair_sums(stage[family], stage) + _pair_sums(stage[family], stage[family]))[
-                    pairs
-                ].mean()
+                tau_matrix(
+                    total - 2 * concordance_sums(stage[family], stage) + concordance_sums(stage[family], stage[family])
+                )[pairs].mean()
                 for stage, total in zip(values, totals, strict=True)
             ]
             for family in members
@@ -145,22 +146,6 @@ def measure_agreement(values: Floats, families: Integers) -> tuple[Floats, dict[
     return taus, {
         name: _jackknife(float(means @ weights), without @ weights, df) for name, weights in contrasts.items()
     }
-
-
-def _pair_sums(some: Floats, others: Floats) -> Floats:
-    """Over ordered pairs of models, for each two benchmarks: concordant less discordant, and untied on the first."""
-    sums = np.zeros((2, some.shape[1], some.shape[1]))
-    for scores in some:
-        gaps = others - scores
-        signs = np.nan_to_num(np.sign(gaps))
-        sums[0] += signs.T @ signs
-        sums[1] += np.abs(signs).T @ ~np.isnan(gaps)
-    return sums
-
-
-def _taus(sums: Floats) -> Floats:
-    scale = np.sqrt(sums[1] * sums[1].T)
-    return np.asarray(sums[0] / np.where(scale > 0, scale, np.nan))
 
 
 def _jackknife(value: float, without_each: Floats, df: float) -> Estimate:

@@ -138,7 +138,7 @@ def read_scores(source: Source, options: AdjustOptions) -> StagedScores:
 
 
 Stages = tuple[list[str], list[tuple[np.ndarray, Floats]]]
-"""The benchmarks' names, and for each stage which rows are its own, and the cells of all rows."""
+"""The benchmarks' names, and for each stage which rows belong to it, and the cells of all rows."""
 
 
 def _by_column(reader: Reader, options: AdjustOptions) -> Stages:
@@ -150,7 +150,8 @@ def _by_column(reader: Reader, options: AdjustOptions) -> Stages:
     before, after = reader.columns(options.before, "before"), reader.columns(options.after, "after")
     if after and (len(before) != len(after) or set(before) & set(after)):
         raise InputError(
-            f"--before ({join_names(before)}) and --after ({join_names(after)}) must name as many columns, none in both."
+            f"--before ({join_names(before)}) and --after ({join_names(after)}) must name as many columns, "
+            "none in both."
         )
     stems, later = ([_STAGE.sub("_", name).strip("_") or "score" for name in names] for names in (before, after))
     if stems != later and sorted(stems) == sorted(later):

@@ -97,7 +97,8 @@ class _Analysis:
             self.used[:, place] = complete
             self.findings += _fit_findings(name, x[complete], newer[complete], stages, sign * chance)
             if not complete.all():
-                message = f"A fit leaves out {pluralize(int((~complete).sum()), 'model')} without a score, compute or --newer."
+                left_out = pluralize(int((~complete).sum()), "model")
+                message = f"A fit leaves out {left_out} without a score, compute or --newer."
                 self.findings.append(Finding("incomplete-models", message, "warning", examples=(name,)))
             leads[name] = Lead(
                 status=measured.status(self.confidence),
@@ -113,8 +114,9 @@ class _Analysis:
         if options.keeps_best and len(self.values) > 1:
             worse = int(((self.values[1] < self.values[0]) & self.used).sum())
             message = (
-                f"In the fit, 'after' is the better of a model's two scores, which replaces {pluralize(worse, 'score')} "
-                "that tuning made worse. --after-score raw keeps those. Agreement always uses them."
+                f"In the fit, 'after' is the better of a model's two scores, which replaces "
+                f"{pluralize(worse, 'score')} that tuning made worse. --after-score raw keeps those. "
+                "Agreement always uses them."
             )
             self.findings.append(Finding("after-is-best", message, details={"replaced": worse}))
         return leads
@@ -198,7 +200,10 @@ def _direction_findings(names: Sequence[str], taus: Floats) -> Iterator[Finding]
     others = np.where(np.eye(len(names), dtype=bool), np.nan, taus)
     means = np.nansum(others, axis=1) / np.maximum((~np.isnan(others)).sum(axis=1), 1)
     if against := [name for name, mean in zip(names, means, strict=True) if mean < -0.2]:
-        message = f"The ranking on {pluralize(len(against), 'benchmark')} opposes the rest. If lower is better, give --losses."
+        message = (
+            f"The ranking on {pluralize(len(against), 'benchmark')} opposes the rest. If lower is better, "
+            "give --losses."
+        )
         yield Finding("opposite-direction", message, "warning", examples=tuple(against[:5]))
     if level := [name for name, row in zip(names, others, strict=True) if np.isnan(row).all()]:
         message = f"The agreement leaves out {pluralize(len(level), 'benchmark')} with too few distinct scores."

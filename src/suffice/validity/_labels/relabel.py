@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._means import Estimate, covariance_of_means, t_critical_value
+from suffice.stats._ranks import kendall_tau
 from suffice.validity._labels.consensus import Labelling, mean_ratings
 from suffice.validity._labels.result import RankingStability, Relabelling
 from suffice.validity._labels.votes import Votes
@@ -60,7 +60,7 @@ def score_models(votes: Votes, labellings: Sequence[Labelling], confidence: floa
     changes = tuple(
         Relabelling(
             labels=name,
-            kendall_tau=_tau(means[reference], means[name]),
+            kendall_tau=kendall_tau(means[reference], means[name]),
             leader_stays=bool((leaders & (means[name] == means[name].min())).any()),
             swapped_pairs=int(((orders[reference] > 0) & (orders[name] < 0)).sum()),
             settled_pairs_lost=int((before & (orders[name] <= 0)).sum()),
@@ -84,14 +84,6 @@ def score_models(votes: Votes, labellings: Sequence[Labelling], confidence: floa
         relabellings=changes,
     )
     return ModelScores(scores, ranking, lacking)
-
-
-def _tau(first: Floats, second: Floats) -> float | None:
-    return (
-        float(stats.kendalltau(first, second, method="asymptotic" if len(first) > 2 else "exact").statistic)
-        if np.ptp(first) and np.ptp(second)
-        else None
-    )
 
 
 def _settled(votes: Votes, losses: Floats, items: Integers, confidence: float) -> np.ndarray:

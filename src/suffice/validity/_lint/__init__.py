@@ -63,11 +63,25 @@ def lint(
 
     Each check has a code, a figure and a remedy. One that lacks its input is 'not checked', and says what it needs.
     --tables also writes a harder and a smaller subset, each chosen on some models and checked on the others.
+
+    Returns
+    -------
+    LintResult
+        `checks` holds each check's `code`, `status`, `figure`, `message` and `remedy`; `warnings` and `not_checked`
+        count them. Key figures, such as `power`, `items_needed` and `headroom`, are None where the input is lacking.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> solved = {"old": [1, 0, 1, 0, 0] * 40, "new": [1, 1, 1, 0, 0] * 40}
+    >>> result = suffice.lint(solved, gap=0.02)
+    >>> result.underpowered, round(result.headroom, 2)
+    (True, 0.4)
     """
-    from suffice.validity._lint.request import LintOptions
+    from suffice.validity._lint.inputs import LintOptions
     from suffice.validity._lint.run import run_lint
 
-    request = LintOptions(
+    lint_options = LintOptions(
         gap=gap,
         chance=chance,
         baseline=baseline,
@@ -87,4 +101,4 @@ def lint(
         confidence=common["confidence"],
         seed=common["seed"],
     )
-    return run_lint(table, request, common)
+    return run_lint(table, lint_options, common)

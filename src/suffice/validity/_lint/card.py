@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._format import join_names, number, pluralize, quoted
 from suffice._base._toml import parse_toml, toml_text
-from suffice.validity._lint.outcome import Outcome, judged, unchecked
+from suffice.validity._lint.result import CheckOutcome, judged, unchecked
 
 _MOST_BYTES = 2**20
 _MOST_MODALITIES = 2
@@ -21,7 +21,7 @@ _OPEN = re.compile(
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class Card(BaseModel):
+class BenchmarkCard(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
     cost: _Amount | None = None
@@ -33,14 +33,14 @@ class Card(BaseModel):
     fingerprint: str | None = None
 
 
-def read_card(given: Any) -> Card:
+def read_card(given: Any) -> BenchmarkCard:
     values = dict(given) if isinstance(given, Mapping) else {} if given is None else _from_file(given)
     if "licenses" in values and "licences" not in values:
         values["licences"] = values.pop("licenses")
     try:
-        return Card.model_validate(values)
+        return BenchmarkCard.model_validate(values)
     except ValidationError as error:
-        first, keys = error.errors()[0], list(Card.model_fields)
+        first, keys = error.errors()[0], list(BenchmarkCard.model_fields)
         key = str(first["loc"][0])
         if key not in keys:
             hint = did_you_mean(key, keys)
@@ -59,18 +59,18 @@ def _from_file(path: Any) -> dict[str, Any]:
     raise InputError(f"--card {quoted(path)} is past the limit of 1 MiB. Give the TOML file, not the table.")
 
 
-def check_card(card: Card, fingerprint: str | None) -> list[Outcome]:
+def check_card(card: BenchmarkCard, fingerprint: str | None) -> list[CheckOutcome]:
     return [_cost(card), _modalities(card), _raters(card), _licences(card), _version(card, fingerprint)]
 
 
-def _cost(card: Card) -> Outcome:
+def _cost(card: BenchmarkCard) -> CheckOutcome:
     if card.cost is None or card.budget is None:
         return unchecked("costly", "cost and budget in a --card")
     message = f"One run costs {number(card.cost)}, against a budget of {number(card.budget)}."
     return judged("costly", card.cost > card.budget, card.cost, message, "Offer a smaller version: see small_subset.")
 
 
-def _modalities(card: Card) -> Outcome:
+def _modalities(card: BenchmarkCard) -> CheckOutcome:
     if card.modalities is None:
         return unchecked("many-modalities", "modalities in a --card")
     count = len({name.lower() for name in card.modalities})
@@ -79,7 +79,7 @@ def _modalities(card: Card) -> Outcome:
     return judged("many-modalities", count > _MOST_MODALITIES, count, message, remedy)
 
 
-def _raters(card: Card) -> Outcome:
+def _raters(card: BenchmarkCard) -> CheckOutcome:
     if card.human_raters is None:
         return unchecked("human-raters", "human_raters in a --card")
     message = f"Scoring a model needs {'' if card.human_raters else 'no '}human raters."
@@ -88,7 +88,7 @@ def _raters(card: Card) -> Outcome:
     )
 
 
-def _licences(card: Card) -> Outcome:
+def _licences(card: BenchmarkCard) -> CheckOutcome:
     if card.licences is None:
         return unchecked("restricted-licences", "licences in a --card")
     closed = [
@@ -101,7 +101,7 @@ def _licences(card: Card) -> Outcome:
     return judged("restricted-licences", closed, len(closed), message, remedy, closed)
 
 
-def _version(card: Card, fingerprint: str | None) -> Outcome:
+def _version(card: BenchmarkCard, fingerprint: str | None) -> CheckOutcome:
     if card.fingerprint is None or fingerprint is None:
         needs = "fingerprint in a --card" if fingerprint else "scores for each item"
         return unchecked("items-changed", needs)

@@ -9,13 +9,14 @@ from scipy import special
 
 from suffice._base._errors import InputError
 from suffice._base._format import percent, pluralize, quoted
+from suffice._core._options import Names
 from suffice.stats._arrays import Integers
 from suffice.stats._binomial import binom_cdf
+from suffice.stats._splitting import independent_halves
 from suffice.tables._results.columns import codes_of
 from suffice.tables._results.shapes import Battles, Booleans, ItemScores
-from suffice.validity._lint.columns import item_column, item_columns
-from suffice.validity._lint.outcome import Outcome, judged, unchecked
-from suffice.validity._lint.request import Columns, LintOptions
+from suffice.validity._lint.inputs import LintOptions, item_column, item_columns
+from suffice.validity._lint.result import CheckOutcome, judged, unchecked
 
 _LEAST_LIFT = 0.02
 _FEWEST_HELD_OUT = 20
@@ -28,7 +29,7 @@ _SHUFFLE = "Shuffle the order of the options for each item."
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Shortcut:
     name: str
     score: float
     chance: float
@@ -41,40 +42,40 @@ class _Halves:
     score: Integers
 
 
-def check_gaming(items: ItemScores, request: LintOptions, truth: Columns) -> list[Outcome]:
-    labels = item_column(items, request.label or truth, "--label")
-    options = item_columns(items, request.options, "--options")
-    positions = item_column(items, request.position, "--position")
-    if positions is None and labels is not None and (options or _are_letters(labels)):
+def check_gaming(items: ItemScores, options: LintOptions, truth: Names | None) -> list[CheckOutcome]:
+    labels = item_column(items, options.label or truth, "--label")
+    choices = item_columns(items, options.options, "--options")
+    positions = item_column(items, options.position, "--position")
+    if positions is None and labels is not None and (choices or _are_letters(labels)):
         positions = labels
-    if len(options) == 1 or (options and positions is None):
+    if len(choices) == 1 or (choices and positions is None):
         raise InputError(
             "--options needs two columns or more, and --position, --label or --truth to name the right one."
         )
     labels = positions if labels is None else labels
-    metadata = item_columns(items, request.metadata, "--metadata")
-    content = item_columns(items, request.content, "--content")
-    halves = _halves(items, request.seed)
-    by_position: list[_Trial | None] = []
-    by_length: list[_Trial | None] = []
+    metadata = item_columns(items, options.metadata, "--metadata")
+    content = item_columns(items, options.content, "--content")
+    halves = _Halves(*independent_halves(len(items.items), items.cluster_codes, np.random.default_rng(options.seed)))
+    by_position: list[_Shortcut | None] = []
+    by_length: list[_Shortcut | None] = []
     if positions is not None:
-        lengths = np.column_stack([own.str.len_chars().cast(pl.Float64) for own in options]) if options else None
-        right = _places(positions, options) if options else _codes(positions)
+        lengths = np.column_stack([option.str.len_chars().cast(pl.Float64) for option in choices]) if choices else None
+        right = _places(positions, choices) if choices else _codes(positions)
         offered = _offered(right) if lengths is None else ~np.isnan(lengths)
         places = np.eye(offered.shape[1], dtype=bool)
         by_position = [_pick("the commonest position", [offered & place for place in places], offered, right, halves)]
         if lengths is not None:
             ends = [lengths == extreme.reduce(lengths, axis=1, keepdims=True) for extreme in (np.fmax, np.fmin)]
             by_length = [_pick("the longest or the shortest option", ends, offered, right, halves)]
-    by_column: list[_Trial | None] = []
+    by_column: list[_Shortcut | None] = []
     if labels is not None:
-        is_measured = items.is_computed and items.metric in ("mae", "rmse") and not request.label
+        is_measured = items.is_computed and items.metric in ("mae", "rmse") and not options.label
         classes = _binned(labels, 4) if is_measured else _codes(labels)
-        lengths_of = {f"the length of {quoted(own.name)}": own.str.len_chars() for own in content}
-        by_length += [_look_up(name, own, classes, halves) for name, own in lengths_of.items()]
-        by_column = [_look_up(f"the column {quoted(own.name)}", own, classes, halves) for own in metadata]
+        lengths_of = {f"the length of {quoted(column.name)}": column.str.len_chars() for column in content}
+        by_length += [_look_up(name, column, classes, halves) for name, column in lengths_of.items()]
+        by_column = [_look_up(f"the column {quoted(column.name)}", column, classes, halves) for column in metadata]
     label = "with --truth or --label"
-    level = request.level / max(sum(trial is not None for trial in (*by_position, *by_length, *by_column)), 1)
+    level = options.level / max(sum(shortcut is not None for shortcut in (*by_position, *by_length, *by_column)), 1)
     return [
         _worst("answer-position", by_position, level, "--position, or labels that are letters", _SHUFFLE),
         _worst(
@@ -101,7 +102,7 @@ def _offered(right: Integers) -> Booleans:
     return np.asarray(np.arange(len(counts)) <= np.maximum(right, max(usual, 1))[:, None])
 
 
-def check_sides(battles: Battles, level: float) -> Outcome:
+def check_sides(battles: Battles, level: float) -> CheckOutcome:
     """Only pairs that met in both orders tell the side from the model."""
     low, high = np.minimum(battles.first, battles.second), np.maximum(battles.first, battles.second)
     rows = pl.DataFrame({"low": low, "high": high, "swapped": battles.first != low, "won": battles.outcomes})
@@ -111,36 +112,28 @@ def check_sides(battles: Battles, level: float) -> Outcome:
     if 4 * weights.sum() < _FEWEST_HELD_OUT or battles.clusters is not None:
         return unchecked("answer-position", "independent battles between the same models in both orders")
     lift = float(np.average((pairs["won"] + pairs["won_right"]) / 2, weights=weights)) - 0.5
-    error = np.sqrt(((battles.outcomes - 0.5) ** 2).mean() / (4 * weights.sum()))
-    warns = abs(lift) >= _LEAST_LIFT and 2 * special.ndtr(-abs(lift) / error) <= level
+    stderr = np.sqrt(((battles.outcomes - 0.5) ** 2).mean() / (4 * weights.sum()))
+    warns = abs(lift) >= _LEAST_LIFT and 2 * special.ndtr(-abs(lift) / stderr) <= level
     message = f"The first answer wins {percent(0.5 + lift)} of battles between models that met in both orders."
     return judged("answer-position", warns, abs(lift), message, "Judge each pair in both orders, and average.")
 
 
-def _worst(code: str, trials: list[_Trial | None], level: float, needs: str, remedy: str) -> Outcome:
-    done = [trial for trial in trials if trial is not None]
+def _worst(code: str, shortcuts: list[_Shortcut | None], level: float, needs: str, remedy: str) -> CheckOutcome:
+    done = [shortcut for shortcut in shortcuts if shortcut is not None]
     if not done:
-        return unchecked(code, _TOO_FEW if trials else needs)
-    working = [trial for trial in done if trial.score - trial.chance >= _LEAST_LIFT and trial.p <= level]
-    worst = max(working or done, key=lambda trial: trial.score - trial.chance)
+        return unchecked(code, _TOO_FEW if shortcuts else needs)
+    working = [shortcut for shortcut in done if shortcut.score - shortcut.chance >= _LEAST_LIFT and shortcut.p <= level]
+    worst = max(working or done, key=lambda shortcut: shortcut.score - shortcut.chance)
     message = (
         f"Going by {worst.name} scores {percent(worst.score)} on held-out items, against {percent(worst.chance)} by "
         "chance."
     )
     if len(working) > 1:
         message += f" In all, {pluralize(len(working), 'shortcut')} of this kind work."
-    return judged(code, working, worst.score - worst.chance, message, remedy, [trial.name for trial in working])
+    return judged(code, working, worst.score - worst.chance, message, remedy, [shortcut.name for shortcut in working])
 
 
-def _halves(items: ItemScores, seed: int) -> _Halves:
-    """One item stands for each cluster, so that the tests count independent items."""
-    order = np.random.default_rng(seed).permutation(len(items.items))
-    if items.cluster_codes is not None:
-        order = order[np.sort(np.unique(items.cluster_codes[order], return_index=True)[1])]
-    return _Halves(order[::2], order[1::2])
-
-
-def _pick(name: str, rules: list[Booleans], offered: Booleans, right: Integers, halves: _Halves) -> _Trial | None:
+def _pick(name: str, rules: list[Booleans], offered: Booleans, right: Integers, halves: _Halves) -> _Shortcut | None:
     """Each rule marks options. It guesses among those, or among all if it marks none."""
     learn, score = (half[right[half] >= 0] for half in (halves.learn, halves.score))
     if len(score) < _FEWEST_HELD_OUT or not len(learn) or offered.shape[1] < 2:
@@ -151,12 +144,12 @@ def _pick(name: str, rules: list[Booleans], offered: Booleans, right: Integers, 
         return float((marked[np.arange(len(rows)), right[rows]] / marked.sum(axis=1)).mean())
 
     share, chance = credit(max(rules, key=lambda rule: credit(rule, learn)), score), credit(offered, score)
-    return _Trial(
+    return _Shortcut(
         name, share, chance, float(binom_cdf(np.ceil(len(score) * (1 - share) - 1e-9), len(score), 1 - chance))
     )
 
 
-def _look_up(name: str, column: pl.Series, labels: Integers, halves: _Halves) -> _Trial | None:
+def _look_up(name: str, column: pl.Series, labels: Integers, halves: _Halves) -> _Shortcut | None:
     """Balanced accuracy, so that a rare label's leak shows too."""
     size = labels.max() + 2
     counts = [np.bincount(labels[half] + 1, minlength=size)[1:] for half in (halves.learn, halves.score)]
@@ -173,9 +166,9 @@ def _look_up(name: str, column: pl.Series, labels: Integers, halves: _Halves) ->
     guesses, sizes = answers[values[score]], counts[1][common]
     recalls = np.bincount(labels[score], guesses == labels[score], size)[common] / sizes
     shares = np.bincount(guesses, minlength=size)[common] / len(score)
-    error = np.sqrt((shares * (1 - shares) / sizes).sum())
-    p = float(special.ndtr(-(recalls.sum() - 1 - 0.5 / sizes.min()) / error)) if error else 1.0
-    return _Trial(name, float(recalls.mean()), 1 / len(common), p)
+    stderr = np.sqrt((shares * (1 - shares) / sizes).sum())
+    p = float(special.ndtr(-(recalls.sum() - 1 - 0.5 / sizes.min()) / stderr)) if stderr else 1.0
+    return _Shortcut(name, float(recalls.mean()), 1 / len(common), p)
 
 
 def _codes(column: pl.Series) -> Integers:
@@ -198,12 +191,17 @@ def _are_letters(labels: pl.Series) -> bool:
     return len(seen) > 1 and seen == set(ascii_uppercase[: len(seen)])
 
 
-def _places(positions: pl.Series, options: list[pl.Series]) -> Integers:
+def _places(positions: pl.Series, choices: list[pl.Series]) -> Integers:
     """The right option, from its letter, its number, its column's name or its text."""
-    count, cells = len(options), positions.str.to_uppercase()
+    count, cells = len(choices), positions.str.to_uppercase()
     seen = set(cells.drop_nulls())
     numerals = [str(place) for place in range(count + 1)]
-    spellings = [[own.name.upper() for own in options], list(ascii_uppercase[:count]), numerals[:-1], numerals[1:]]
+    spellings = [
+        [option.name.upper() for option in choices],
+        list(ascii_uppercase[:count]),
+        numerals[:-1],
+        numerals[1:],
+    ]
     fitting = [spelling for spelling in spellings if seen <= set(spelling)]
     if numerals[1:] in fitting and numerals[:-1] in fitting and spellings[0] not in fitting:
         raise InputError(f"{positions.name!r} could count the options from 0 or from 1. Write A, B, C instead.")
@@ -211,9 +209,9 @@ def _places(positions: pl.Series, options: list[pl.Series]) -> Integers:
         places = {word: place for place, word in enumerate(fitting[0])}
         right = cells.replace_strict(places, default=-1, return_dtype=pl.Int64).to_numpy()
     else:
-        matches = np.column_stack([(own == positions).fill_null(False) for own in options])
+        matches = np.column_stack([(option == positions).fill_null(False) for option in choices])
         right = np.where(matches.any(axis=1), matches.argmax(axis=1), -1)
-    offered = np.column_stack([own.is_not_null() for own in options])[np.arange(len(right)), right] & (right >= 0)
+    offered = np.column_stack([option.is_not_null() for option in choices])[np.arange(len(right)), right] & (right >= 0)
     for cell in positions.filter(positions.is_not_null() & pl.Series(~offered))[:1]:
         raise InputError(
             f"{quoted(cell)} in {positions.name!r} names none of its item's --options. Give the right option's letter, "

@@ -14,8 +14,8 @@ from suffice._core._result import IntervalAt
 from suffice.stats import _power as sizes
 from suffice.stats._means import Estimate, covariance_of_means, mean_estimate
 from suffice.tables._results.shapes import Battles, ItemScores, Totals
-from suffice.validity._lint.bench import ScoreMatrix, battles_fought
-from suffice.validity._lint.outcome import Outcome, judged, unchecked
+from suffice.validity._lint.result import CheckOutcome, judged, unchecked
+from suffice.validity._lint.score_matrix import ScoreMatrix, battles_fought
 
 _CODE = "underpowered"
 _LEADERS = 5
@@ -23,7 +23,7 @@ _POWER = 0.8
 
 
 @dataclass(frozen=True)
-class _Basis:
+class _VarianceModel:
     size: int
     design: sizes.Design
     source: str
@@ -31,22 +31,22 @@ class _Basis:
     unit: str = "items"
 
 
-def check_power(bench: ScoreMatrix, gap: float | None, confidence: float) -> Outcome:
-    basis = _basis(bench)
-    if isinstance(basis, str):
-        return unchecked(_CODE, basis)
+def check_power(matrix: ScoreMatrix, gap: float | None, confidence: float) -> CheckOutcome:
+    variance = _variance_model(matrix)
+    if isinstance(variance, str):
+        return unchecked(_CODE, variance)
     if gap is None:
         return unchecked(_CODE, "--gap, since these scores have no points")
-    is_paired = basis.design.shrink == 1
+    is_paired = variance.design.shrink == 1
 
     def design(spread: float) -> sizes.Design:
         # Two models that are `gap` apart disagree on at least that share of the items.
-        return replace(basis.design, spread=max(spread, gap if is_paired else 0), confidence=confidence)
+        return replace(variance.design, spread=max(spread, gap if is_paired else 0), confidence=confidence)
 
     def is_exact(spread: float, items: float) -> bool:
-        return is_paired and basis.design.cluster_size is None and spread * items < sizes.MOST_EXACT_DISAGREEMENTS
+        return is_paired and variance.design.cluster_size is None and spread * items < sizes.MOST_EXACT_DISAGREEMENTS
 
-    def power_at(spread: float, items: int = basis.size) -> float:
+    def power_at(spread: float, items: int = variance.size) -> float:
         if is_exact(spread, items):
             return sizes.mcnemar_power(items, max(spread, gap), gap, confidence)
         return design(spread).power_at(items, gap)
@@ -56,25 +56,27 @@ def check_power(bench: ScoreMatrix, gap: float | None, confidence: float) -> Out
         return sizes.mcnemar_items(max(spread, gap), gap, confidence) if is_exact(spread, rough) else rough
 
     def detectable_at(spread: float) -> float:
-        if is_exact(spread, basis.size):
-            return sizes.mcnemar_gap(basis.size, max(spread, gap), confidence) or math.nan
-        return design(spread).detectable_gap(basis.size) or math.nan
+        if is_exact(spread, variance.size):
+            return sizes.mcnemar_gap(variance.size, max(spread, gap), confidence) or math.nan
+        return design(spread).detectable_gap(variance.size) or math.nan
 
-    spread = basis.design.spread
+    spread = variance.design.spread
     power, needed, detectable = power_at(spread), needed_at(spread), detectable_at(spread)
-    written = replace(bench, is_share=True).difference if isinstance(bench.results, Battles) else bench.difference
+    format_gap = (replace(matrix, is_share=True) if isinstance(matrix.results, Battles) else matrix).format_gap
     message = (
-        f"{basis.size:,} {basis.unit} detect a gain of {written(gap)} with probability "
+        f"{variance.size:,} {variance.unit} detect a gain of {format_gap(gap)} with probability "
         f"{percent(min(round(power, 3), 0.999))}"
-        f"{' or more' if power > 0.999 else ''}; {needed:,} give 80%. {basis.source}"
+        f"{' or more' if power > 0.999 else ''}; {needed:,} give 80%. {variance.source}"
     )
-    remedy = f"Grow to {needed:,} {basis.unit}" + (
-        "." if math.isnan(detectable) else f", or claim only gains of {written(detectable)} or more."
+    remedy = f"Grow to {needed:,} {variance.unit}" + (
+        "." if math.isnan(detectable) else f", or claim only gains of {format_gap(detectable)} or more."
     )
-    grid = np.unique(np.geomspace(max(min(basis.size, needed) / 4, 2), 2 * max(basis.size, needed), 12).astype(int))
+    grid = np.unique(
+        np.geomspace(max(min(variance.size, needed) / 4, 2), 2 * max(variance.size, needed), 12).astype(int)
+    )
     curve = pl.DataFrame({"items": grid, "power": [power_at(spread, int(items)) for items in grid]}).fill_nan(None)
-    outcome = judged(_CODE, power < _POWER, power, message, remedy).listing(power=curve)
-    outcome = outcome.giving(
+    outcome = judged(_CODE, power < _POWER, power, message, remedy).with_tables(power=curve)
+    outcome = outcome.with_figures(
         underpowered=power < _POWER,
         gap=gap,
         power=power,
@@ -82,13 +84,13 @@ def check_power(bench: ScoreMatrix, gap: float | None, confidence: float) -> Out
         detectable_gap=None if math.isnan(detectable) else detectable,
         disagreement=spread if is_paired else None,
     )
-    if (estimate := basis.spread) is None:
+    if (estimate := variance.spread) is None:
         return outcome
 
     through = partial(_through, estimate)
-    outcome = outcome.within(disagreement=estimate.interval) if is_paired else outcome
-    return outcome.within(
-        underpowered=through(lambda own: float(power_at(own) < _POWER)),
+    outcome = outcome.with_intervals(disagreement=estimate.interval) if is_paired else outcome
+    return outcome.with_intervals(
+        underpowered=through(lambda spread: float(power_at(spread) < _POWER)),
         power=through(power_at),
         items_needed=through(needed_at),
         detectable_gap=through(detectable_at),
@@ -105,39 +107,39 @@ def _through(spread: Estimate, figure: Callable[[float], float]) -> IntervalAt:
     return interval
 
 
-def _basis(bench: ScoreMatrix) -> _Basis | str:
+def _variance_model(matrix: ScoreMatrix) -> _VarianceModel | str:
     """What one item's difference varies by, or else what is lacking to know it."""
-    results, leaders = bench.results, bench.order[:_LEADERS]
+    results, leaders = matrix.results, matrix.order[:_LEADERS]
     if isinstance(results, ItemScores):
-        return _paired(bench, results)
+        return _paired(matrix, results)
     if isinstance(results, Battles):
         size, spread = int(np.median(battles_fought(results)[leaders])), float(((results.outcomes - 0.5) ** 2).mean())
         if results.clusters is not None or not spread:
             return "independent battles that are not all ties; rank gives intervals for the others"
         source = "That is for the difference between two leading models' win rates."
-        return _Basis(size, sizes.Design(2 * spread), source, unit="battles for each model")
+        return _VarianceModel(size, sizes.Design(2 * spread), source, unit="battles for each model")
     if isinstance(results, Totals) and not np.isnan(results.sizes[leaders]).any():
         shares, counts = results.scores[leaders], results.sizes[leaders]
         spreads = shares * (1 - shares) if results.is_share else results.standard_errors[leaders] ** 2 * counts
         if (spread := 2 * float(spreads.mean())) > 0:
             source = "Totals allow only unpaired comparisons; scores for each item usually need fewer."
-            return _Basis(int(np.median(counts)), sizes.Design(spread), source)
+            return _VarianceModel(int(np.median(counts)), sizes.Design(spread), source)
     return "scores for each item, or totals with --size that are short of perfect"
 
 
-def _paired(bench: ScoreMatrix, results: ItemScores) -> _Basis | str:
-    assert bench.contributions is not None
+def _paired(matrix: ScoreMatrix, results: ItemScores) -> _VarianceModel | str:
+    assert matrix.contributions is not None
     leaders: list[int] = []
-    for model in bench.order:
+    for model in matrix.order:
         if len(leaders) < _LEADERS and not any(
-            np.array_equal(bench.contributions[:, model], bench.contributions[:, other]) for other in leaders
+            np.array_equal(matrix.contributions[:, model], matrix.contributions[:, other]) for other in leaders
         ):
             leaders.append(int(model))
-    columns = bench.contributions[:, leaders]
+    columns = matrix.contributions[:, leaders]
     if len(leaders) < 2 or len(columns) < 2:
         return "two models whose results differ, on two items or more"
     differences = np.column_stack([first - second for first, second in combinations(columns.T, 2)])
-    is_binary = results.is_binary and bench.contributions is bench.values
+    is_binary = results.is_binary and matrix.contributions is matrix.values
     squares = (differences - (0 if is_binary else differences.mean(axis=0))) ** 2
     spread = mean_estimate(squares.mean(axis=1), results.cluster_codes, most=1.0 if is_binary else None)
     if not is_binary and spread.value <= 1e-24 * (columns**2).mean():
@@ -154,4 +156,4 @@ def _paired(bench: ScoreMatrix, results: ItemScores) -> _Basis | str:
         balance = min(df / (clusters - 1), 1.0)
         design = replace(design, design_effect=effect, cluster_size=len(columns) / clusters, balance=balance)
         source += " New items must come in new clusters."
-    return _Basis(len(columns), design, source, spread)
+    return _VarianceModel(len(columns), design, source, spread)

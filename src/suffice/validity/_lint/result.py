@@ -1,15 +1,19 @@
-"""What `lint` returns."""
+"""What `lint` returns, and what each check contributes to it."""
 
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal
 
 import polars as pl
 
-from suffice._core._result import Result
+from suffice._base._format import join_names, pluralize
+from suffice._core._result import IntervalAt, Result
+
+_EXAMPLES = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
+class LintCheck:
     code: str
     status: Literal["pass", "warning", "not checked"]
     figure: float | None
@@ -80,9 +84,56 @@ class LintResult(Result):
     fingerprint: str | None = None
     hard_subset: Subset | None = None
     small_subset: Subset | None = None
-    checks: tuple[Check, ...] = ()
+    checks: tuple[LintCheck, ...] = ()
 
     @property
     def table(self) -> pl.DataFrame:
         """A row for each check."""
         return self._table("checks")
+
+    def _verdict(self) -> str:
+        warned = [check.code for check in self.checks if check.status == "warning"]
+        ran = len(self.checks) - self.not_checked
+        if not ran:
+            return "Nothing could be checked: every check lacks its input."
+        rest = f"; {self.not_checked} more lack their input." if self.not_checked else "."
+        if not warned:
+            return f"No fault was found in {pluralize(ran, 'check')}{rest}"
+        found = f"{pluralize(len(warned), 'warning')} in {pluralize(ran, 'check')}"
+        return f"The benchmark has {found}: {join_names(warned)}{rest}"
+
+    def _next_steps(self) -> Iterator[str]:
+        yield from (f"{check.code}: {check.remedy}" for check in self.checks if check.status == "warning")
+        if self.not_checked:
+            yield "Give what the checks under 'Not checked' need: they have not passed."
+
+
+@dataclass(frozen=True)
+class CheckOutcome:
+    check: LintCheck
+    examples: tuple[str, ...] = ()
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of the result."""
+    intervals: Mapping[str, IntervalAt] = field(default_factory=dict)
+    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+
+    def with_figures(self, **figures: Any) -> "CheckOutcome":
+        return replace(self, figures={**self.figures, **figures})
+
+    def with_intervals(self, **intervals: IntervalAt) -> "CheckOutcome":
+        return replace(self, intervals={**self.intervals, **intervals})
+
+    def with_tables(self, **tables: pl.DataFrame) -> "CheckOutcome":
+        return replace(self, tables={**self.tables, **tables})
+
+
+def judged(
+    code: str, warns: Any, figure: float | None, message: str, remedy: str, examples: Sequence[str] = ()
+) -> CheckOutcome:
+    value = None if figure is None else float(figure)
+    check = LintCheck(code, "warning" if warns else "pass", value, message, remedy if warns else "")
+    return CheckOutcome(check, tuple(examples[:_EXAMPLES]))
+
+
+def unchecked(code: str, needs: str) -> CheckOutcome:
+    return CheckOutcome(LintCheck(code, "not checked", None, "Not checked.", f"It needs {needs}."))

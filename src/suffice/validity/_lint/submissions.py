@@ -7,10 +7,10 @@ from suffice._base._format import join_names, percent, pluralize
 from suffice.stats._arrays import Floats
 from suffice.stats._means import mean_estimate, normal_critical_value
 from suffice.tables._results.shapes import Booleans
-from suffice.validity._lint.bench import NEEDS_ITEMS, ScoreMatrix
-from suffice.validity._lint.headroom import Levels
-from suffice.validity._lint.outcome import Outcome, judged, unchecked
-from suffice.validity._lint.request import ONE_POINT
+from suffice.validity._lint.headline import Levels
+from suffice.validity._lint.inputs import ONE_POINT
+from suffice.validity._lint.result import CheckOutcome, judged, unchecked
+from suffice.validity._lint.score_matrix import NEEDS_ITEMS, ScoreMatrix
 
 _NEAR_COPY = 0.1
 _FEWEST_DISAGREEMENTS = 20
@@ -20,16 +20,16 @@ _MISFIT = 0.25
 _ALIKE = 0.8
 
 
-def check_copies(bench: ScoreMatrix) -> Outcome:
-    code, names = "copied-submissions", bench.results.models
+def check_copies(matrix: ScoreMatrix) -> CheckOutcome:
+    code, names = "copied-submissions", matrix.results.models
     first, second = np.triu_indices(len(names), 1)
-    if len(names) > 1 and bench.values is not None:
-        copied = _near_copies(bench.values, bench.is_share)
+    if len(names) > 1 and matrix.values is not None:
+        copied = _near_copies(matrix.values, matrix.is_share)
         if copied is None:
             return unchecked(code, "more items on which the models could differ")
-    elif len(names) > 1 and bench.by_task is not None and bench.by_task.shape[1] >= _FEWEST_VALUES:
-        rows = np.unique(bench.by_task, axis=0, return_inverse=True)[1].ravel()
-        telling = np.array([len(set(row)) >= _FEWEST_VALUES for row in bench.by_task])
+    elif len(names) > 1 and matrix.by_task is not None and matrix.by_task.shape[1] >= _FEWEST_VALUES:
+        rows = np.unique(matrix.by_task, axis=0, return_inverse=True)[1].ravel()
+        telling = np.array([len(set(row)) >= _FEWEST_VALUES for row in matrix.by_task])
         copied = (rows[first] == rows[second]) & telling[first]
     else:
         return unchecked(code, f"two models or more, on each item or on {_FEWEST_VALUES} tasks or more")
@@ -38,7 +38,7 @@ def check_copies(bench: ScoreMatrix) -> Outcome:
     remedy = "Ask whether each pair is one model, and list it once."
     table = pl.DataFrame(pairs, schema={"a": pl.String, "b": pl.String}, orient="row")
     outcome = judged(code, pairs, len(pairs), message, remedy, [f"{a} and {b}" for a, b in pairs])
-    return outcome.giving(copied_pairs=len(pairs)).listing(copied_submissions=table)
+    return outcome.with_figures(copied_pairs=len(pairs)).with_tables(copied_submissions=table)
 
 
 def _near_copies(values: Floats, is_share: bool) -> Booleans | None:
@@ -57,26 +57,26 @@ def _near_copies(values: Floats, is_share: bool) -> Booleans | None:
     return np.asarray(telling & (ratios < _NEAR_COPY * usual)) if telling.any() else None
 
 
-def check_plausibility(bench: ScoreMatrix, levels: Levels, published: Floats | None, level: float) -> Outcome:
-    code, models = "implausible-submissions", len(bench.scores)
-    scores, signs = bench.sign * bench.scores, dict[str, Booleans]()
-    if published is not None and bench.has_headline and not np.isnan(published).all():
-        published = published / 100 if bench.is_share and np.nanmax(published) > 1 else published
+def check_plausibility(matrix: ScoreMatrix, levels: Levels, published: Floats | None, level: float) -> CheckOutcome:
+    code, models = "implausible-submissions", len(matrix.scores)
+    scores, signs = matrix.sign * matrix.scores, dict[str, Booleans]()
+    if published is not None and matrix.has_headline and not np.isnan(published).all():
+        published = published / 100 if matrix.is_share and np.nanmax(published) > 1 else published
         signs["far from the published score"] = np.abs(scores - published) > ONE_POINT * (
-            1 if bench.is_share else np.abs(published)
+            1 if matrix.is_share else np.abs(published)
         )
-    if bench.has_headline and (levels.chance is not None or levels.noise_ceiling is not None):
-        ends = bench.sign * np.array([bench.estimate(model).interval(1 - level / models) for model in range(models)])
+    if matrix.has_headline and (levels.chance is not None or levels.noise_ceiling is not None):
+        ends = matrix.sign * np.array([matrix.estimate(model).interval(1 - level / models) for model in range(models)])
         if levels.chance is not None and not np.isnan(ends).all():
-            signs["worse than guessing"] = ends.max(axis=1) < bench.sign * levels.chance
+            signs["worse than guessing"] = ends.max(axis=1) < matrix.sign * levels.chance
         if levels.noise_ceiling is not None and not np.isnan(ends).all():
-            signs["better than the label noise allows"] = ends.min(axis=1) > bench.sign * levels.noise_ceiling
-    if bench.values is not None and models >= _FEWEST_MODELS:
-        signs["strong, yet no better on easy items than on hard ones"] = _misfits(bench.values, level)
+            signs["better than the label noise allows"] = ends.min(axis=1) > matrix.sign * levels.noise_ceiling
+    if matrix.values is not None and models >= _FEWEST_MODELS:
+        signs["strong, yet no better on easy items than on hard ones"] = _misfits(matrix.values, level)
     if not signs:
         return unchecked(code, f"--published, or {NEEDS_ITEMS} from {_FEWEST_MODELS} models or more")
     rows = [
-        (bench.results.models[model], reason, scores[model], np.nan if published is None else published[model])
+        (matrix.results.models[model], reason, scores[model], np.nan if published is None else published[model])
         for reason, flagged in signs.items()
         for model in np.flatnonzero(flagged)
     ]
@@ -86,36 +86,42 @@ def check_plausibility(bench: ScoreMatrix, levels: Levels, published: Floats | N
     message = f"No model is {'; or '.join(signs)}." + (" --published compares totals too." if published is None else "")
     if count:
         found = [
-            f"{pluralize(int(own.sum()), 'model is', 'models are')} {why}" for why, own in signs.items() if own.any()
+            f"{pluralize(int(flagged.sum()), 'model is', 'models are')} {why}"
+            for why, flagged in signs.items()
+            if flagged.any()
         ]
         message = f"{join_names(found)}."
     examples = [
-        f"{name} ({bench.written(score)}" + (")" if np.isnan(claim) else f", published {bench.written(claim)})")
+        f"{name} ({matrix.format_score(score)}"
+        + (")" if np.isnan(claim) else f", published {matrix.format_score(claim)})")
         for name, _, score, claim in rows
     ]
     remedy = "Run those submissions again, and check their item ids, label coding and access to the answers."
     outcome = judged(code, count, count, message, remedy, list(dict.fromkeys(examples)))
-    return outcome.giving(implausible_models=count).listing(implausible_submissions=table)
+    return outcome.with_figures(implausible_models=count).with_tables(implausible_submissions=table)
 
 
 def _misfits(values: Floats, level: float) -> Booleans:
     """Loevinger's H: a model's covariance with the others' mean, over the most that its own scores could have."""
     items, models = values.shape
     totals, means = values.sum(axis=1), values.mean(axis=0)
-    fits, errors = np.full(models, np.nan), np.full(models, np.nan)
+    fits, stderrs = np.full(models, np.nan), np.full(models, np.nan)
     for model in range(models):
-        own, others = values[:, model] - means[model], totals - values[:, model]
+        centred, others = values[:, model] - means[model], totals - values[:, model]
         others -= others.mean()
-        if (most := np.sort(own) @ np.sort(others)) > 0:
-            fits[model], errors[model] = own @ others / most, own.std() * others.std() * np.sqrt(items) / most
+        if (upper_bound := np.sort(centred) @ np.sort(others)) > 0:
+            fits[model], stderrs[model] = (
+                centred @ others / upper_bound,
+                centred.std() * others.std() * np.sqrt(items) / upper_bound,
+            )
     if np.isnan(fits).all() or (usual := np.nanmedian(fits)) <= 0:
         return np.zeros(models, dtype=bool)
-    is_below = fits + normal_critical_value(1 - level / models) * errors < usual / 2
+    is_below = fits + normal_critical_value(1 - level / models) * stderrs < usual / 2
     return np.asarray(is_below & (fits < _MISFIT * usual) & (means >= np.median(means)))
 
 
-def check_similarity(bench: ScoreMatrix) -> Outcome:
-    code, items = "similar-errors", bench.items
+def check_similarity(matrix: ScoreMatrix) -> CheckOutcome:
+    code, items = "similar-errors", matrix.items
     if items is None or not items.is_binary or len(items.models) < 2:
         return unchecked(code, "right-or-wrong scores on each item, from two models or more")
     models, solvers, shares = len(items.models), items.values.sum(axis=1), items.values.mean(axis=0)
@@ -131,5 +137,5 @@ def check_similarity(bench: ScoreMatrix) -> Outcome:
         f"would give {percent(independent)} (kappa {kappa:.2f})."
     )
     remedy = "Add models of other kinds before trusting a claim about models in general."
-    outcome = judged(code, kappa > _ALIKE, kappa, message, remedy).within(error_agreement=agreement.interval)
-    return outcome.giving(error_agreement=agreement.value, error_agreement_if_independent=independent)
+    outcome = judged(code, kappa > _ALIKE, kappa, message, remedy).with_intervals(error_agreement=agreement.interval)
+    return outcome.with_figures(error_agreement=agreement.value, error_agreement_if_independent=independent)

@@ -1,13 +1,13 @@
 """Any shape of results, as the checks see it: higher is better, and no cell is empty."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._format import number, percent, pluralize
+from suffice._base._format import format_gap, format_score, pluralize
+from suffice._base._row_counts import RowCounts
 from suffice.stats import _metrics as metrics
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._means import Estimate, cluster_sums, mean_estimate
@@ -33,7 +33,7 @@ class ScoreMatrix:
     """Models by tasks, higher better."""
     task_names: tuple[str, ...] = ()
     has_headline: bool = True
-    doubt: str | None = None
+    gate_blocker: str | None = None
 
     @property
     def items(self) -> ItemScores | None:
@@ -44,14 +44,12 @@ class ScoreMatrix:
         """The models, best first."""
         return np.argsort(-self.scores, kind="stable")
 
-    def written(self, score: float | None) -> str:
-        return percent(score) if self.is_share else number(score)
+    def format_score(self, score: float | None) -> str:
+        return format_score(score, self.is_share)
 
-    def difference(self, gap: float) -> str:
-        if not self.is_share:
-            return number(gap)
-        points = number(round(100 * gap, 6), 2)
-        return f"{points} point{'' if points == '1' else 's'}"
+    def format_gap(self, gap: float) -> str:
+        """Points are given to two digits."""
+        return format_gap(float(f"{round(100 * gap, 6):.2g}") / 100 if self.is_share else gap, self.is_share)
 
     def estimate(self, model: int) -> Estimate:
         """A model's score, as recorded. Its interval is NaN where the input does not give one."""
@@ -76,7 +74,7 @@ class ScoreMatrix:
         return self.estimate(int(self.order[0])).interval(1 - (1 - confidence) / len(self.scores))
 
 
-def bench_of(results: Shape, unit: str | None) -> ScoreMatrix:
+def score_matrix_of(results: Shape, unit: str | None) -> ScoreMatrix:
     if isinstance(results, ItemScores):
         return _from_items(results)
     if isinstance(results, Board):
@@ -93,7 +91,7 @@ def battles_fought(results: Battles) -> Integers:
 
 
 def _from_items(given: ItemScores) -> ScoreMatrix:
-    results, doubt = _completed(given)
+    results, gate_blocker = _completed(given)
     sign = -1.0 if results.lower_is_better else 1.0
     made, values = results.predictions, results.values
     scores, contributions = values.mean(axis=0), values
@@ -111,54 +109,58 @@ def _from_items(given: ItemScores) -> ScoreMatrix:
         scores, contributions = metrics.rmse(values), metrics.rmse_influence(values)
     oriented = values if sign > 0 else -values
     contributions = oriented if contributions is values else sign * contributions
-    bench = ScoreMatrix(results, sign * scores, sign, results.is_share, oriented, contributions, doubt=doubt)
+    matrix = ScoreMatrix(
+        results, sign * scores, sign, results.is_share, oriented, contributions, gate_blocker=gate_blocker
+    )
     if results.tasks is None or len(results.tasks.names) < 2:
-        return bench
+        return matrix
     by_task = cluster_sums(oriented, results.tasks.codes).T / np.bincount(results.tasks.codes)
-    return replace(bench, by_task=by_task, task_names=results.tasks.names)
+    return replace(matrix, by_task=by_task, task_names=results.tasks.names)
 
 
 def _completed(results: ItemScores) -> tuple[ItemScores, str | None]:
     """Failures count as wrong where there is such a thing. Other gaps cost the item."""
-    doubt = None
+    gate_blocker = None
     if results.failed.any() and results.is_share and results.metric not in ("f1", "auc"):
         count = int(results.failed.sum())
-        doubt = f"{pluralize(count, 'empty or errored score')} counted as wrong."
+        gate_blocker = f"{pluralize(count, 'empty or errored score')} counted as wrong."
         values = np.where(results.failed, float(results.lower_is_better), results.values)
-        results = replace(results, values=values).noting(Finding("failed-items", doubt, "warning", {"cells": count}))
+        results = replace(results, values=values).noting(
+            Finding("failed-items", gate_blocker, "warning", {"cells": count})
+        )
     gaps = np.isnan(results.values)
     partial = np.asarray(gaps.any(axis=1))
     if partial.all():
         raise InputError(f"{results.source}: no item has a score from every model. Keep some with --models or --tasks.")
     if not partial.any():
-        return results, doubt
-    doubt = (
+        return results, gate_blocker
+    gate_blocker = (
         f"Left out: {pluralize(int(partial.sum()), 'item')} that not every model has a score for. The checks describe "
         "the rest. --models leaves out a partial submission instead."
     )
     names = tuple(results.models[model] for model in np.argsort(-gaps.sum(axis=0))[:3] if gaps[:, model].any())
     rows = results.rows_of(partial)
-    dropped = Counter(results.dropped) + Counter({"item not scored for every model": rows})
-    kept = replace(results.take(~partial), used=results.used - rows, dropped=dict(dropped))
-    return kept.noting(Finding("unshared-items", doubt, "warning", examples=names)), doubt
+    dropped = RowCounts(results.dropped, {"item not scored for every model": rows})
+    kept = replace(results.take(~partial), used=results.used - rows, dropped=dropped)
+    return kept.noting(Finding("unshared-items", gate_blocker, "warning", examples=names)), gate_blocker
 
 
 def _from_board(board: Board, unit: str | None) -> ScoreMatrix:
-    whole, doubt = ~np.isnan(board.values).any(axis=1), None
+    whole, gate_blocker = ~np.isnan(board.values).any(axis=1), None
     if not whole.any():
         raise InputError(f"{board.source}: no model has a score on every task. Keep some with --tasks.")
     if not whole.all():
-        doubt = f"Left out: {pluralize(int((~whole).sum()), 'model')} without a score on every task."
+        gate_blocker = f"Left out: {pluralize(int((~whole).sum()), 'model')} without a score on every task."
         names = np.array(board.models, dtype=object)
         is_long = board.used != len(names)
         rows = min(int((~np.isnan(board.values[~whole])).sum() if is_long else (~whole).sum()), board.used)
         board = replace(
-            board.noting(Finding("incomplete-models", doubt, "warning", examples=tuple(names[~whole][:3]))),
+            board.noting(Finding("incomplete-models", gate_blocker, "warning", examples=tuple(names[~whole][:3]))),
             models=tuple(names[whole]),
             values=board.values[whole],
             model_rows=None if board.model_rows is None else board.model_rows[whole],
             used=board.used - rows,
-            dropped=dict(Counter(board.dropped) + Counter({"model lacks a task": rows})),
+            dropped=RowCounts(board.dropped, {"model lacks a task": rows}),
         )
     top, could_be_share = board.values.max(), board.values.min() >= 0 and not board.is_loss.any()
     if unit in ("percent", "fraction") and (board.values.min() < 0 or top > (100 if unit == "percent" else 1)):
@@ -176,5 +178,5 @@ def _from_board(board: Board, unit: str | None) -> ScoreMatrix:
         by_task=by_task if len(board.tasks) > 1 else None,
         task_names=board.tasks,
         has_headline=bool(board.is_loss.all() or not board.is_loss.any()),
-        doubt=doubt,
+        gate_blocker=gate_blocker,
     )
