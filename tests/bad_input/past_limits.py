@@ -12,11 +12,7 @@ import zipfile
 from pathlib import Path
 
 from suffice.cli._main import run
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from suffice.tables._bytes import zstd
 
 STORED = Path(__file__).parents[1] / "stored"
 MIB = 2**20

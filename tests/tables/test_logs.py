@@ -2,7 +2,6 @@ import copy
 import json
 import random
 import struct
-import sys
 import zipfile
 import zlib
 
@@ -11,12 +10,8 @@ import pytest
 
 from suffice import InputError
 from suffice.tables import _limits
+from suffice.tables._bytes import zstd
 from suffice.tables._logs.read import read_logs
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 STAMP = "2025-01-01T00-00-00.5"
 

@@ -8,6 +8,7 @@ import pytest
 
 import suffice
 from suffice.stats._means import mean_estimate, wilson
+from suffice.tables._bytes import zstd
 from suffice.validity._overlap import corpus, index
 from suffice.validity._overlap.compare import _inflation
 
@@ -85,7 +86,7 @@ def test_formats(name, block, tmp_path, monkeypatch):
     records = [{"meta": {"text": UNSEEN}, "text": text, "note": [UNSEEN, 1]} for text in texts]
     lines, path = "\n".join(map(json.dumps, records)).encode(), tmp_path / name
     packed = {".txt": "\n".join(texts).encode("utf-16"), ".json": json.dumps(records, indent=1).encode()}
-    packed |= {".gz": gzip.compress(lines), ".zst": corpus.zstd.compress(lines)}
+    packed |= {".gz": gzip.compress(lines), ".zst": zstd.compress(lines)}
     path.write_bytes(packed.get(path.suffix, lines))
     if path.suffix == ".parquet":
         pl.DataFrame({"text": texts}).write_parquet(path)
@@ -115,7 +116,7 @@ def test_one_huge_line_in_bounded_memory(name, filler, tmp_path):
         ("c.jsonl", b'{"text": "x"}\n{"text": ', "line 2"),
         ("c.txt", b" \n", "no text"),
         ("c.bin", b"\0\1\2", "not text"),
-        ("c.gz", gzip.compress(b"words " * 999)[:-12], "Cannot unpack"),
+        ("c.gz", gzip.compress(b"words " * 999)[:-12], "damaged"),
         ("my missing file", None, "no file"),
     ],
 )

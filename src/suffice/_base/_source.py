@@ -20,7 +20,7 @@ class Reading:
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> "Reading":
         """The reading options among a verb's checked ones."""
-        return cls(**{own.name: options[own.name] for own in fields(cls) if options.get(own.name)})
+        return cls(**{option.name: options[option.name] for option in fields(cls) if options.get(option.name)})
 
 
 @dataclass(frozen=True, slots=True)

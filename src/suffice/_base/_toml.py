@@ -4,13 +4,15 @@ import re
 import tomllib
 from typing import Any
 
+from suffice._base._encoding import detect_encoding
+
 _MOST_LEVELS = 100
 # The parser's time and memory grow with the square of a dotted key's length, so look before it does.
 _LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{_MOST_LEVELS}}}""")
 
 
 def toml_text(content: bytes) -> str:
-    return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    return content.decode(detect_encoding(content))
 
 
 def parse_toml(text: str) -> dict[str, Any]:

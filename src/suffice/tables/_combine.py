@@ -1,19 +1,21 @@
-"""Ids, and tables joined on them."""
+"""Several tables as one: joined on their ids, or stacked."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize
+from suffice._base._row_counts import RowCounts
 from suffice.tables._columns import as_text, is_flat
 from suffice.tables._names import matching_name, split_list, unused_name
-from suffice.tables._table import RawTable, Table, alias
+from suffice.tables._numbers import decimal_shown_by
+from suffice.tables._table import LINE, RawTable, Table, alias
 
 KEY = "key"
 _MOST_IDS_CHECKED = 2_000_000
@@ -59,17 +61,17 @@ def joined(tables: Sequence[Table], patterns: Sequence[str], every_row: bool) ->
         _check_unique(table)
         positions = [position for position, name in enumerate(table.names) if name not in table.ids]
         cells = [pl.col(alias(old)).alias(alias(new)) for new, old in enumerate(positions, len(names))]
-        how = "left" if every_row else "inner"
-        frame = frame.join(_keyed(table).select(KEY, *cells), on=KEY, how=how, maintain_order="left")  # type: ignore[arg-type]
+        how: Literal["left", "inner"] = "left" if every_row else "inner"
+        frame = frame.join(_keyed(table).select(KEY, *cells), on=KEY, how=how, maintain_order="left")
         names += [table.names[position] for position in positions]
         column_origins += [table.column_origins[position] for position in positions]
     names, renamed = _told_apart(names, column_origins, first.ids)
     unmatched, warning = _unmatched([first, *others], every_row)
-    dropped = sum((Counter(table.dropped) for table in tables), Counter({"id is not in every table": unmatched}))
+    dropped = RowCounts({"id is not in every table": unmatched}, *(table.dropped for table in tables))
     findings = (*(finding for table in [first, *others] for finding in table.findings), *renamed, *warning)
     title = join_names([table.name for table in tables], 3)
     rows = frame.drop(KEY).collect().lazy()
-    return Table(title, tuple(names), rows, tuple(column_origins), first.reading, first.ids, findings, +dropped)
+    return Table(title, tuple(names), rows, tuple(column_origins), first.reading, first.ids, findings, dropped)
 
 
 def _identified(tables: Sequence[Table], patterns: Sequence[str]) -> list[Table]:
@@ -134,12 +136,67 @@ def _unmatched(tables: Sequence[Table], every_row: bool) -> tuple[int, list[Find
             f"No id is in every table: {samples}. Check --id. To stack parts of one table, give them as one "
             "quoted glob."
         )
-    lone = [own.filter(~own.is_in(shared.implode()).fill_null(False)) for own in ids]
+    lone = [keys.filter(~keys.is_in(shared.implode()).fill_null(False)) for keys in ids]
     later = pl.concat(lone[1:])
     only_later = later.filter(~later.is_in(ids[0].implode())).n_unique() + later.null_count()
-    counts = [f"{own.len():,} in {table.name}" for table, own in zip(tables, lone, strict=True) if own.len()]
+    counts = [f"{keys.len():,} in {table.name}" for table, keys in zip(tables, lone, strict=True) if keys.len()]
     fate = "Those of the first table were kept, with empty cells" if every_row else "They were left out"
     message = f"Some rows have an id that is not in every table (unmatched): {join_names(counts)}. {fate}."
-    details = {"rows": [own.len() for own in lone]}
+    details = {"rows": [keys.len() for keys in lone]}
     warning = [Finding("unmatched-ids", message, "warning", details, _examples(pl.concat(lone)))] if counts else []
     return only_later + (0 if every_row else lone[0].len()), warning
+
+
+def stacked(sheets: Sequence[RawTable]) -> RawTable:
+    """Sheets with the same columns, as one."""
+    first = sheets[0]
+    if len(sheets) == 1:
+        return first
+    parts = tuple(_aligned(part, first) for sheet in sheets for part in sheet.parts or (sheet,))
+    _check_decimal_marks(parts)
+    message = f"The {len(sheets)} tables have the same columns and were stacked. To join them instead, give --id."
+    return replace(
+        first,
+        name=join_names([sheet.name for sheet in sheets], 3),
+        frame=pl.concat([part.frame.drop(LINE, strict=False) for part in parts], how="vertical_relaxed"),
+        findings=(*(finding for sheet in sheets for finding in sheet.findings), Finding("stacked", message)),
+        dropped=RowCounts(*(sheet.dropped for sheet in sheets)),
+        parts=parts,
+    )
+
+
+def _aligned(sheet: RawTable, first: RawTable) -> RawTable:
+    if sheet.names == first.names:
+        return sheet
+    order = [found[0] for name in first.names if len(found := matching_name(name, sheet.names)) == 1]
+    if len(order) != len(first.names) or sorted(order) != list(range(len(sheet.names))):
+        raise InputError(
+            f"{first.name} and {sheet.name} have different columns. To join them, give them one by one "
+            "and name the column that identifies a row with --id."
+        )
+    cells = [pl.col(alias(old)).alias(alias(new)) for new, old in enumerate(order)]
+    return replace(sheet, names=first.names, frame=sheet.frame.select(*cells, f"^{LINE}$"))
+
+
+def _check_decimal_marks(parts: Sequence[RawTable]) -> None:
+    """A column has one decimal mark, so 1.234 from one file would become 1234 beside another file's 1,5."""
+    if len({part.separator for part in parts}) == 1:
+        return
+    users = {
+        decimal_shown_by(part.frame.head(2000).collect()) or ("," if part.separator == ";" else "."): part
+        for part in parts
+        if _has_marked_numbers(part)
+    }
+    if len(users) > 1:
+        raise InputError(
+            f"{users[','].name} seems to use decimal commas and {users['.'].name} decimal points, so they cannot "
+            "be stacked. Save them in the same way."
+        )
+
+
+def _has_marked_numbers(part: RawTable) -> bool:
+    sample = part.frame.head(2000).collect()
+    return any(
+        cells.dtype.is_float() or (cells.dtype == pl.String and cells.str.contains(r"^\s*[+-]?\d*[.,]\d").any())
+        for cells in sample.iter_columns()
+    )

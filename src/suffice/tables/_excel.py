@@ -75,8 +75,8 @@ def _chosen_sheet(file: File, book: fastexcel.ExcelReader, wanted: str | None) -
         raise InputError(f"{file.name} is empty. Give a table with a header and at least one row.")
     others = [repr(sheet.name) for sheet in visible if sheet.name != tables[0]]
     message = f"Read the sheet {tables[0]!r} of {file.name}, not {join_names(others)}. --sheet chooses another."
-    level = "warning" if len(tables) > 1 else "info"
-    return tables[0], (Finding("other-sheets", message, level),) if others else ()  # type: ignore[arg-type]
+    finding = Finding("other-sheets", message, "warning" if len(tables) > 1 else "info")
+    return tables[0], (finding,) if others else ()
 
 
 def _with_decimal_commas(frame: pl.DataFrame, book: fastexcel.ExcelReader, title: str, skipped: int) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """JSON and JSON Lines."""
 
+import codecs
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from suffice.tables._frames import sheet_of_columns
 from suffice.tables._table import RawTable, check_width
 
 
-def load_json(name: str, text: str, first_line: int = 1) -> Any:
+def load_json(name: str, content: bytes | str, first_line: int = 1) -> Any:
     """One JSON document. Repeated keys are refused, since one of the values would be lost."""
 
     def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -24,39 +25,41 @@ def load_json(name: str, text: str, first_line: int = 1) -> Any:
         return values
 
     try:
-        return json.loads(text, object_pairs_hook=distinct)
+        return json.loads(content, object_pairs_hook=distinct)
     except InputError:
         raise
     except json.JSONDecodeError as error:
         where = f"line {error.lineno + first_line - 1}, character {error.colno}"
-        near = quoted(text[error.pos : error.pos + 20]) if error.pos < len(text) else "the end"
+        near = quoted(error.doc[error.pos : error.pos + 20]) if error.pos < len(error.doc) else "the end"
         raise InputError(
             f"{name}, {where} is not valid JSON: {error.msg} at {near}. Correct it or export it again."
         ) from error
+    except UnicodeError as error:
+        raise InputError(f"{name} is not UTF-8 or UTF-16 text. Fetch or save it again.") from error
     except RecursionError:
         raise _too_deep(name) from None
     except ValueError as error:
         raise InputError(f"{name} holds a number that is too long to read.") from error
 
 
-def json_text(file: File) -> str:
+def json_bytes(file: File) -> bytes:
     if file.path.stat().st_size > _limits.JSON_BYTES:
         raise InputError(f"{file.name} is past the 1 GiB limit on JSON. Convert it to Parquet or CSV, which stream.")
-    return file.path.read_text(encoding="utf-8-sig")
+    return file.path.read_bytes()
 
 
 def json_documents(file: File) -> list[Any]:
-    """The one document of a JSON file, or each line's of JSON Lines."""
-    text = json_text(file)
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    """The one document of a JSON file in UTF-8, or each line's of JSON Lines."""
+    content = json_bytes(file).removeprefix(codecs.BOM_UTF8)
+    lines = [(number, line) for number, line in enumerate(content.splitlines(), 1) if line.strip()]
     if not lines:
         raise InputError(f"{file.name} is empty. Give a table with at least one row.")
     if len(lines) > 1 and _is_a_document(lines[0][1]):
         return [load_json(file.name, line, number) for number, line in lines]
-    return [load_json(file.name, text)]
+    return [load_json(file.name, content)]
 
 
-def _is_a_document(line: str) -> bool:
+def _is_a_document(line: bytes) -> bool:
     try:
         json.loads(line)
     except (ValueError, RecursionError):

@@ -16,16 +16,14 @@ from suffice._base._format import join_names
 from suffice._base._source import Reading, Source
 from suffice.tables import _bytes, _limits
 from suffice.tables._bytes import File
-from suffice.tables._combine import joined, with_ids
+from suffice.tables._combine import joined, stacked, with_ids
 from suffice.tables._delimited import read_delimited
 from suffice.tables._frames import read_frame
 from suffice.tables._json import read_json, sheet_of_records
 from suffice.tables._layout import without_stray_rows
 from suffice.tables._names import is_glob
-from suffice.tables._stack import stacked
 from suffice.tables._table import RawTable, Table, sheet_of, table_of
 
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _OPENS_LIKE_JSON = re.compile(rb'\{\s*["}]|\[\s*[\[\]{]')
 
 
@@ -122,7 +120,7 @@ def _read_path(path: str, reading: Reading, every_row: bool) -> RawTable:
     files = [_as_file(file) for file in files_of(path)]
     if len(files) > 1 or Path(path).is_dir():
         name = Path(path).name or path
-        if all(file.start(4) == b"PAR1" for file in files):
+        if all(file.format == "parquet" for file in files):
             return _read_parquet(name, files, partitioned=all("=" in file.path.parent.name for file in files))
         return replace(stacked([_read_file(file, reading, every_row) for file in files]), name=name)
     return _read_file(files[0], reading, every_row)
@@ -130,21 +128,21 @@ def _read_path(path: str, reading: Reading, every_row: bool) -> RawTable:
 
 def _as_file(path: Path) -> File:
     if path.is_file():
-        return File(path.name, path, path.suffix.lower())
+        return File.at(path)
     with path.open("rb") as pipe:
         return _bytes.spooled(str(path), pipe)
 
 
 def _read_file(file: File, reading: Reading, every_row: bool) -> RawTable:
     file = _bytes.unpacked(file)
-    start = file.start(8)
-    if not start:
+    format = file.format
+    if not file.start(1):
         raise InputError(f"{file.name} is empty. Give a table with a header and at least one row.")
-    if (start.startswith(b"PAR1") and b"\0" in file.start()) or file.ending == ".parquet":
+    if format == "parquet" or file.ending == ".parquet":
         return _read_parquet(file.name, [file])
-    if start.startswith(b"ARROW1"):
+    if format == "arrow":
         return sheet_of(file.name, pl.scan_ipc(file.path))
-    if start.startswith((_OLD_EXCEL, b"PK\x03\x04")):
+    if format in ("xls", "zip"):
         from suffice.tables._excel import read_workbook
 
         return without_stray_rows(read_workbook(file, reading), keep_empty=every_row)

@@ -83,8 +83,8 @@ def passthrough_columns(table: Table) -> dict[str, pl.Expr]:
     columns = {name: pl.col(alias(position)) for position, name in enumerate(table.output_names())}
     written = [
         name
-        for name, own, (sheet, _) in zip(columns, table.names, table.column_origins, strict=True)
-        if sheet.written and own not in table.ids
+        for name, original, (sheet, _) in zip(columns, table.names, table.column_origins, strict=True)
+        if sheet.written and original not in table.ids
     ]
     checks = []
     for cells in map(columns.__getitem__, written):

@@ -12,6 +12,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._source import Reading, Source
+from suffice.tables._bytes import File
 from suffice.tables._combine import with_ids
 from suffice.tables._engines import duck, spark
 from suffice.tables._engines.query import Query, engine_of
@@ -118,9 +119,7 @@ def _query(data: Any, engine: str, master: str | None, reading: Reading) -> tupl
 def _layout(path: Path, engine: str) -> tuple[list[str], list[pl.DataType]]:
     """A file's own names, which an engine might change, and for Parquet its types."""
     if path.is_file():
-        with path.open("rb") as file:
-            is_parquet = file.read(4) == b"PAR1"
-        if is_parquet:
+        if File.at(path).format == "parquet":
             schema = pl.read_parquet_schema(path)
             return list(schema), list(schema.values())
         if path.suffix.lower() == ".csv" and len(header := _header(path)) > 1:

@@ -1,18 +1,35 @@
 """HELM: a folder for each run, whose statistics mix splits, perturbations and bookkeeping."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from suffice.tables._logs._run import NONE, Key, Run, Total, digest, document, expecting, name, number
+from suffice.tables._logs._format import LogFile, LogFormat, expecting
+from suffice.tables._logs._run import NONE, Key, Run, Total, digest, name, number
 
+_SPEC = "run_spec.json"
+_MARKS = {_SPEC: '"adapter_spec"', "stats.json": '"sum_squared"', "per_instance_stats.json": '"train_trial'}
 _BOOKKEEPING = re.compile(
     r"(num_|finish_reason_|training_|inference_).*|batch_size|prompt_truncated|logprob|max_prob|.*_request_time"
 )
 _MODEL_ARGUMENT = re.compile(r"(model|model_deployment)=(.*)")
 
 
-def read_helm(folder: Path) -> Run:
+def _detect(file: LogFile) -> bool:
+    if (mark := _MARKS.get(file.plain.name)) is None:
+        return False
+    return mark in file.start or (file.plain.name != _SPEC and LogFile.named(file.path.with_name(_SPEC)) is not None)
+
+
+def _read(files: Sequence[LogFile]) -> list[Run]:
+    return [_read_folder(folder) for folder in dict.fromkeys(file.path.parent for file in files)]
+
+
+HELM = LogFormat(_detect, _read, marker=_SPEC)
+
+
+def _read_folder(folder: Path) -> Run:
     with expecting(folder, "a HELM run"):
         run = _named(folder)
         _add_totals(run, _entries(folder / "stats.json"))
@@ -35,19 +52,19 @@ def read_helm(folder: Path) -> Run:
 
 
 def _entries(path: Path) -> Any:
-    return document(path) if path.is_file() else ()
+    return file.document() if (file := LogFile.named(path)) else ()
 
 
 def _named(folder: Path) -> Run:
-    spec = _entries(folder / "run_spec.json") or {}
-    own_name = name(folder.resolve().name)
-    scenario, _, listed = name(spec.get("name", own_name)).partition(":")
+    spec = _entries(folder / _SPEC) or {}
+    folder_name = name(folder.resolve().name)
+    scenario, _, listed = name(spec.get("name", folder_name)).partition(":")
     arguments = [argument for argument in listed.split(",") if argument]
     models = {match[1]: match[2] for match in map(_MODEL_ARGUMENT.fullmatch, arguments) if match}
     others = ",".join(argument for argument in arguments if not _MODEL_ARGUMENT.fullmatch(argument))
     adapter = spec.get("adapter_spec") or {}
     model = adapter.get("model") or models.get("model")
-    run = Run(str(folder), name(model or own_name), f"{scenario}:{others}" if others else scenario)
+    run = Run(str(folder), name(model or folder_name), f"{scenario}:{others}" if others else scenario)
     varied = ("model_deployment", "temperature", "max_train_instances")
     run.settings = {key: name(adapter[key]) for key in varied if adapter.get(key) is not None}
     if not model:
@@ -64,4 +81,4 @@ def _add_totals(run: Run, stats: Any) -> None:
     means = {_key(stat): number(stat.get("mean")) for stat in plain}
     for key, mean in means.items():
         if mean is not None and not _BOOKKEEPING.fullmatch(key.metric):
-            run.totals[key] = Total(mean, means.get(key._replace(metric="num_instances")))
+            run.totals[key] = Total(mean, means.get(Key("num_instances", key.filter, key.split)))

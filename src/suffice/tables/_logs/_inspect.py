@@ -1,26 +1,51 @@
 """Inspect: one log for each run of a task. A metric here is a scorer, or `scorer.key` if it gives several values."""
 
-from collections.abc import Iterable, Mapping
+import io
+import re
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from suffice._base._errors import InputError
-from suffice.tables._logs._archive import Archive
-from suffice.tables._logs._run import Key, Run, Total, digest, document, expecting, name, number, settings
+from suffice.tables import _limits
+from suffice.tables._bytes import undamaged, zstd
+from suffice.tables._json import load_json
+from suffice.tables._logs._format import LogFile, LogFormat, expecting
+from suffice.tables._logs._run import Key, Run, Total, digest, name, number, settings
 
+_HEADER = re.compile(r'\{\s*(?:"\w+"\s*:\s*(?:"\w*"|\w+)\s*,\s*)*"eval"\s*:\s*\{')
+_ZSTD = 93
+_LOCAL_HEADER = struct.Struct("<26xHH")
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "no": 0.0}
 _SPREADS = ("stderr", "bootstrap_stderr", "bootstrap_std", "std", "var")
 
 
-def read_inspect(path: Path) -> Run:
+def _detect(file: LogFile) -> bool:
+    if file.ending == ".json":
+        return bool(_HEADER.match(file.start)) and '"task"' in file.start
+    return file.path.suffix.lower() == ".eval"
+
+
+def _read(files: Sequence[LogFile]) -> list[Run]:
+    return [_read_log(file) for file in files]
+
+
+INSPECT = LogFormat(_detect, _read)
+
+
+def _read_log(file: LogFile) -> Run:
+    path = file.path
     with expecting(path, "an Inspect log"):
-        if path.suffix.lower() != ".eval":
-            log = document(path)
+        if file.ending == ".json":
+            log = file.document()
             return _run(path, log, log.get("samples") or ())
         with path.open("rb") as stream:
-            archive = Archive(path, stream)
+            archive = _Archive(path, stream)
             header = next((member for member in ("header.json", "_journal/start.json") if member in archive.names), "")
             if not header:
                 raise InputError(f"{path} has neither a header nor a journal, so it is no Inspect log. Check the file.")
@@ -105,3 +130,39 @@ def _add_totals(run: Run, entry: Mapping[str, Any], done: float | None) -> None:
         else:  # It may be a figure for some of the items, so its size is unknown.
             run.totals.setdefault(Key(f"{scorer}.{label}"), Total(score))
             run.aliases.setdefault(label, f"{scorer}.{label}")
+
+
+class _Archive:
+    """The JSON members of an `.eval` file, which is a zip file with deflate or zstd."""
+
+    def __init__(self, path: Path, stream: IO[bytes]) -> None:
+        self._name, self._stream = str(path), stream
+        self._packed = path.stat().st_size
+        self._room = max(_limits.EXPANSION_FREE_BYTES, _limits.EXPANSION * self._packed)
+        with undamaged(self._name):
+            self._zip = zipfile.ZipFile(stream)
+        # A member that was written again, as after a retry, counts once, in its last form.
+        self.names = list(dict.fromkeys(self._zip.namelist()))
+
+    def load(self, member: str) -> Any:
+        info = self._zip.getinfo(member)
+        self._room -= info.file_size
+        if self._room < 0 or info.file_size > _limits.JSON_BYTES:
+            raise InputError(
+                f"{self._name} expands past the limit of {_limits.EXPANSION}-fold, or 1 GiB a sample. If you trust "
+                "it, export its scores as a table."
+            )
+        with undamaged(self._name):
+            if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, _ZSTD):
+                raise zipfile.BadZipFile("neither deflate nor zstd")
+            with self._zstd(info) if info.compress_type == _ZSTD else self._zip.open(info) as stream:
+                content = stream.read(info.file_size)
+            if zlib.crc32(content) != info.CRC:
+                raise zipfile.BadZipFile("wrong checksum")
+        return load_json(f"{self._name} ({member!r})", content)
+
+    def _zstd(self, info: zipfile.ZipInfo) -> zstd.ZstdFile:
+        # Even where zipfile knows zstd it stops after one frame, and a member may have several.
+        self._stream.seek(info.header_offset)
+        self._stream.seek(sum(_LOCAL_HEADER.unpack(self._stream.read(_LOCAL_HEADER.size))), io.SEEK_CUR)
+        return zstd.ZstdFile(io.BytesIO(self._stream.read(min(info.compress_size, self._packed))))

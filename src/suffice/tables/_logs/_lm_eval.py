@@ -3,62 +3,82 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from suffice._base._errors import InputError
-from suffice.tables import _limits
-from suffice.tables._json import load_json
-from suffice.tables._logs._find import kind_of
-from suffice.tables._logs._run import NONE, Key, Run, Total, digest, document, expecting, name, number, settings
+from suffice.tables._logs._format import LogFile, LogFormat, expecting
+from suffice.tables._logs._run import NONE, Key, Run, Total, digest, name, number, settings
 
+_DATED = re.compile(r"(results|samples_.+)_\d{4}-\d\d-\d\dT[-\d.]+")
+_RESULTS = re.compile(r'\{\s*(?:"results"|"configs?")\s*:\s*\{')
+_RESULTS_MARK = re.compile(r'"[^",]+,[^",]+"\s*:\s*[-\dN]|_stderr"|"model_args"|"versions"\s*:')
+_SAMPLES = re.compile(r'(?:\[\s*)?\{.*?"doc_id"\s*:', re.DOTALL)
 _SAMPLES_NAME = re.compile(r"(?:samples_)?(?P<task>.+?)(?:_(?P<stamp>\d{4}-\d\d-\d\dT[-\d.]+))?")
 _MODEL_ARGUMENTS = ("peft", "delta", "pretrained", "model", "model_name", "path", "engine")
 _NOT_METRICS = {"alias", "name", "samples", "sample_len", "sample_count", " "}
 _NOT_SCORES = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
 
 
-def read_lm_eval(results: Sequence[Path], samples: Sequence[Path]) -> list[Run]:
+def _kind(file: LogFile) -> Literal["results", "samples"] | None:
+    if file.ending not in (".json", ".jsonl"):
+        return None
+    start, is_dated = file.start, _DATED.fullmatch(file.plain.stem) is not None
+    if file.ending == ".json" and _RESULTS.match(start) and _RESULTS_MARK.search(start):
+        return "results" if '"results"' in start or is_dated else None
+    if _SAMPLES.match(start) and (is_dated or '"filtered_resps"' in start):
+        return "samples"
+    if is_dated and not start.startswith(("[", "{")):  # Emptied or overwritten: its reader says so.
+        return "results" if file.plain.stem.startswith("results") else "samples"
+    return None
+
+
+def _read(files: Sequence[LogFile]) -> list[Run]:
     """A results file brings the samples beside it, unless some are named; samples bring their task's results."""
-    members: dict[Path | None, list[Path]] = {path: [] for path in results}
-    for path in samples:
-        members.setdefault(_results_beside(path), []).append(path)
-    runs = []
-    for path in members.pop(None, []):
-        task, stamp = _task_and_stamp(path)
-        model = path.resolve().parent.name.replace("__", "/")
-        runs.append(Run(str(path), name(model), name(task), stamp, notes={"log-model-unnamed"}))
-        _read_samples(runs[-1], path)
-    for header, paths in members.items():
-        assert header is not None
-        with expecting(header, "results of lm-evaluation-harness"):
+    members: dict[LogFile, list[LogFile]] = {file: [] for file in files if _kind(file) == "results"}
+    given, runs = set(members), []
+    for file in files:
+        if file in given:
+            continue
+        if header := _results_beside(file):
+            members.setdefault(header, []).append(file)
+        else:
+            task, stamp = _task_and_stamp(file)
+            model = file.path.resolve().parent.name.replace("__", "/")
+            runs.append(Run(str(file.path), name(model), name(task), stamp, notes={"log-model-unnamed"}))
+            _read_samples(runs[-1], file)
+    for header, samples in members.items():
+        with expecting(header.path, "results of lm-evaluation-harness"):
             by_task = _read_results(header)
         sampled = []
-        for path in paths or _samples_beside(header):
-            task = name(_task_and_stamp(path)[0])
+        for file in samples or _samples_beside(header):
+            task = name(_task_and_stamp(file)[0])
             task = max((known for known in by_task if f"_{task}".endswith(f"_{known}")), key=len, default=task)
             first = next(iter(by_task.values()))
-            run = by_task.setdefault(task, Run(str(path), first.model, task, first.when, first.settings))
-            _read_samples(run, path)
+            run = by_task.setdefault(task, Run(str(file.path), first.model, task, first.when, first.settings))
+            _read_samples(run, file)
             sampled.append(task)
-        runs += [run for task, run in by_task.items() if header in results or task in sampled]
+        runs += [run for task, run in by_task.items() if header in given or task in sampled]
     return runs
 
 
-def _task_and_stamp(path: Path) -> tuple[str, str]:
-    match = _SAMPLES_NAME.fullmatch(path.stem)
-    return (match["task"], match["stamp"] or "") if match else (path.stem, "")
+LM_EVAL = LogFormat(lambda file: _kind(file) is not None, _read)
 
 
-def _results_beside(samples: Path) -> Path | None:
+def _task_and_stamp(file: LogFile) -> tuple[str, str]:
+    match = _SAMPLES_NAME.fullmatch(file.plain.stem)
+    return (match["task"], match["stamp"] or "") if match else (file.plain.stem, "")
+
+
+def _results_beside(samples: LogFile) -> LogFile | None:
     stamp = _task_and_stamp(samples)[1]
-    path = samples.with_name(f"results_{stamp}.json" if stamp else "results.json")
-    return path if kind_of(path) == "results" else None
+    file = LogFile.named(samples.path.with_name(f"results_{stamp}.json" if stamp else "results.json"))
+    return file if file and _kind(file) == "results" else None
 
 
-def _samples_beside(results: Path) -> list[Path]:
-    nearby = sorted(results.parent.glob("*.jsonl"))
-    return [path for path in nearby if _results_beside(path) == results and kind_of(path) == "samples"]
+def _samples_beside(results: LogFile) -> list[LogFile]:
+    names = sorted({LogFile(path).plain for path in results.path.parent.glob("*.jsonl*")})
+    nearby = [file for plain in names if plain.suffix == ".jsonl" and (file := LogFile.named(plain))]
+    return [file for file in nearby if _results_beside(file) == results and _kind(file) == "samples"]
 
 
 def _arguments(given: Any) -> dict[str, Any]:
@@ -67,12 +87,13 @@ def _arguments(given: Any) -> dict[str, Any]:
     return dict(given or {})
 
 
-def _read_results(path: Path) -> dict[str, Run]:
-    log = document(path)
+def _read_results(file: LogFile) -> dict[str, Run]:
+    path, log = file.path, file.document()
     config = log.get("config") or {}
     arguments = _arguments(config.get("model_args"))
     named = log.get("model_name") or next(filter(None, map(arguments.get, _MODEL_ARGUMENTS)), None)
-    model = name(named or config.get("model_name") or (path.resolve().parent.name if _is_plain(path) else path.stem))
+    by_path = path.resolve().parent.name if re.fullmatch(r"results[-_\d.T]*", file.plain.stem) else file.plain.stem
+    model = name(named or config.get("model_name") or by_path)
     common = arguments | _arguments(config.get("gen_kwargs"))
     common |= {key: log.get(key) for key in ("chat_template_sha", "system_instruction_sha")}
     groups = {*(log.get("groups") or ()), *(key for key, parts in (log.get("group_subtasks") or {}).items() if parts)}
@@ -80,29 +101,27 @@ def _read_results(path: Path) -> dict[str, Run]:
     for task, figures in log["results"].items():
         if task in groups:
             continue
-        own = {part: (log.get(part) or {}).get(task) for part in ("n-shot", "n-samples", "higher_is_better", "samples")}
-        run = Run(str(path), model.rstrip("/") or model, name(task), _task_and_stamp(path)[1] or str(log.get("date")))
+        of_task = {
+            part: (log.get(part) or {}).get(task) for part in ("n-shot", "n-samples", "higher_is_better", "samples")
+        }
+        run = Run(str(path), model.rstrip("/") or model, name(task), _task_and_stamp(file)[1] or str(log.get("date")))
         run.settings = settings(
-            common | {"shots": config.get("num_fewshot") if own["n-shot"] is None else own["n-shot"]}
+            common | {"shots": config.get("num_fewshot") if of_task["n-shot"] is None else of_task["n-shot"]}
         )
-        size = (own["n-samples"] or {}).get("effective") or figures.get("sample_len") or figures.get("samples")
+        size = (of_task["n-samples"] or {}).get("effective") or figures.get("sample_len") or figures.get("samples")
         run.planned = number(size)
         run.totals = dict(_totals(figures, run.planned))
-        directions = (own["higher_is_better"] or {}).items()
+        directions = (of_task["higher_is_better"] or {}).items()
         run.lower_is_better = {metric: not higher for metric, higher in directions if isinstance(higher, bool)}
         if groups & set(log["results"]):
             run.notes.add("log-groups-left-out")
         if not named and not config.get("model_name"):
             run.notes.add("log-model-unnamed")
-        _add_samples(run, own["samples"] or ())
+        _add_samples(run, of_task["samples"] or ())
         runs[run.task] = run
     if not runs:
         raise InputError(f"{path} holds results for no task. Give the results of a run that finished.")
     return runs
-
-
-def _is_plain(path: Path) -> bool:
-    return re.fullmatch(r"results[-_\d.T]*", path.stem) is not None
 
 
 def _totals(figures: Mapping[str, Any], size: float | None) -> Iterator[tuple[Key, Total]]:
@@ -113,19 +132,9 @@ def _totals(figures: Mapping[str, Any], size: float | None) -> Iterator[tuple[Ke
             yield Key(name(metric), name(filter or NONE)), Total(score, size, stderr)
 
 
-def _read_samples(run: Run, path: Path) -> None:
-    with expecting(path, "samples of lm-evaluation-harness"):
-        _add_samples(run, _records(path))
-
-
-def _records(path: Path) -> Iterator[Any]:
-    with path.open(encoding="utf-8-sig", newline="\n") as stream:
-        for position, line in enumerate(iter(lambda: stream.readline(_limits.JSON_BYTES), ""), 1):
-            if position == 1 and line.lstrip().startswith("["):  # Early versions wrote one list.
-                yield from document(path)
-                return
-            if line.strip():
-                yield load_json(str(path), line, position)
+def _read_samples(run: Run, file: LogFile) -> None:
+    with expecting(file.path, "samples of lm-evaluation-harness"):
+        _add_samples(run, file.records())
 
 
 def _add_samples(run: Run, records: Iterable[Any]) -> None:

@@ -5,16 +5,12 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from suffice._base._errors import InputError
 from suffice._base._format import printable
-from suffice.tables._bytes import File
-from suffice.tables._json import json_text, load_json
 
 NONE = "none"
 """The filter or split of a log that has no such thing."""
@@ -108,21 +104,3 @@ def settings(values: Mapping[str, Any]) -> dict[str, str]:
         for key, value in values.items()
         if value not in (None, "", [], {}) and not _PRIVATE.search(key) and not _IMMATERIAL.search(key)
     }
-
-
-def document(path: Path) -> Any:
-    return load_json(str(path), json_text(File(str(path), path, ".json")))
-
-
-@contextmanager
-def expecting(path: Path, what: str) -> Iterator[None]:
-    """Readers take a log's shape for granted; this is where any other shape becomes an InputError."""
-    try:
-        yield
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check that it is whole and readable.") from error
-    except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else "a field is damaged or of another type"
-        raise InputError(f"{path} looks like {what}, but {cause}. Fetch or write it again.") from error

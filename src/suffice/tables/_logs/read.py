@@ -1,24 +1,29 @@
 """From harness logs to one table of items' scores and one of recorded totals."""
 
+import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._format import pluralize
+from suffice._base._format import join_names, pluralize
 from suffice._base._source import Source
 from suffice.tables._logs._checks import check, warning
-from suffice.tables._logs._choose import choose, is_loss
-from suffice.tables._logs._find import Found, find_logs
-from suffice.tables._logs._helm import read_helm
-from suffice.tables._logs._identity import align_items, distinct_runs
-from suffice.tables._logs._inspect import read_inspect
-from suffice.tables._logs._lm_eval import read_lm_eval
+from suffice.tables._logs._choose import align_items, choose, distinct_runs, is_loss
+from suffice.tables._logs._format import LogFile, LogFormat
+from suffice.tables._logs._helm import HELM
+from suffice.tables._logs._inspect import INSPECT
+from suffice.tables._logs._lm_eval import LM_EVAL
 from suffice.tables._logs._run import Key, Run
+from suffice.tables._open import files_of
 
+FORMATS = (LM_EVAL, INSPECT, HELM)
+"""A file belongs to the first format that detects it."""
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 _SAMPLES = pl.Schema(
     [(name, pl.String()) for name in ("model", "task", "item", *Key._fields)]
     + [("epoch", pl.Int64()), ("score", pl.Float64())]
@@ -75,11 +80,52 @@ def read_logs(
     )
 
 
-def _scored_runs(found: Found, findings: list[Finding]) -> list[Run]:
-    paths = {kind: [path for path in found.logs if found.logs[path] == kind] for kind in set(found.logs.values())}
-    runs = read_lm_eval(paths.get("results", []), paths.get("samples", []))
-    runs += map(read_inspect, paths.get("inspect", []))
-    runs += map(read_helm, dict.fromkeys(path.parent for path in paths.get("helm", [])))
+@dataclass(frozen=True)
+class FoundLogs:
+    name: str
+    logs: dict[LogFile, LogFormat]
+    tables: list[Path]
+    """Files among the logs that may hold results too."""
+
+
+def find_logs(data: object) -> FoundLogs | None:
+    parts = data if isinstance(data, list | tuple) else [data]
+    paths = [os.fspath(part) for part in parts if isinstance(part, str | os.PathLike)]
+    files = [list(map(LogFile, _files(path))) for path in paths]
+    logs = {file: format for group in files for file in group if (format := _format_of(file))}
+    if not logs:
+        return None
+    if len(paths) < len(parts):
+        raise InputError("Harness logs cannot be read together with a dataframe. Give one or the other.")
+    run_folders = {file.path.parent for file, format in logs.items() if file.plain.name == format.marker}
+    for path, group in zip(paths, files, strict=True):
+        if not any(file in logs or file.path.parent in run_folders for file in group):
+            files_of(path)  # Raises the better error if the path leads nowhere.
+            raise InputError(f"{path} is not a harness log, but other inputs are. Give only logs or only tables.")
+    tables = [
+        file.path for group in files for file in group if file not in logs and file.path.suffix.lower() in _TABLES
+    ]
+    # A log that was unpacked beside its archive counts once.
+    once = {file.plain.resolve(): file for file in sorted(logs, key=lambda file: file.path == file.plain)}
+    name = join_names([Path(path).name or path for path in paths], 3)
+    return FoundLogs(name, {file: logs[file] for file in sorted(once.values(), key=lambda file: file.path)}, tables)
+
+
+def _files(path: str) -> list[Path]:
+    try:
+        return files_of(path) if path not in ("", "-") else []
+    except (OSError, ValueError):
+        return []  # The reader of tables words this error.
+
+
+def _format_of(file: LogFile) -> LogFormat | None:
+    # A pipe can be read only once, so it is not looked into.
+    return next((format for format in FORMATS if format.detect(file)), None) if file.path.is_file() else None
+
+
+def _scored_runs(found: FoundLogs, findings: list[Finding]) -> list[Run]:
+    files = {format: [file for file in found.logs if found.logs[file] is format] for format in FORMATS}
+    runs = [run for format in FORMATS for run in format.read(files[format])]
     if not any(run.keys for run in runs):
         raise InputError(
             f"{found.name} holds no scores that are numbers, for items or in total. Score the run (for Inspect, "

@@ -1,19 +1,11 @@
 """A training corpus as a stream of pieces of text."""
 
-import bz2
-import codecs
-import gzip
-import io
 import json
-import lzma
 import os
 import re
-import sys
-import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import Any, TextIO
 
 import polars as pl
 
@@ -21,36 +13,14 @@ from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
 from suffice._base._progress import progress
-from suffice.tables._bytes import check_expansion
+from suffice.tables._bytes import Content, File, format_of, opened, unpacked
 from suffice.tables._open import files_of, reading_errors
 from suffice.validity._overlap.records import Scanner, strings_in
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 Pieces = Iterator[tuple[str, bool]]
 """Some text, and whether its document ends there."""
 BLOCK = 1 << 20
-_PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\x28\xb5\x2f\xfd": zstd, b"\xfd7zXZ": lzma, b"BZh91AY": bz2}
 _OPENS_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
-
-
-class _Unpacking(io.RawIOBase):
-    """An unpacked stream that ends in a refusal once it has grown past the limit."""
-
-    def __init__(self, name: str, packed: IO[bytes], unpacked: io.BufferedIOBase) -> None:
-        self._name, self._packed, self._unpacked = name, packed, unpacked
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        count = self._unpacked.readinto(buffer)
-        if self._packed.seekable():
-            check_expansion(self._name, self._packed.tell(), self._unpacked.tell())
-        return count
 
 
 class Corpus:
@@ -95,7 +65,7 @@ class Corpus:
             except InputError as error:
                 raise InputError(f"--corpus: {error} In Python, give short documents as iter([...]).") from None
             if Path(path).is_dir():
-                others = {own for own in Path(path).rglob("[!._]*") if own.is_file()} - set(files)
+                others = {file for file in Path(path).rglob("[!._]*") if file.is_file()} - set(files)
                 self.passed_over += len(others) * (files[0].suffix.lower() in (".parquet", ".pq"))
             yield from files
 
@@ -108,41 +78,29 @@ class Corpus:
             else:
                 raise InputError(f"Document {number:,} of the corpus is of type {type(text).__name__}. Give strings.")
         for path in progress(self.files, "Reading the corpus"):
-            try:
-                with reading_errors(path.name):
-                    yield from self._file(path)
-            except (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
-                raise InputError(f"Cannot unpack {path.name}: {error}. Check that the file is whole.") from None
+            with reading_errors(path.name), opened(File.at(path)) as content:
+                if format_of(content.start) == "parquet":
+                    yield from self._parquet(unpacked(File.at(path)))
+                else:
+                    yield from self._text(path, content)
 
-    def _file(self, path: Path) -> Pieces:
-        with ExitStack() as stack:
-            stream: Any = stack.enter_context(path.open("rb"))
-            start = stream.peek(8)
-            if start.startswith(b"PAR1") and b"\0" in start:
-                yield from self._parquet(path)
-                return
-            for magic, module in _PACKED.items():
-                if start.startswith(magic):
-                    unpacking = _Unpacking(path.name, stream, stack.enter_context(module.open(stream)))
-                    stream = stack.enter_context(io.BufferedReader(unpacking, BLOCK))
-                    start = stream.peek(512)
-                    break
-            encoding = "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-            opening, endings = start[:512].decode(encoding, "ignore"), {own.lower() for own in path.suffixes[-2:]}
-            if "\0" in opening or (endings & {".csv", ".tsv"} and not self.by_line):
-                raise InputError(
-                    f"{path.name} is not text, JSON Lines or Parquet. Unpack or convert it, or leave it out with a "
-                    "glob. --lines reads each line of a CSV file as a document."
-                )
-            text = stack.enter_context(io.TextIOWrapper(stream, encoding, "replace"))
-            is_json = endings & {".json", ".jsonl", ".ndjson"} or (
-                ".txt" not in endings and _OPENS_LIKE_JSON.match(opening)
+    def _text(self, path: Path, content: Content) -> Pieces:
+        opening = content.start[:512].decode(content.encoding, "ignore")
+        endings = {content.ending, *(suffix.lower() for suffix in path.suffixes[-2:])}
+        if "\0" in opening or (endings & {".csv", ".tsv"} and not self.by_line):
+            raise InputError(
+                f"{path.name} is not text, JSON Lines or Parquet. Unpack or convert it, or leave it out with a "
+                "glob. --lines reads each line of a CSV file as a document."
             )
-            garbled = False
+        is_json = endings & {".json", ".jsonl", ".ndjson"} or (
+            ".txt" not in endings and _OPENS_LIKE_JSON.match(opening)
+        )
+        garbled = False
+        with content.text("replace") as text:
             for piece in self._records(path.name, text, opening) if is_json else self._plain(text):
                 garbled = garbled or "\ufffd" in piece[0]
                 yield piece
-            self.garbled += garbled
+        self.garbled += garbled
 
     def _plain(self, stream: TextIO) -> Pieces:
         is_open = False
@@ -181,10 +139,10 @@ class Corpus:
         if keys and not has_field:
             raise self._no_field(name, keys)
 
-    def _parquet(self, path: Path) -> Pieces:
-        frame = pl.scan_parquet(path, glob=False)
+    def _parquet(self, file: File) -> Pieces:
+        frame = pl.scan_parquet(file.path, glob=False)
         if self.field not in (names := frame.collect_schema().names()):
-            raise self._no_field(path.name, names)
+            raise self._no_field(file.name, names)
         for batch in frame.select(pl.nth(names.index(self.field))).collect_batches(chunk_size=1000):
             yield from ((" ".join(strings_in(cell)), True) for cell in batch.to_series().to_list())
 
