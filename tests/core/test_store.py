@@ -14,8 +14,7 @@ from suffice._core._store import StoreKind, create_store, extend_store, read_sto
 
 KIND = StoreKind(noun="diary", verb="test", tag=b"Test", format=2)
 PRELUDE = (
-    "import os, pathlib, sys; from suffice._core._store import *\n"
-    f"path, kind = pathlib.Path(sys.argv[1]), {KIND!r}\n"
+    f"import os, pathlib, sys; from suffice._core._store import *\npath, kind = pathlib.Path(sys.argv[1]), {KIND!r}\n"
 )
 # The kernel refuses writes past this size, as it does on a full disk.
 FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))\n"

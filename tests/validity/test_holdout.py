@@ -12,7 +12,8 @@ import pytest
 from scipy import stats
 
 import suffice
-from suffice.validity._holdout.ladder import climb
+from suffice._core._store import read_store
+from suffice.validity._holdout.ladder import LEDGER, climb
 
 LABELS = np.arange(200) % 2
 
@@ -47,7 +48,7 @@ def test_the_boosting_attack_has_its_published_effect_with_and_without_the_ladde
 
         return [
             (boosted(labels, rng, rule) != labels).mean()
-            for rule in (lambda own: (own != labels).mean() <= 0.5, climbs)
+            for rule in (lambda each: (each != labels).mean() <= 0.5, climbs)
         ]
 
     assert np.mean([attack(seed) for seed in range(10)], axis=0) == pytest.approx([0.428, 0.486], abs=0.006)
@@ -64,11 +65,11 @@ def test_the_attack_stays_near_chance_through_the_ledger(tmp_path):
 
 def test_both_ladders_by_hand(ledger, tmp_path):
     # Two errors fewer but on other items is within a standard error; two fewer on the same items is not.
-    results = [suffice.holdout("submit", ledger, own) for own in (wrong_on(60), wrong_on(58, 100), wrong_on(58))]
-    assert [(own.accepted, own.best_score) for own in results] == [(True, 0.7), (False, 0.7), (True, 0.71)]
+    results = [suffice.holdout("submit", ledger, each) for each in (wrong_on(60), wrong_on(58, 100), wrong_on(58))]
+    assert [(each.accepted, each.best_score) for each in results] == [(True, 0.7), (False, 0.7), (True, 0.71)]
     suffice.holdout("init", tmp_path / "fixed", {"id": range(200), "label": LABELS}, final_share=0, step=0.05)
     results = [suffice.holdout("submit", tmp_path / "fixed", wrong_on(count)) for count in (62, 50, 43)]
-    assert [(own.accepted, own.best_loss) for own in results] == [(True, 0.3), (False, 0.3), (True, 0.2)]
+    assert [(each.accepted, each.best_loss) for each in results] == [(True, 0.3), (False, 0.3), (True, 0.2)]
 
 
 def test_nothing_tells_one_rejected_score_from_another(ledger, tmp_path):
@@ -113,15 +114,16 @@ def test_concurrent_submitters_cannot_overspend(ledger):
 
     with ThreadPoolExecutor(8) as pool:
         numbers = list(pool.map(submit, range(20, 40)))
-    assert (sorted(own for own in numbers if own != "spent"), numbers.count("spent")) == (list(range(1, 13)), 8)
+    assert (sorted(each for each in numbers if each != "spent"), numbers.count("spent")) == (list(range(1, 13)), 8)
     assert suffice.holdout("status", ledger).intact
 
 
 def test_a_kill_in_mid_write_leaves_the_ledger_whole(ledger):
     head = suffice.holdout("submit", ledger, wrong_on(50)).head
     killed = (
-        "import os, sys, pathlib; from suffice.validity._holdout.ledger import opened\n"
-        "with opened(pathlib.Path(sys.argv[1]), to_write=True) as ledger:\n"
+        "import os, sys, pathlib; from suffice._core._store import extend_store\n"
+        "from suffice.validity._holdout.ladder import LEDGER\n"
+        "with extend_store(pathlib.Path(sys.argv[1]), LEDGER) as ledger:\n"
         "    ledger.append({}, bytes(20_000_000)); os._exit(9)"
     )
     assert subprocess.run([sys.executable, "-c", killed, ledger]).returncode == 9
@@ -212,8 +214,28 @@ def test_a_study_submits_to_a_ledger_beside_it(ledger, tmp_path):
 
 def test_a_ledger_of_the_first_format_opens_and_goes_on(tmp_path):
     path = shutil.copy(Path(__file__).parents[1] / "stored/holdout-1.ledger", tmp_path)
-    assert [(own.accepted, own.best_score) for own in suffice.holdout("status", path).history] == [
+    assert [(each.accepted, each.best_score) for each in suffice.holdout("status", path).history] == [
         (True, 0.5),
         (False, 0.5),
     ]
     assert suffice.holdout("submit", path, {"id": range(40), "guess": LABELS[:40]}).best_score == 1
+
+
+def test_a_closed_ledger_of_the_first_format_opens_and_is_written_the_same_today(tmp_path):
+    stored, path = shutil.copy(Path(__file__).parents[1] / "stored/holdout-1-closed.ledger", tmp_path), tmp_path / "new"
+    labels = np.arange(40.0)
+    guesses = labels + (labels % 7) ** 2 / 10
+    suffice.holdout("init", path, {"label": labels}, metric="mae", final_share=0.5)
+    for values, final in ((guesses, False), (guesses[::-1].copy(), False), (guesses, True)):
+        result = suffice.holdout("submit", path, {"guess": values}, final=final)
+    before, now = (read_store(Path(file), LEDGER).entries[-1].body["estimate"] for file in (stored, path))
+    assert now == pytest.approx(before)
+    final = suffice.holdout("status", stored).final
+    assert (final.low, final.high) == pytest.approx((result.final.low, result.final.high))
+
+
+def test_a_repeat_is_free_and_says_so(ledger):
+    first, again = (suffice.holdout("submit", ledger, wrong_on(50)) for _ in range(2))
+    assert ([finding.code for finding in again.findings], again.head) == (["repeated"], first.head)
+    assert again.verdict.startswith("That was accepted before")
+    assert "--expect" in again.to_dict()["next_steps"][0]

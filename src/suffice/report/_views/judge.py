@@ -1,6 +1,6 @@
 """The page of a corrected judge."""
 
-from suffice._base._format import number, percent, pluralize
+from suffice._base._format import format_interval, number, percent, pluralize
 from suffice.report._chart_kinds import Axis, IntervalPlot, Line, Lines
 from suffice.report._page import Block, Page, Paragraph, Section, Stat, Table, Tone
 from suffice.validity._judge.result import JudgeResult
@@ -13,7 +13,7 @@ def view(result: JudgeResult) -> Page:
         "" if result.gain_limit is None else f"; at most {number(result.labels * result.gain_limit)} with this judge"
     )
     figures = [
-        Stat("Corrected", number(result.estimate), _span(result.low, result.high)),
+        Stat("Corrected", number(result.estimate), format_interval(result.low, result.high)),
         Stat("Raw judge", number(result.judge_mean), f"bias {number(result.bias.value)}"),
         Stat("Worth in labels", f"{result.effective_labels:,.0f}", f"from {result.labels:,}{limit}"),
     ]
@@ -23,14 +23,9 @@ def view(result: JudgeResult) -> Page:
         *_models(result),
         *_plan(result),
     ]
-    codes = {finding.code for finding in result.findings}
-    tone: Tone = "bad" if "labels-not-random" in codes else "open"
+    tone: Tone = "bad" if result._has("labels-not-random") else "open"
     status = "Not estimable" if result.low is None else "In doubt" if tone == "bad" else "Corrected"
-    return Page("Judge", status, tone, figures, sections, _steps(result, codes))
-
-
-def _span(low: float | None, high: float | None) -> str:
-    return "no interval" if low is None else f"{number(low)} to {number(high)}"
+    return Page("Judge", status, tone, figures, sections)
 
 
 def _estimate(result: JudgeResult) -> list[Block]:
@@ -52,7 +47,7 @@ def _estimate(result: JudgeResult) -> list[Block]:
 
 def _biases(result: JudgeResult) -> list[Block]:
     biases = {"Position bias" if result.are_battles else "Bias": result.bias, "Length bias": result.length_bias}
-    rows = [[name, number(own.value), _span(own.low, own.high)] for name, own in biases.items() if own]
+    rows = [[name, number(bias.value), format_interval(bias.low, bias.high)] for name, bias in biases.items() if bias]
     text = (
         f"The scores are equal on {percent(result.agreement)} of labelled rows, with a correlation of "
         f"{number(result.correlation)}."
@@ -73,35 +68,38 @@ def _models(result: JudgeResult) -> list[Section]:
     chart = IntervalPlot(
         f"Corrected {what.lower()}s",
         "Each model is corrected by its own labels, and each interval is for that model alone.",
-        [own.model for own in shown],
-        [own.estimate for own in shown],
-        [own.low for own in shown],
-        [own.high for own in shown],
+        [model.model for model in shown],
+        [model.estimate for model in shown],
+        [model.low for model in shown],
+        [model.high for model in shown],
         Axis(what, zero=False),
     )
     rows = [
         [
-            own.model,
-            number(own.estimate),
-            _span(own.low, own.high),
-            number(own.judge_mean),
-            f"{own.labels:,}",
-            f"{own.effective_labels:,.0f}",
+            model.model,
+            number(model.estimate),
+            format_interval(model.low, model.high),
+            number(model.judge_mean),
+            f"{model.labels:,}",
+            f"{model.effective_labels:,.0f}",
         ]
-        for own in result.models
+        for model in result.models
     ]
-    settled = [own for own in result.pairs if (own.low or 0) > 0 or (own.high or 0) < 0]
+    settled = [pair for pair in result.pairs if (pair.low or 0) > 0 or (pair.high or 0) < 0]
     pairs = [
-        [own.a, own.b, number(own.difference), _span(own.low, own.high), number(own.judge_difference)]
-        for own in (settled or result.pairs)[:_MOST_SHOWN]
+        [pair.a, pair.b, number(pair.difference), format_interval(pair.low, pair.high), number(pair.judge_difference)]
+        for pair in (settled or result.pairs)[:_MOST_SHOWN]
     ]
-    caption = f"Settled: {len(settled):,} of {pluralize(len(result.pairs), 'pair')}. The intervals hold for all pairs at once."
-    grid = Table(
+    caption = (
+        f"Settled: {len(settled):,} of {pluralize(len(result.pairs), 'pair')}. "
+        "The intervals hold for all pairs at once."
+    )
+    table = Table(
         ["Model", "Against", "Difference", "Interval", "Raw judge"], pairs, caption, 5, len(settled or result.pairs)
     )
     return [
         Section("Models", [Table(["Model", what, "Interval", "Raw judge", "Labels", "Worth"], rows), chart]),
-        *([Section("Differences", [grid])] if pairs else []),
+        *([Section("Differences", [table])] if pairs else []),
     ]
 
 
@@ -121,26 +119,3 @@ def _plan(result: JudgeResult) -> list[Section]:
         y_marks={"Wanted": result.plan.width},
     )
     return [Section("More labels", [chart], detail=True)]
-
-
-def _steps(result: JudgeResult, codes: set[str]) -> list[str]:
-    if result.plan is None or "labels-not-random" in codes:
-        return ["Draw 100 or more rows at random, have people label them, and run this again."]
-    plan = result.plan
-    if not plan.more_labels:
-        steps = [f"The interval is already within a width of {number(plan.width)}."]
-    elif plan.more_rows:
-        steps = [
-            f"A width of {number(plan.width)} takes about {pluralize(plan.more_rows, 'more row')}, with all rows "
-            "labelled."
-        ]
-    else:
-        steps = [
-            f"For a width of {number(plan.width)}, label about {pluralize(plan.more_labels, 'more row')} at random "
-            f"({plan.more_labels_without_judge:,} without the judge)."
-        ]
-    if "position-bias" in codes:
-        steps.append("Ask the judge in both orders, and average its two verdicts.")
-    if result.length_bias is None:
-        steps.append("Give --length to check whether the judge favours long answers.")
-    return steps

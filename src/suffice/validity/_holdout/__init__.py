@@ -49,8 +49,37 @@ def holdout(
 
     A submission's score is released only if it clearly beats the best so far (the Ladder), within a budget. A sealed
     part gives one last honest score. It does not stop anyone who can read the labels or the ledger.
-    """
-    given = locals() | common
-    from suffice.validity._holdout.run import run_holdout
 
-    return run_holdout(given)
+    Returns
+    -------
+    HoldoutResult
+        `accepted` says whether a submission's score was released, `best_score` is the best so far and `remaining`
+        what is left of the budget. `final` is the score on the sealed items, and `head` the ledger's last hash.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> suffice.holdout("init", "test.ledger", {"label": [0, 1] * 50}, budget=10, final_share=0).items
+    100
+    >>> result = suffice.holdout("submit", "test.ledger", {"guess": [0, 1, 1, 1] * 25})
+    >>> result.accepted, result.best_score, result.remaining
+    (True, 0.75, 9)
+    """
+    from suffice.validity._holdout.run import HoldoutOptions, run_holdout
+
+    options = HoldoutOptions(
+        command=command,
+        id=id,
+        truth=truth,
+        metric=metric,
+        budget=budget,
+        step=step,
+        final_share=final_share,
+        prediction=prediction,
+        submission=submission,
+        final=final,
+        expect=expect,
+        seed=common["seed"],
+        confidence=common["confidence"],
+    )
+    return run_holdout(ledger, table, options)

@@ -44,6 +44,10 @@ class Key:
         shown = [label for label, is_sealed in zip(self.labels, self.sealed, strict=True) if not is_sealed]
         return float(max(shown) - min(shown) or 1) if self.metric == "mae" else 1.0
 
+    def score(self, loss: float) -> float:
+        """The metric's value, from a mean loss on the Ladder's scale."""
+        return round(1 - loss if self.metric == "accuracy" else loss * self.span, 12)
+
     def split(self, is_final: bool) -> Booleans:
         return np.asarray(np.array(self.sealed) == is_final)
 
@@ -65,8 +69,7 @@ def make_key(table: Table, truth: Sequence[str] | None, metric: str, final_share
     if len(distinct) < 2 or (metric == "brier" and len(distinct) > 2) or (metric == "accuracy" and has_fractions):
         raise InputError(
             f"{table.name}, column {quoted(name)} has {pluralize(len(distinct), 'distinct label')}, which {metric} "
-            "cannot "
-            "score. Use accuracy for classes, brier for probabilities of two, and mae for measurements."
+            "cannot score. Use accuracy for classes, brier for probabilities of two, and mae for measurements."
         )
     labels = [float(label == distinct[-1]) for label in labels] if metric == "brier" else labels
     count = round(final_share * len(labels))
@@ -92,14 +95,14 @@ def losses_of(key: Key, table: Table, prediction: Sequence[str] | None, is_final
         )
     places = np.flatnonzero(key.split(is_final)).tolist()
     predicted = [given.get(key.ids[place]) for place in places]
-    if lacking := [key.ids[place] for place, own in zip(places, predicted, strict=True) if own is None]:
+    if lacking := [key.ids[place] for place, guess in zip(places, predicted, strict=True) if guess is None]:
         raise InputError(
             f"{table.name} has no prediction for {pluralize(len(lacking), 'item')}, such as {quoted(lacking[0])}."
         )
     truth = [key.labels[place] for place in places]
     if key.metric == "accuracy":
         _check_are_labels(table, name, predicted, key)
-        losses = np.array([own != label for own, label in zip(predicted, truth, strict=True)], dtype=float)
+        losses = np.array([guess != label for guess, label in zip(predicted, truth, strict=True)], dtype=float)
     else:
         values = np.array(predicted, dtype=float)
         if key.metric == "brier" and not ((values >= 0) & (values <= 1)).all():
@@ -112,9 +115,9 @@ def losses_of(key: Key, table: Table, prediction: Sequence[str] | None, is_final
 def _check_are_labels(table: Table, name: str, predicted: Sequence[Any], key: Key) -> None:
     """Only the kind of label is checked. Whether some value occurs among the labels is part of the secret."""
     are_numbers = all(isinstance(label, float) for label in key.labels)
-    odd = [own for own in predicted if are_numbers and (isinstance(own, str) or own % 1)]
+    odd = [guess for guess in predicted if are_numbers and (isinstance(guess, str) or guess % 1)]
     if odd or (
-        all(isinstance(label, str) for label in key.labels) and not any(isinstance(own, str) for own in predicted)
+        all(isinstance(label, str) for label in key.labels) and not any(isinstance(guess, str) for guess in predicted)
     ):
         kind = "whole numbers" if are_numbers else "words"
         raise InputError(

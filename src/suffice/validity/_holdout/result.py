@@ -1,8 +1,10 @@
 """What `holdout` returns. It holds nothing about a rejected submission's score."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
+from suffice._base._format import format_interval, format_score, pluralize
 from suffice._core._result import Result
 
 
@@ -48,3 +50,39 @@ class HoldoutResult(Result):
     best_loss: float | None = None
     final: Final | None = None
     history: tuple[Submission, ...] = ()
+
+    def _format_score(self, score: float | None) -> str:
+        return format_score(score, is_share=self.metric == "accuracy")
+
+    def _verdict(self) -> str:
+        best = f"{self.metric} {self._format_score(self.best_score)}"
+        left = pluralize(self.remaining or 0, "submission")
+        if self.accepted is False:
+            return f"No clear gain: the best stays at {best}, with {left} left."
+        if self.accepted:
+            is_repeat = any(finding.code == "repeated" for finding in self.findings)
+            outcome = "That was accepted before; the best is" if is_repeat else "Accepted: the new best is"
+            return f"{outcome} {best}, with {left} left."
+        if final := self.final:
+            return (
+                f"On the sealed items, {final.name} has {self.metric} {self._format_score(final.score)} "
+                f"({format_interval(final.low, final.high, self._format_score)}); the holdout is closed."
+            )
+        if not self.history:
+            return f"The holdout is ready: {self.items:,} open and {self.sealed_items:,} sealed items, and {left} left."
+        submissions = pluralize(len(self.history), "submission")
+        return f"{self.leader} leads with {best}, after {submissions}; the ledger is intact."
+
+    def _next_steps(self) -> Iterator[str]:
+        if not self.intact:
+            yield "Trust none of its scores. Restore it from a copy."
+        elif self.final:
+            yield "Report the score on the sealed items. Any further comparison needs new ones."
+        else:
+            if not self.history:
+                yield "Keep the ledger and the labels where submitters cannot read them."
+            yield (
+                "Keep the head elsewhere, and give it as --expect: that shows a ledger that was rolled back or rebuilt."
+            )
+            if self.sealed_items:
+                yield "When the work is done, score one model with `submit --final`."

@@ -46,9 +46,34 @@ def judge(
 
     The estimate is the mean score that people would give. It holds however biased the judge is, provided that the
     labelled rows were drawn at random.
+
+    Returns
+    -------
+    JudgeResult
+        `estimate`, `low` and `high` are the corrected mean and its interval, and `effective_labels` is how many human
+        labels alone would be as precise. `bias` is the judge's; `models` and `pairs` compare models.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> person = [[1, 1, 0, 0, 0][row % 5] if row % 3 == 0 else None for row in range(600)]
+    >>> result = suffice.judge({"llm": [1, 1, 1, 0, 0] * 120, "person": person}, judge="llm", human="person")
+    >>> round(result.judge_mean, 2), round(result.estimate, 2)
+    (0.6, 0.4)
     """
     from suffice.validity._judge.run import run_judge
     from suffice.validity._judge.scores import JudgeColumns, read_scores
 
-    roles = JudgeColumns(judge, human, model, item, models, battle, length, cluster, where, id)
-    return run_judge(read_scores(table, roles), width, common["confidence"])
+    roles = JudgeColumns(
+        judge=judge,
+        human=human,
+        model=model,
+        item=item,
+        models=models,
+        battle=battle,
+        length=length,
+        cluster=cluster,
+        where=where,
+        id=id,
+    )
+    return run_judge(read_scores(table, roles), width=width, confidence=common["confidence"])

@@ -6,14 +6,19 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
+from suffice._base._findings import Finding
+from suffice._base._format import number, pluralize
+from suffice._core._result import Interval
 from suffice.stats._arrays import Booleans, Floats, Integers
 from suffice.stats._prediction_powered import Contrast, Corrected
-from suffice.validity._judge.scores import Scores
+from suffice.validity._judge.scores import JudgeScores
 
+UNLIKELY = 0.01
+"""Below this p-value, the labelled rows are not taken for a random sample."""
 _FEWEST_EXPECTED = 5
 
 
-def bias(scores: Scores, among: Booleans | bool = True) -> Corrected:
+def bias(scores: JudgeScores, among: Booleans | bool = True) -> Corrected:
     """The corrected mean of the judge's error."""
     rows = np.flatnonzero(~np.isnan(scores.judge) & among)
     judge = scores.judge[rows]
@@ -24,7 +29,7 @@ def bias(scores: Scores, among: Booleans | bool = True) -> Corrected:
     return scores.corrected(rows, judge - scores.human[rows], judge, bounds, weight)
 
 
-def length_bias(scores: Scores) -> Contrast | None:
+def length_bias(scores: JudgeScores) -> Contrast | None:
     """A contrast between two groups of rows, so that a liking for the first side cancels."""
     if scores.lengths is None:
         return None
@@ -36,12 +41,32 @@ def length_bias(scores: Scores) -> Contrast | None:
     return Contrast(bias(scores, long), bias(scores, ~long & ~np.isnan(lengths)))
 
 
+def excludes_zero(low: float | None, high: float | None) -> bool:
+    return low is not None and high is not None and (low > 0 or high < 0)
+
+
+def bias_findings(scores: JudgeScores, overall: Interval, by_length: Interval | None) -> Iterator[Finding]:
+    kinds = [
+        ("position-bias", overall, "favours the first side", "favours the second side")
+        if scores.are_verdicts
+        else ("judge-bias", overall, "gives high scores", "gives low scores"),
+        ("length-bias", by_length, "favours long answers", "favours short answers"),
+    ]
+    for code, size, above, below in kinds:
+        if size is not None and size.value is not None and excludes_zero(size.low, size.high):
+            message = (
+                f"Compared with people, the judge {above if size.value > 0 else below}, by {number(abs(size.value))}. "
+                "The corrected estimates allow for that; its raw scores do not."
+            )
+            yield Finding(code, message, "warning", {"bias": size.value})
+
+
 def picks_first(verdicts: Floats) -> float:
     first, second = int((verdicts > 0.5).sum()), int((verdicts < 0.5).sum())
     return first / (first + second) if first + second else math.nan
 
 
-def sampling_test(scores: Scores) -> tuple[float, str]:
+def sampling_test(scores: JudgeScores) -> tuple[float, str]:
     """The least p-value, allowing for how many were tried, and the trait in which labelled rows differ most."""
     labelled = ~np.isnan(scores.human)
     tried = [(_p_value(labelled, values, scores.clusters), trait) for trait, values in _traits(scores)]
@@ -52,7 +77,26 @@ def sampling_test(scores: Scores) -> tuple[float, str]:
     return min(1.0, p * len(tried)), trait
 
 
-def _traits(scores: Scores) -> Iterator[tuple[str, Floats]]:
+def sampling_findings(scores: JudgeScores, p: float, trait: str) -> Iterator[Finding]:
+    labelled = ~np.isnan(scores.human)
+    if p < UNLIKELY:
+        message = (
+            f"The labelled rows differ from the others in {trait}, more than a random sample would. The estimates "
+            "may be off by more than their intervals say. Label rows drawn at random."
+        )
+        yield Finding("labels-not-random", message, "warning", {"p": p})
+    elif min(labelled.sum(), (~labelled).sum()) >= 10 and np.count_nonzero(np.diff(labelled)) == 1:
+        message = "The labelled rows lie together at one end. They must have been drawn at random, not by position."
+        yield Finding("labels-in-a-block", message)
+    if empty := int(np.isnan(scores.judge).sum()):
+        message = (
+            f"The judge gave no score in {pluralize(empty, 'row')}. They stay in the estimate, with its median in "
+            "place, since they may be the hard ones."
+        )
+        yield Finding("judge-empty", message, "warning", {"rows": empty})
+
+
+def _traits(scores: JudgeScores) -> Iterator[tuple[str, Floats]]:
     empty = np.isnan(scores.judge)
     yield "how often the judge gave no score", empty.astype(float)
     if not empty.all():

@@ -1,18 +1,13 @@
 """What `judge` returns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
 import polars as pl
 
-from suffice._core._result import Result
-
-
-@dataclass(frozen=True, slots=True)
-class Interval:
-    value: float | None
-    low: float | None
-    high: float | None
+from suffice._base._format import format_interval, number, pluralize
+from suffice._core._result import Interval, Result
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,14 +41,14 @@ class JudgedPair:
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class PlanPoint:
     labels: int
     width: float
     width_without_judge: float
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Plan:
+class LabelPlan:
     """What a narrower interval would take, if further labels are like the present ones."""
 
     width: float
@@ -61,7 +56,7 @@ class Plan:
     more_labels_without_judge: int
     more_rows: int
     """Rows to add to the table, where labelling all of it would not do."""
-    curve: tuple[Step, ...]
+    curve: tuple[PlanPoint, ...]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -100,7 +95,7 @@ class JudgeResult(Result):
     """In battles, the extra share that the judge gives the longer side; else its bias on long minus short answers."""
     random_sample_p: float | None
     """Small if the labelled rows differ from the others."""
-    plan: Plan | None
+    plan: LabelPlan | None
     models: tuple[JudgedModel, ...]
     pairs: tuple[JudgedPair, ...]
 
@@ -108,3 +103,41 @@ class JudgeResult(Result):
     def table(self) -> pl.DataFrame:
         """The estimate of each model, or else that of the whole table."""
         return self._table("estimates")
+
+    def _verdict(self) -> str:
+        if self.estimate is None:
+            return "No row has a human label, so what people would say is not estimable."
+        what = "give the first side a share of" if self.are_battles else "give a mean score of"
+        if self.low is None:
+            return f"The human labels average {number(self.estimate)}, but are too few or too alike for an interval."
+        said = f"people would {what} {number(self.estimate)} ({format_interval(self.low, self.high)})"
+        if self._has("labels-not-random"):
+            return f"The labelled rows do not look like a random sample; only if they are one, {said}."
+        said = said[0].upper() + said[1:]
+        if self.judge_mean is not None:
+            said += f", where the judge gives {number(self.judge_mean)}"
+        if round(self.effective_labels) <= self.labels:
+            return f"{said}; the judge adds nothing to the {pluralize(self.labels, 'label')}."
+        return f"{said}; with the judge, {self.labels:,} labels are worth {self.effective_labels:,.0f}."
+
+    def _next_steps(self) -> Iterator[str]:
+        if (plan := self.plan) is None or self._has("labels-not-random"):
+            yield "Draw 100 or more rows at random, have people label them, and run this again."
+            return
+        width = number(plan.width)
+        if not plan.more_labels:
+            yield f"The interval is already within a width of {width}."
+        elif plan.more_rows:
+            yield f"A width of {width} takes about {pluralize(plan.more_rows, 'more row')}, with all rows labelled."
+        else:
+            yield (
+                f"For a width of {width}, label about {pluralize(plan.more_labels, 'more row')} at random "
+                f"({plan.more_labels_without_judge:,} without the judge)."
+            )
+        if self._has("position-bias"):
+            yield "Ask the judge in both orders, and average its two verdicts."
+        if self.length_bias is None:
+            yield "Give --length to check whether the judge favours long answers."
+
+    def _has(self, code: str) -> bool:
+        return any(finding.code == code for finding in self.findings)

@@ -1,47 +1,51 @@
 """From scores to the result of `judge`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import asdict
 
 import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice._core._result import IntervalAt
+from suffice._base._findings import Finding
+from suffice._core._result import Interval
 from suffice.stats._arrays import finite_or_none
 from suffice.stats._means import mean_estimate
-from suffice.stats._prediction_powered import Contrast, Corrected, GoldMean
-from suffice.validity._judge import checks, messages
-from suffice.validity._judge.models import gaps, mean_of_known, standings
-from suffice.validity._judge.plan import plan_for
-from suffice.validity._judge.result import Interval, JudgedModel, JudgedPair, JudgeResult
-from suffice.validity._judge.scores import Scores
+from suffice.stats._prediction_powered import FEWEST_TO_WEIGH, Contrast, Corrected, GoldMean
+from suffice.validity._judge import checks
+from suffice.validity._judge.models import Intervals, judge_models, mean_of_known, model_findings
+from suffice.validity._judge.result import JudgeResult, LabelPlan, PlanPoint
+from suffice.validity._judge.scores import JudgeScores
 
-Intervals = dict[tuple[str | int, ...], IntervalAt]
 _WITHOUT_INTERVAL = ("effective_labels", "gain", "gain_limit", "correlation", "judge_picks_first", "humans_pick_first")
 
 
-def run_judge(scores: Scores, width: float | None, confidence: float) -> JudgeResult:
+def run_judge(scores: JudgeScores, *, width: float | None, confidence: float) -> JudgeResult:
     if width == 0:
         raise InputError("--width must be above 0. Give the distance from low to high, such as 0.05.")
     fit = scores.mean_of(np.arange(len(scores.judge)))
     intervals: Intervals = {("estimate",): fit.interval}
 
-    def figure(name: str, own: Corrected | Contrast | GoldMean) -> Interval:
-        intervals[name, "value"] = own.interval
-        return Interval(*map(finite_or_none, (own.value, *own.interval(confidence))))
+    def figure(name: str, estimate: Corrected | Contrast | GoldMean) -> Interval:
+        intervals[name, "value"] = estimate.interval
+        return Interval(*map(finite_or_none, (estimate.value, *estimate.interval(confidence))))
 
-    bias, by_length = checks.bias(scores), checks.length_bias(scores)
+    bias_fit, length_fit = checks.bias(scores), checks.length_bias(scores)
+    bias, length_bias = figure("bias", bias_fit), None if length_fit is None else figure("length_bias", length_fit)
     p, trait = checks.sampling_test(scores)
-    models, pairs = _models(scores, confidence, intervals)
-    low, high = fit.interval(confidence)
-    effective = fit.effective_labels(confidence)
-    result = JudgeResult(
-        verdict="",
-        estimate=finite_or_none(fit.value),
-        low=finite_or_none(low),
-        high=finite_or_none(high),
+    models, pairs = judge_models(scores, confidence, intervals)
+    estimate, low, high = map(finite_or_none, (fit.value, *fit.interval(confidence)))
+    effective, judge_mean = fit.effective_labels(confidence), finite_or_none(mean_of_known(scores.judge))
+    overall = {"estimate": estimate, "low": low, "high": high, "judge_mean": judge_mean}
+    tables = {
+        "estimates": list(map(asdict, models)) or [overall | {"labels": fit.labels, "effective_labels": effective}],
+        "pairs": list(map(asdict, pairs)),
+    }
+    return JudgeResult(
+        estimate=estimate,
+        low=low,
+        high=high,
         labels=fit.labels,
         unlabelled=fit.rows - fit.labels,
         effective_labels=effective,
@@ -50,47 +54,68 @@ def run_judge(scores: Scores, width: float | None, confidence: float) -> JudgeRe
         weight=fit.weight,
         correlation=finite_or_none(fit.correlation),
         agreement=_agreement(scores, intervals),
-        judge_mean=finite_or_none(mean_of_known(scores.judge)),
+        judge_mean=judge_mean,
         human_only=figure("human_only", fit.gold),
-        bias=figure("bias", bias),
+        bias=bias,
         are_battles=scores.are_verdicts,
-        position_bias=figure("position_bias", bias) if scores.are_verdicts else None,
+        position_bias=figure("position_bias", bias_fit) if scores.are_verdicts else None,
         judge_picks_first=finite_or_none(checks.picks_first(scores.judge)) if scores.are_verdicts else None,
         humans_pick_first=finite_or_none(checks.picks_first(scores.human)) if scores.are_verdicts else None,
-        length_bias=None if by_length is None else figure("length_bias", by_length),
+        length_bias=length_bias,
         random_sample_p=finite_or_none(p),
-        plan=plan_for(fit, width, confidence),
+        plan=_plan(fit, width, confidence),
         models=models,
         pairs=pairs,
+        findings=(
+            *scores.account["findings"],
+            *_label_findings(fit, has_interval=low is not None),
+            *checks.sampling_findings(scores, p, trait),
+            *checks.bias_findings(scores, bias, length_bias),
+            *model_findings(scores, models, pairs),
+        ),
         used=scores.account["used"],
         dropped_reasons=scores.account["dropped"],
         _source=scores.account["source"],
+        _tables={name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in tables.items() if rows},
         _intervals=intervals,
+        _gate_blockers=_gate_blockers(len(models), len(pairs), looks_random=not p < checks.UNLIKELY),
     )
-    gate_blockers: dict[tuple[str | int, ...], str] = {
+
+
+def _label_findings(fit: Corrected, *, has_interval: bool) -> Iterator[Finding]:
+    if not fit.labels:
+        yield Finding("no-labels", "No row has a human label. Label 100 or more, drawn at random.", "warning")
+    elif not has_interval:
+        message = "One cluster, one label, or equal labels on an unknown scale show no spread. Label more rows."
+        yield Finding("not-estimable", message, "warning")
+    elif fit.labels == fit.rows:
+        yield Finding("all-labelled", "Every row has a human label, so the estimate is their mean.")
+    elif not fit.weight:
+        message = (
+            f"The judge was not used: that takes {FEWEST_TO_WEIGH} labelled items or clusters, on which its scores "
+            "rise with the human ones."
+        )
+        yield Finding("judge-unused", message)
+
+
+def _gate_blockers(models: int, pairs: int, *, looks_random: bool) -> dict[tuple[str | int, ...], str]:
+    blockers: dict[tuple[str | int, ...], str] = {
         (name,): f"{name} has no interval. Gate on estimate, agreement or bias.value." for name in _WITHOUT_INTERVAL
     }
-    for path in [("judge_mean",), *(("models", place, "judge_mean") for place in range(len(models)))]:
-        gate_blockers[path] = "The judge's raw mean is not corrected. Gate on estimate."
-    for place in range(len(pairs)):
-        gate_blockers["pairs", place, "judge_difference"] = (
+    for path in [("judge_mean",), *(("models", place, "judge_mean") for place in range(models))]:
+        blockers[path] = "The judge's raw mean is not corrected. Gate on estimate."
+    for place in range(pairs):
+        blockers["pairs", place, "judge_difference"] = (
             "The judge's raw difference is not corrected. Gate on difference."
         )
-    for part, entries in (("models", models), ("pairs", pairs)):
-        gate_blockers |= {
-            (part, place, "effective_labels"): gate_blockers["effective_labels",] for place in range(len(entries))
-        }
-    if p < messages.UNLIKELY:
-        gate_blockers[()] = "The labelled rows do not look like a random sample."
-    return result._replace(
-        verdict=messages.verdict(result),
-        findings=(*scores.account["findings"], *messages.findings(result, scores, trait)),
-        _tables=_tables(result),
-        _gate_blockers=gate_blockers,
-    )
+    for part, count in (("models", models), ("pairs", pairs)):
+        blockers |= {(part, place, "effective_labels"): blockers["effective_labels",] for place in range(count)}
+    if not looks_random:
+        blockers[()] = "The labelled rows do not look like a random sample."
+    return blockers
 
 
-def _agreement(scores: Scores, intervals: Intervals) -> float | None:
+def _agreement(scores: JudgeScores, intervals: Intervals) -> float | None:
     both = ~np.isnan(scores.judge + scores.human)
     if not both.any():
         return None
@@ -101,53 +126,33 @@ def _agreement(scores: Scores, intervals: Intervals) -> float | None:
     return share.value
 
 
-def _among(interval: IntervalAt, count: int) -> Callable[[float], tuple[float, float]]:
-    return lambda confidence: interval(1 - (1 - confidence) / count)
+def _plan(fit: Corrected, wanted: float | None, confidence: float) -> LabelPlan | None:
+    """How many more labels a wanted width takes.
 
-
-def _models(
-    scores: Scores, confidence: float, intervals: Intervals
-) -> tuple[tuple[JudgedModel, ...], tuple[JudgedPair, ...]]:
-    ranked = standings(scores)
-    models, pairs = [], []
-    for place, own in enumerate(ranked):
-        intervals["models", place, "estimate"] = own.fit.interval
-        low, high = own.fit.interval(confidence)
-        models.append(
-            JudgedModel(
-                model=scores.names[own.code],
-                estimate=finite_or_none(own.fit.value),
-                low=finite_or_none(low),
-                high=finite_or_none(high),
-                judge_mean=finite_or_none(own.judge_mean),
-                rows=own.fit.rows,
-                labels=own.fit.labels,
-                effective_labels=own.fit.effective_labels(confidence),
-            )
+    With n of T rows labelled, the variance goes as (1 - r) / n + r / T, where r is what the judge explains.
+    """
+    low, high = fit.interval(confidence)
+    if not (now := high - low) > 0:
+        return None
+    wanted = wanted or now / 2
+    gain = max(1.0, fit.effective_labels(confidence) / fit.labels)
+    explained = min(1.0, (1 - 1 / gain) / (1 - fit.labels / fit.rows)) if gain > 1 else 0.0
+    # In units of the present squared width, so that the scale of the scores cannot overflow.
+    spread, target = gain * fit.labels, max((wanted / now) ** 2, 1e-12)
+    alone = math.ceil(spread / target - 1e-9)
+    room = target - spread * explained / fit.rows
+    needed = alone if alone >= fit.rows or room <= 0 else math.ceil(spread * (1 - explained) / room - 1e-9)
+    last = min(fit.rows, max(2 * needed, 4 * fit.labels))
+    curve = [
+        PlanPoint(
+            n, now * math.sqrt(spread * ((1 - explained) / n + explained / fit.rows)), now * math.sqrt(spread / n)
         )
-    for place, gap in enumerate(gaps(scores, ranked)):
-        interval = intervals["pairs", place, "difference"] = _among(gap.fit.interval, math.comb(len(ranked), 2))
-        low, high = interval(confidence)
-        pairs.append(
-            JudgedPair(
-                a=scores.names[gap.a],
-                b=scores.names[gap.b],
-                difference=finite_or_none(gap.fit.value),
-                low=finite_or_none(low),
-                high=finite_or_none(high),
-                judge_difference=finite_or_none(gap.judge_difference),
-                method=gap.method,
-                labels=gap.labels,
-                effective_labels=gap.fit.effective_labels(confidence) if isinstance(gap.fit, Corrected) else None,
-            )
-        )
-    return tuple(models), tuple(pairs)
-
-
-def _tables(result: JudgeResult) -> dict[str, pl.DataFrame]:
-    names = ("estimate", "low", "high", "judge_mean", "labels", "effective_labels")
-    rows = {
-        "estimates": [asdict(own) for own in result.models] or [{name: getattr(result, name) for name in names}],
-        "pairs": [asdict(pair) for pair in result.pairs],
-    }
-    return {name: pl.DataFrame(own, infer_schema_length=None) for name, own in rows.items() if own}
+        for n in sorted({round(size) for size in np.geomspace(fit.labels, last, 16).tolist()})
+    ]
+    return LabelPlan(
+        width=wanted,
+        more_labels=max(0, needed - fit.labels),
+        more_labels_without_judge=max(0, alone - fit.labels),
+        more_rows=max(0, needed - fit.rows),
+        curve=tuple(curve),
+    )

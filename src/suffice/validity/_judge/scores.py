@@ -19,7 +19,7 @@ from suffice.tables._results.columns import Reader, among, codes_of
 from suffice.tables._results.read import keep_where
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class JudgeColumns:
     judge: Names
     human: Names
@@ -34,7 +34,7 @@ class JudgeColumns:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scores:
+class JudgeScores:
     """A value for each row, with NaN for an empty score."""
 
     judge: Floats
@@ -55,8 +55,8 @@ class Scores:
         """None where each of these rows stands alone."""
         if self.clusters is None:
             return None
-        own = self.clusters[rows]
-        return own if len(np.unique(own)) < len(own) else None
+        clusters = self.clusters[rows]
+        return clusters if len(np.unique(clusters)) < len(clusters) else None
 
     def corrected(
         self, rows: Any, human: Floats, judge: Floats, bounds: Bounds, weight: float | None = None
@@ -76,7 +76,7 @@ class Scores:
         return None if self.bounds is None else (-1.0, 1.0)
 
 
-def read_scores(source: Any, roles: JudgeColumns) -> Scores:
+def read_scores(source: Any, roles: JudgeColumns) -> JudgeScores:
     # A second file of human labels holds only the labelled rows, and the others must stay.
     table = open_table(source, id=roles.id, every_row=bool(roles.id))
     with reading_errors(table.name):
@@ -112,7 +112,7 @@ def read_scores(source: Any, roles: JudgeColumns) -> Scores:
     # A few labels of 0 or 1 may come from a longer scale, if the judge uses one.
     is_share = human_share and (judge_share or int(counts.sum()) >= 30)
     codes = None if named is None else codes_of(named)
-    return Scores(
+    return JudgeScores(
         judge=columns[0],
         human=human,
         are_verdicts=are_verdicts,
