@@ -123,6 +123,7 @@ def test_nothing_is_concluded_without_after():
     assert result.verdict.startswith("Nothing can be concluded")
     assert result.gate == "inconclusive"
     assert "--after" in str(result)
+    assert result.next_steps[0].startswith("Fine-tune every model")
 
 
 def test_one_newer_family_gives_no_interval():
@@ -175,3 +176,34 @@ def test_incomplete_models_are_counted():
 def test_bad_input(change, message):
     with pytest.raises(suffice.InputError, match=message):
         suffice.adjust(world(np.random.default_rng(0)), **FIT | change)
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+@pytest.mark.parametrize(
+    ("code", "columns", "options"),
+    [
+        ("no-families", {}, {"family": None}),
+        ("few-families", {}, {"where": "family < 7"}),
+        ("chance-doubtful", {}, {"chance": 25}),
+        ("compute-narrow", {"flops": pl.col("flops").log10()}, {}),
+        ("compute-differs", {"flops": pl.col("flops") * 1e5 ** pl.col("new")}, {}),
+        ("ceiling", {"after": 0.96 + pl.col("after") / 100}, {}),
+        ("incomplete-models", {"after": pl.when(pl.col("family") != 1).then("after")}, {}),
+    ],
+)
+def test_findings_of_a_fit(code, columns, options):
+    rows = world(np.random.default_rng(0), families=12, size=2)
+    assert codes(suffice.adjust(rows, **FIT)) == {"after-is-best", "columns-guessed"}
+    assert code in codes(suffice.adjust(rows.with_columns(**columns), **FIT | options))
+
+
+@pytest.mark.parametrize(
+    ("code", "odd"),
+    [("opposite-direction", [4, 3, 2, 1]), ("no-ranking", [1, 1, 1, 1]), ("partial-benchmarks", [1, 2, 3, None])],
+)
+def test_findings_of_the_agreement(code, odd):
+    scores = {"a": [1, 2, 3, 4], "b": [1, 3, 2, 4], "c": [1, 2, 4, 3], "d": odd}
+    assert codes(suffice.adjust(scores, before="*")) == {code, "no-families", "few-families"}

@@ -207,3 +207,53 @@ def test_long_rows_are_accounted_for():
 def test_bad_input(options, message):
     with pytest.raises(InputError, match=message):
         suffice.labels(pl.DataFrame({"a": [1, 2], "b": [2, 2], "share": [0.5, 1], "word": ["x", "y"]}), **options)
+
+
+PAIR = {"r1": [0, 1, 1, 0], "r2": [0, 1, 1, 0]}
+MANY = [f"class {place}" for place in range(2600)]
+
+
+@pytest.mark.parametrize(
+    ("code", "table", "options"),
+    [
+        ("not-estimable", {"r1": [1, 1], "r2": [1, 1]}, {}),
+        ("low-agreement", {"r1": [0, 0, 1, 1] * 20, "r2": [0, 1, 0, 1] * 20}, {}),
+        ("single-votes", PAIR | {"r2": [0, 1, 1, None]}, {}),
+        ("raters-empty", PAIR | {"r3": [None] * 4}, {}),
+        ("truth-empty", PAIR | {"y": [0, 1, None, 0]}, {"truth": "y"}),
+        ("predictions-empty", PAIR | {"a": [0, 1, None, 0]}, {"models": "a"}),
+        ("failed-items", PAIR | {"a": [0, 1, None, 0]}, {"models": "a", "level": "interval"}),
+        ("level-chosen", PAIR | {"r3": [2, 1, 1, 0]}, {}),
+        ("repeated-ids", PAIR | {"item": list("aabc")}, {"item": "item"}),
+        ("too-many-classes", {"r1": MANY, "r2": MANY, "r3": MANY}, {}),
+        ("odd-raters", {f"r{place}": [0, 1] * 20 for place in range(4)} | {"r4": [1, 0] * 20}, {}),
+        ("no-raters", {"n_a": [2, 0], "n_b": [1, 3]}, {"raters": None, "counts": "n_*"}),
+        (
+            "classes-by-position",
+            {"n_a": [2, 0], "n_b": [1, 3], "y": [0, 1]},
+            {"raters": None, "counts": "n_*", "truth": "y"},
+        ),
+        ("repeated-votes", {"item": [1, 1, 1], "rater": list("aab"), "label": list("xyy")}, {"raters": None}),
+    ],
+)
+def test_findings(code, table, options):
+    assert code in codes(suffice.labels(table, **{"raters": "r*"} | options))
+
+
+def test_a_reversed_ranking_is_a_finding():
+    right, wrong = [0, 1] * 20, [1, 0] * 20
+    table = {"r1": right, "r2": right, "y": wrong, "mimic": wrong, "sound": right}
+    result = suffice.labels(table, raters="r*", truth="y", models="mimic,sound")
+    assert {"ranking-reverses", "leader-changes"} <= codes(result)
+
+
+def test_a_fit_that_is_cut_short_is_a_finding(monkeypatch):
+    rows = simulated(np.random.default_rng(0), 50, [0.3] * 3)[1]
+    assert "not-converged" not in codes(labelled(rows))
+    monkeypatch.setattr("suffice.stats._agreement._MOST_ROUNDS", 1)
+    assert "not-converged" in codes(labelled(rows))
+
+
+def test_next_steps_name_what_was_not_asked():
+    steps = " ".join(suffice.labels(PAIR | {"a": [0, 1, 1, 1]}, raters="r*", models="a").to_dict()["next_steps"])
+    assert ("--budget" in steps, "--models" in steps) == (True, False)

@@ -200,3 +200,28 @@ def test_small_subset_keeps_the_items_that_rank():
 def test_equal_inputs_give_equal_bytes():
     table = quiz(solved(items=400))
     assert lint(table, **QUIZ).to_json() == lint(table, **QUIZ).to_json()
+
+
+@pytest.mark.parametrize(
+    ("code", "table", "options"),
+    [
+        ("no-subsets", {"a": [1, 0, 1], "b": [0, 0, 1]}, {}),
+        ("failed-items", {"model": list("aabb"), "item": list("xyxy"), "score": [1, 0, None, 1]}, {}),
+        ("unshared-items", {"model": list("aab"), "item": list("xyx"), "score": [1, 0, 1]}, {}),
+        ("incomplete-models", {"model": list("abc"), "x": [0.5, 0.6, None], "y": [0.4, 0.7, 0.2]}, {}),
+        ("unit-guessed", {"model": list("ab"), "x": [50, 60], "y": [40, 70]}, {}),
+        (
+            "model-info-missing",
+            {"a": [1, 0, 1], "b": [0, 0, 1]},
+            {"model_info": {"model": ["a"], "kin": ["k"]}, "family": "kin"},
+        ),
+    ],
+)
+def test_findings_about_the_input(code, table, options):
+    assert code in {finding.code for finding in lint(table, **options).findings}
+
+
+def test_next_steps_give_each_warnings_remedy():
+    result = lint(frame(solved(items=50)), card={"human_raters": True})
+    assert "human-raters: Add an automatic score, and check it against the raters." in result.to_dict()["next_steps"]
+    assert len(result.next_steps) == result.warnings + 1
