@@ -30,8 +30,8 @@ def one_run(rng):
 def figures(data, runs=50):
     rng = np.random.default_rng(2)
     shares = np.transpose([list(one_run(rng)) for _ in range(runs)])
-    for (axes, noise, paper), own in zip(MODELS, shares, strict=True):
-        yield Figure(f"certified with {axes} axes, MAE {0.8 * noise:.3f}", paper, *mean_and_error(own))
+    for (axes, noise, paper), model_shares in zip(MODELS, shares, strict=True):
+        yield Figure(f"certified with {axes} axes, MAE {0.8 * noise:.3f}", paper, *mean_and_error(model_shares))
 
 
 if __name__ == "__main__":

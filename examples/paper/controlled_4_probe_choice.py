@@ -62,7 +62,7 @@ def figures(data, draws=50, random_picks=200):
     rng = np.random.default_rng(4)
     fresh = [one_draw(rng, rng, 4) for _ in range(draws)]
     for name in shares:
-        yield Figure(f"fresh draws: {name}", None, *mean_and_error([own[name] for own, _ in fresh]))
+        yield Figure(f"fresh draws: {name}", None, *mean_and_error([draw[name] for draw, _ in fresh]))
     yield Figure("fresh draws: random", None, *mean_and_error([np.mean(picks) for _, picks in fresh]))
 
 

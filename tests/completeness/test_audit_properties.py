@@ -142,9 +142,7 @@ def test_wide_windows_keep_exact_statuses_when_sizes_are_sampled(monkeypatch):
 @pytest.mark.parametrize("options", [{}, {"min_support": 2}, {"window": 1}])
 def test_chance_is_the_mean_over_all_shuffles(options):
     evidence, actions = [0, 0, 0, 1, 1, 3, 6], ["a", "a", "a", "a", "b", "b", "c"]
-    fibers = [
-        [j for j, other in enumerate(evidence) if abs(other - own) <= options.get("window", 0)] for own in evidence
-    ]
+    fibers = [[j for j, other in enumerate(evidence) if abs(other - x) <= options.get("window", 0)] for x in evidence]
     fibers = [fiber for fiber in fibers if len(fiber) >= options.get("min_support", 1)]
     certified = [
         sum(len({dealt[j] for j in fiber}) == 1 for fiber in fibers) for dealt in itertools.permutations(actions)

@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 
 import suffice
-from suffice.completeness import _edges
-from suffice.completeness._audit.single import audit_evidence
+from suffice.completeness import _fibers
+from suffice.completeness._audit.evidence import AuditOptions, audit_evidence
 from suffice.completeness._candidates import CandidateColumns, load_candidates
 from suffice.completeness._resolution import ResolutionOptions
-from suffice.stats import _nearby
+from suffice.stats import _nearby, _quantiles
 from suffice.tables._open import open_table
 from suffice.tables._table import WEIGHT
 
@@ -29,7 +29,7 @@ def test_counts_past_32_bits(asked):
     weights = pl.Series(WEIGHT, [5 * 2**32, 2**32 + 1, 3 * 2**32, 4 * 2**32 + 7])
     table = replace(table, frame=table.frame.with_columns(weights), weighted=True)
     candidates = load_candidates(table, CandidateColumns(["e"], "y", expects_continuous=bool(asked)))
-    figures = audit_evidence(candidates, asked, 1, None, None).figures
+    figures = audit_evidence(candidates, AuditOptions(resolution=asked)).figures
     assert figures.candidates == 13 * 2**32 + 8
     assert figures.action_counts == {0: 9 * 2**32 + 7, 1: 4 * 2**32 + 1}
     assert figures.certified == (0 if asked.bins else 7 * 2**32 + 7)
@@ -39,8 +39,8 @@ def test_counts_past_32_bits(asked):
 @pytest.mark.parametrize("bins", [None, 7])
 def test_streamed_edges_change_no_audit(readings, monkeypatch, bins):
     held = suffice.audit(readings, evidence="x,z", action="y", bins=bins).to_dict()
-    monkeypatch.setattr(_edges, "MOST_HELD", 10)
-    monkeypatch.setattr(_edges, "_BATCH_ROWS", 100)
+    monkeypatch.setattr(_quantiles, "MOST_HELD", 10)
+    monkeypatch.setattr(_fibers, "_BATCH_ROWS", 100)
     assert suffice.audit(readings, evidence="x,z", action="y", bins=bins).to_dict() == held
 
 

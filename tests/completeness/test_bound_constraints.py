@@ -39,8 +39,8 @@ def test_joint_constraints_match_the_vertices(units):
     table |= {f"b{i}": limits[:, i] for i in range(2)} | {f"c{i}": objectives[:, i] / units[i] for i in range(2)}
     constraints = [f"a{i}0*u + a{i}1*v <= b{i}" for i in range(2)] + [f"abs(u) <= {units[0]} and abs(v) <= {units[1]}"]
     result = solved("c0*u + c1*v", *constraints, table=table, unknown="u,v")
-    for found, own, limit, objective in zip(rows(result), cuts, limits, objectives, strict=True):
-        a, b = np.vstack([own, np.eye(2), -np.eye(2)]), np.r_[limit, np.ones(4)]
+    for found, cut, limit, objective in zip(rows(result), cuts, limits, objectives, strict=True):
+        a, b = np.vstack([cut, np.eye(2), -np.eye(2)]), np.r_[limit, np.ones(4)]
         pairs = [list(pair) for pair in itertools.combinations(range(6), 2) if np.linalg.det(a[list(pair)])]
         corners = [np.linalg.solve(a[pair], b[pair]) for pair in pairs]
         values = [objective @ corner for corner in corners if (a @ corner <= b + 1e-9).all()]

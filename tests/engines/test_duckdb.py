@@ -124,7 +124,7 @@ def test_a_table_within_the_bound_is_used_whole():
 def sample(rows, seed, cluster=None):
     from suffice._base._source import Source
     from suffice.completeness._candidates import CandidateColumns
-    from suffice.completeness._remote.sample import open_or_sample
+    from suffice.completeness._sample import open_or_sample
 
     roles = CandidateColumns(["i"], "family", cluster=cluster)
     table = open_or_sample(Source(rows), roles, id=None, engine=None, master=None, rows=200, seed=seed)

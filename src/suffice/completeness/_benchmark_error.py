@@ -61,17 +61,17 @@ def benchmark_errors(candidates: Candidates) -> BenchmarkErrors:
         for key, column in zip(candidates.keys, candidates.evidence, strict=True)
     }
     frame = table.frame.with_columns(**errors, w=_weights(table))
-    own = frame.select(pl.col("w").filter(pl.col(key).is_not_null()).sum().alias(key) for key in errors).collect()
-    scored = [key for key in errors if own[key].item()]
+    filled = frame.select(pl.col("w").filter(pl.col(key).is_not_null()).sum().alias(key) for key in errors).collect()
+    scored = [key for key in errors if filled[key].item()]
     sums = frame.drop_nulls(scored).select(pl.col("w").sum(), (pl.col(scored) * pl.col("w")).sum()).collect()
-    shared, most = sums["w"].item(), max(own.row(0))
+    shared, fullest = sums["w"].item(), max(filled.row(0))
     # Sums depend on the order of the rows in their last digits.
     means = {key: float(f"{sums[key].item() / shared:.12g}") for key in scored} if shared else {}
     message = (
         f"Some models lack predictions, so benchmark errors use the {pluralize(shared, 'row')} that all of them "
-        f"predict, of {most:,}."
+        f"predict, of {fullest:,}."
     )
-    findings = [Finding("predictions-missing", message, "warning")] if shared < most else []
+    findings = [Finding("predictions-missing", message, "warning")] if shared < fullest else []
     return BenchmarkErrors(metric, dict(zip(candidates.names, map(means.get, errors), strict=True)), findings)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._format import join_names
+from suffice._base._format import format_value, join_names, percent
 from suffice.completeness._action import ACTION, MOST_DISCRETE_VALUES, Action, ActionSpec
 from suffice.tables._columns import Column, typed_columns, typing_findings
 from suffice.tables._open import reading_errors
@@ -17,6 +17,8 @@ from suffice.tables._table import WEIGHT, Table
 NO_ACTION = "action is empty"
 NO_EVIDENCE = "evidence is incomplete"
 _PREVIEW_ROWS = 10_000
+_DROPPED_ALPHA = 0.01
+_RATIO_THAT_MATTERS = 1.1
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Candidates:
     drops_incomplete: bool = False
     findings: tuple[Finding, ...] = ()
     cluster: tuple[str, ...] = ()
+    positions: pl.Series | None = None
+    """Where an engine made the counts: the place in its table of the row that stands for each."""
 
     @property
     def keys(self) -> list[str]:
@@ -103,21 +107,21 @@ class Candidates:
         return replace(self, evidence=[column], findings=())
 
 
-def load_candidates(table: Table, roles: CandidateColumns) -> Candidates:
+def load_candidates(table: Table, declared: CandidateColumns) -> Candidates:
     """Find, read and check the columns."""
     with reading_errors(table.name):
-        return _load(table, roles)
+        return _load(table, declared)
 
 
-def _load(table: Table, roles: CandidateColumns) -> Candidates:
-    action = ActionSpec(roles.action, table)
-    truth = [table.one(roles.truth, "--truth")] if roles.truth else []
-    cluster = table.select(roles.cluster, "--cluster") if roles.cluster else []
-    reserved = {*action.columns, *truth, *cluster, *table.ids, *roles.reserved}
-    names = table.select(roles.evidence, "--evidence", not_by_glob=reserved)
-    passed_over = [name for name in table.select(roles.evidence, "--evidence") if name not in names]
-    discrete = table.select(roles.discrete, "--discrete") if roles.discrete else []
-    stated = table.select(roles.continuous, "--continuous", not_by_glob=reserved) if roles.continuous else []
+def _load(table: Table, declared: CandidateColumns) -> Candidates:
+    action = ActionSpec(declared.action, table)
+    truth = [table.one(declared.truth, "--truth")] if declared.truth else []
+    cluster = table.select(declared.cluster, "--cluster") if declared.cluster else []
+    reserved = {*action.columns, *truth, *cluster, *table.ids, *declared.reserved}
+    names = table.select(declared.evidence, "--evidence", not_by_glob=reserved)
+    passed_over = [name for name in table.select(declared.evidence, "--evidence") if name not in names]
+    discrete = table.select(declared.discrete, "--discrete") if declared.discrete else []
+    stated = table.select(declared.continuous, "--continuous", not_by_glob=reserved) if declared.continuous else []
     if both := [name for name in stated if name in discrete]:
         raise InputError(f"{join_names(both)} cannot be both discrete and continuous. Name it in one option only.")
 
@@ -126,7 +130,7 @@ def _load(table: Table, roles: CandidateColumns) -> Candidates:
     numeric = [column for column in evidence if column.kind == "number" and column.name not in discrete]
     continuous = [column for column in numeric if column.name in stated or has_many_values(counted, column)]
     findings = []
-    if roles.expects_continuous and not continuous:
+    if declared.expects_continuous and not continuous:
         continuous = _meant_as_continuous(counted, numeric, [name for name in names if name not in discrete])
         message = f"Treated {join_names([c.name for c in continuous])} as continuous, since a resolution was given."
         findings.append(Finding("few-values-continuous", message))
@@ -145,7 +149,7 @@ def _load(table: Table, roles: CandidateColumns) -> Candidates:
         frozenset(column.name for column in continuous),
         bound,
         truths[0] if truths else None,
-        roles.missing == "drop",
+        declared.missing == "drop",
         (*table.findings, *typing_findings([*evidence, *bound.columns, *truths]), *findings),
         tuple(cluster),
     )
@@ -184,3 +188,30 @@ def check_finite(table: Table, columns: Sequence[Column]) -> None:
                 f"{table.place(column.name, [cells.item()])} is infinite or too large to compare. Correct the "
                 "cell, or declare the value empty with --na."
             )
+
+
+def dropped_rows_differ(action: Action, kept: Mapping[Any, int], dropped: Mapping[Any, int]) -> list[Finding]:
+    """Whether rows dropped for incomplete evidence are unlike the rest: Fisher's test, with Bonferroni's rule."""
+    if not dropped:
+        return []
+    from suffice.stats._drift import share_p_values
+
+    kept_rows, dropped_rows = sum(kept.values()), sum(dropped.values())
+    values = list({**kept, **dropped})
+    differences = []
+    for value in values:
+        lost, stayed = dropped.get(value, 0), kept.get(value, 0)
+        rates = lost / dropped_rows, stayed / kept_rows
+        matters = max(rates) > _RATIO_THAT_MATTERS * min(rates)
+        if matters and share_p_values(lost, dropped_rows, stayed, kept_rows) < _DROPPED_ALPHA / (len(values) - 1):
+            differences.append((abs(rates[0] - rates[1]) / sum(rates), value, *rates))
+    if not differences:
+        return []
+    _, value, dropped_rate, kept_rate = max(differences, key=lambda difference: difference[0])
+    message = (
+        f"The {dropped_rows:,} rows dropped for incomplete evidence differ from the rest: {action.text} is "
+        f"{format_value(action.label(value))} in {percent(dropped_rate)} of them, but in {percent(kept_rate)} of the "
+        "rows kept. The result does not speak for them; --missing keep includes them."
+    )
+    details = {"action": action.label(value), "dropped_rate": dropped_rate, "kept_rate": kept_rate}
+    return [Finding("dropped-rows-differ", message, "warning", details)]

@@ -1,25 +1,32 @@
 """Fibers: the sets of candidates that the evidence cannot tell apart."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from suffice._base._errors import InputError
+from suffice._base._row_counts import RowCounts
 from suffice.completeness._action import ACTION, MOST_DISCRETE_VALUES
 from suffice.completeness._candidates import NO_ACTION, NO_EVIDENCE, Candidates
 from suffice.completeness._resolution import Resolution
 from suffice.stats._permutation_null import expected_in_pure_groups
 from suffice.tables._table import WEIGHT
 
+if TYPE_CHECKING:
+    from suffice.stats._arrays import Floats, Integers
+
 Pair = tuple[dict[str, Any], dict[str, Any]]
 """Two combinations of keys and action that share a fiber and differ in action."""
+_BATCH_ROWS = 250_000
 
 
 @dataclass(frozen=True)
-class Tally:
+class FiberCounts:
     """The rows, reduced to counts by fiber key and action."""
 
     keys: Mapping[str, pl.Expr]
@@ -38,8 +45,7 @@ class Tally:
 
     @property
     def dropped(self) -> dict[str, int]:
-        reasons = {NO_ACTION: self.no_action, NO_EVIDENCE: sum(self.incomplete.values())}
-        return {reason: count for reason, count in reasons.items() if count}
+        return RowCounts({NO_ACTION: self.no_action, NO_EVIDENCE: sum(self.incomplete.values())})
 
     @property
     def listed_actions(self) -> range:
@@ -49,12 +55,12 @@ class Tally:
 
 @dataclass(frozen=True)
 class Fibers:
-    """A row for each key: `own` candidates have it, and their fiber has `size` members.
+    """A row for each key: `holders` candidates have it, and their fiber has `size` members.
 
     The other columns are `errors`, `majority`, `mixed`, `supported`, and `a0`, `a1`, ... for the actions.
     """
 
-    tally: Tally
+    tally: FiberCounts
     frame: pl.DataFrame
     by_chance: float
     worst: Callable[[int], Iterator[tuple[dict[str, Any], Pair | None]]] = field(repr=False)
@@ -64,7 +70,7 @@ class Fibers:
 
     @property
     def certified(self) -> int:
-        return int(self.frame["own"].filter(~self.frame["mixed"] & self.frame["supported"]).sum())
+        return int(self.frame["holders"].filter(~self.frame["mixed"] & self.frame["supported"]).sum())
 
 
 def harm_order(keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -94,24 +100,22 @@ def find_fibers(candidates: Candidates, resolution: Resolution, min_support: int
         .with_columns(errors=pl.col("size") - best // actions, majority=actions - 1 - best % actions)
         .drop("best")
         .collect(engine="in-memory")
-        .with_columns(own=pl.col("size"), mixed=pl.col("errors") > 0, supported=pl.col("size") >= min_support)
+        .with_columns(holders=pl.col("size"), mixed=pl.col("errors") > 0, supported=pl.col("size") >= min_support)
     )
     return Fibers(tally, frame, chance_certified(frame, tally), partial(_worst, frame, tally))
 
 
-def chance_certified(frame: pl.DataFrame, tally: Tally) -> float:
+def chance_certified(frame: pl.DataFrame, tally: FiberCounts) -> float:
     """How many of these fibers' candidates would be certified if the actions were shuffled."""
-    by_size = frame.lazy().filter("supported").group_by("size").agg(pl.col("own").sum()).collect()
+    by_size = frame.lazy().filter("supported").group_by("size").agg(pl.col("holders").sum()).collect()
     return expected_in_pure_groups(dict(by_size.iter_rows()), tally.totals.values())
 
 
-def count_rows(candidates: Candidates, resolution: Resolution) -> Tally:
+def count_rows(candidates: Candidates, resolution: Resolution) -> FiberCounts:
     """Reduce the rows to counts, in one pass."""
     keys = {key: pl.col(key) for key in candidates.keys}
     edges = {}
     if resolution.method == "bins":
-        from suffice.completeness._edges import with_edges
-
         fixed = with_edges(candidates, [resolution.value])[0].table.edges
         edges = {key: fixed[name] for name, key in candidates.continuous_keys.items()}
         keys |= {key: bin_of(pl.col(key), cuts) for key, cuts in edges.items()}
@@ -126,7 +130,7 @@ def count_rows(candidates: Candidates, resolution: Resolution) -> Tally:
     used = used.with_columns(
         code=pl.col(ACTION).replace_strict(list(totals), range(len(totals)), return_dtype=pl.Int64)
     )
-    return Tally(keys, edges, used, totals, left_out, int(counts[WEIGHT].sum()) - int(labelled[WEIGHT].sum()))
+    return FiberCounts(keys, edges, used, totals, left_out, int(counts[WEIGHT].sum()) - int(labelled[WEIGHT].sum()))
 
 
 def check_some_complete(candidates: Candidates, used: int, labelled: int) -> None:
@@ -147,10 +151,40 @@ def _search(edges: pl.Series, values: pl.Series) -> pl.Series:
     return edges.search_sorted(values.fill_null(0.0), side="right").cast(pl.Int32)
 
 
-def _worst(frame: pl.DataFrame, tally: Tally, most: int) -> Iterator[tuple[dict[str, Any], Pair | None]]:
+def _worst(frame: pl.DataFrame, tally: FiberCounts, limit: int) -> Iterator[tuple[dict[str, Any], Pair | None]]:
     keys = list(tally.keys)
-    top = frame.lazy().sort(**harm_order(tally.keys)).head(most).collect()
+    top = frame.lazy().sort(**harm_order(tally.keys)).head(limit).collect()
     members = tally.counts.join(top.select(keys).with_row_index("place"), on=keys, nulls_equal=True)
     members = members.sort("place", WEIGHT, "code", descending=[False, True, False]).select("place", ACTION, *keys)
     for fiber, group in zip(top.to_dicts(), members.partition_by("place", include_key=False), strict=True):
         yield fiber, (group.row(0, named=True), group.row(1, named=True)) if fiber["mixed"] else None
+
+
+def with_edges(candidates: Candidates, bins: Sequence[int]) -> list[Candidates]:
+    """The candidates with their edges fixed, for each number of bins. All share the passes over the rows."""
+    fixed = candidates.table.edges
+    found = {
+        name: _edges(candidates, key, bins) for name, key in candidates.continuous_keys.items() if name not in fixed
+    }
+    choices = ({name: edges[place].tolist() for name, edges in found.items()} for place in range(len(bins)))
+    return [replace(candidates, table=replace(candidates.table, edges={**fixed, **edges})) for edges in choices]
+
+
+def _edges(candidates: Candidates, key: str, bins: Sequence[int]) -> list[Floats]:
+    from suffice.stats._quantiles import MOST_HELD, bin_edges, streamed_bin_edges  # An exact audit needs no NumPy.
+
+    rows = candidates.typed(candidates.counted.frame).filter(candidates.is_used & pl.col(key).is_not_null())
+    rows = rows.select(key, WEIGHT) if candidates.counted.weighted else rows.select(key)
+    first = rows.head(MOST_HELD + 1).collect()
+    if first.height > MOST_HELD:
+        return streamed_bin_edges(partial(_batches, rows), bins)
+    values, counts = _arrays(first.sort(key))
+    return [bin_edges(values, count, counts) for count in bins]
+
+
+def _batches(rows: pl.LazyFrame) -> Iterator[tuple[Floats, Integers | None]]:
+    return map(_arrays, rows.collect_batches(chunk_size=_BATCH_ROWS))
+
+
+def _arrays(rows: pl.DataFrame) -> tuple[Floats, Integers | None]:
+    return rows.to_series().to_numpy(), rows[WEIGHT].cast(pl.Int64).to_numpy() if WEIGHT in rows else None

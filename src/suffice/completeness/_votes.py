@@ -49,8 +49,8 @@ def nearby_votes(
     else:
         assert neighbors is not None
         placed, diameter = _nearby.neighbour_space(coordinates, strata, coordinates[: known.height].std(axis=0))
-        reach = _nearby.distance_to_rank(placed[: known.height], placed[known.height :], neighbors, 2, diameter)
-        radii, norm = np.minimum(reach, diameter) * (1 + 1e-9), 2
+        distances = _nearby.distance_to_rank(placed[: known.height], placed[known.height :], neighbors, 2, diameter)
+        radii, norm = np.minimum(distances, diameter) * (1 + 1e-9), 2
     voters, centres = placed[: known.height], placed[known.height :]
     if window is not None and placed.shape[1] == 1:
         return np.array([_within(np.sort(voters[codes == code, 0]), centres[:, 0], radius) for code in range(actions)])

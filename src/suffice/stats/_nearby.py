@@ -44,7 +44,7 @@ class Neighbourhoods(Protocol):
         """The points whose neighbourhoods `tallies` counts: all, unless that would take quadratic time."""
 
     def mixed(self) -> Booleans: ...
-    def reach(self, rows: int) -> Booleans: ...
+    def has_support(self, rows: int) -> Booleans: ...
     def tallies(self) -> Iterator[Integers]: ...
     def members(self, point: int) -> Integers: ...
 
@@ -161,8 +161,8 @@ def distance_to_rank(known: Floats, centres: Floats, rank: int, norm: float, lim
 
 def count_within(known: Floats, centres: Floats, radii: Floats, norm: float) -> Integers:
     counts, order = np.empty(len(centres), dtype=np.int64), _close_together(centres)
-    reach = np.broadcast_to(radii, len(centres))[order]
-    counts[order] = _tree(known).query_ball_point(centres[order], reach, norm, return_length=True)
+    radii = np.broadcast_to(radii, len(centres))[order]
+    counts[order] = _tree(known).query_ball_point(centres[order], radii, norm, return_length=True)
     return counts
 
 
@@ -186,7 +186,7 @@ class _Runs:
         classes_present = sum((tally > 0).astype(np.int32) for tally in self.tallies())
         return np.asarray(classes_present > 1)
 
-    def reach(self, rows: int) -> Booleans:
+    def has_support(self, rows: int) -> Booleans:
         return self._summed(self.points.rows()) >= rows
 
     def tallies(self) -> Iterator[Integers]:
@@ -218,16 +218,16 @@ class _Balls:
         mixed = np.zeros(len(points), dtype=bool)
         for bit in range(int(points.classes.max()).bit_length()):
             sides = [np.unique(points.at[(points.classes >> bit) & 1 == side]) for side in (0, 1)]
-            for own, other in (sides, sides[::-1]):
-                own = own[~mixed[own]]
-                own = own[_close_together(self._coordinates[own])]
+            for centres, other in (sides, sides[::-1]):
+                centres = centres[~mixed[centres]]
+                centres = centres[_close_together(self._coordinates[centres])]
                 distances, _ = _tree(self._coordinates[other]).query(
-                    self._coordinates[own], p=self._norm, distance_upper_bound=self._limit
+                    self._coordinates[centres], p=self._norm, distance_upper_bound=self._limit
                 )
-                mixed[own] = distances <= self._radii[own]
+                mixed[centres] = distances <= self._radii[centres]
         return mixed
 
-    def reach(self, rows: int) -> Booleans:
+    def has_support(self, rows: int) -> Booleans:
         if rows <= 1:
             return np.ones(len(self._points), dtype=bool)
         return _distance_to_row(self._coordinates, self._points.rows(), rows, self._norm, self._limit) <= self._radii

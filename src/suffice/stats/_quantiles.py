@@ -61,13 +61,13 @@ def _keys_at(batches: Batches, counters: Integers, ranks: Integers, most_held: i
     prefixes, step, unknown = np.zeros(1, dtype=np.uint64), _COUNTER_BITS, 64
     while True:
         ends = np.cumsum(counters)
-        cells, homes = np.unique(np.searchsorted(ends, ranks, side="right"), return_inverse=True)
+        cells, cell_of_rank = np.unique(np.searchsorted(ends, ranks, side="right"), return_inverse=True)
         sizes = counters[cells]
-        ranks = ranks - (ends[cells] - np.cumsum(sizes))[homes]  # Now among the keys that are still in play.
+        ranks = ranks - (ends[cells] - np.cumsum(sizes))[cell_of_rank]  # Now among the keys that are still in play.
         prefixes = prefixes[cells >> step] << np.uint64(step) | (cells & ((1 << step) - 1)).astype(np.uint64)
         unknown -= step
         if not unknown:
-            return np.asarray(prefixes[homes])
+            return np.asarray(prefixes[cell_of_rank])
         in_play = partial(_starting_with, batches, prefixes, unknown)
         if sizes.sum() <= most_held:
             keys, _, counts = map(np.concatenate, zip(*in_play(), strict=True))

@@ -42,20 +42,46 @@ def audit(
     Candidates with the same evidence form a fiber. If they all need the same action they are certified;
     if not, no rule that sees only this evidence can get them all right. The answer is exact for the rows
     given, and says nothing about new candidates.
+
+    Returns
+    -------
+    AuditResult
+        `certified_fraction` and `ambiguous_fraction` divide the candidates; `certified_by_chance` is the count
+        expected with shuffled actions. `witnesses` are pairs with the same evidence and different actions, and
+        `table` has each candidate's status. With `each`, the figures stand in `models`.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> assays = {"screen": ["hit", "hit", "miss", "miss", "miss"], "toxic": [1, 0, 0, 0, 0]}
+    >>> result = suffice.audit(assays, evidence="screen", action="toxic")
+    >>> result.certified_fraction, result.witnesses[0].ids
+    (0.6, ('2', '1'))
     """
+    from suffice.completeness._audit.evidence import AuditOptions
     from suffice.completeness._audit.run import run_audit
     from suffice.completeness._candidates import CandidateColumns, load_candidates
     from suffice.completeness._resolution import ResolutionOptions
     from suffice.tables._engines.remote import open_remote
     from suffice.tables._open import open_table
 
-    asked = ResolutionOptions(bins, window, neighbors)
-    roles = CandidateColumns(evidence, action, missing, truth, discrete, asked.continuous(continuous), bool(asked))
+    resolution = ResolutionOptions(bins=bins, window=window, neighbors=neighbors)
+    columns = CandidateColumns(
+        evidence=evidence,
+        action=action,
+        missing=missing,
+        truth=truth,
+        discrete=discrete,
+        continuous=resolution.continuous(continuous),
+        expects_continuous=bool(resolution),
+    )
     if remote := open_remote(table, engine, master, id):
-        from suffice.completeness._remote.audit import audit_remotely
+        from suffice.completeness._audit.remote import count_remotely
 
         remote.refuse(
             {"--window": window, "--neighbors": neighbors, "--each": each, "-o (a row for each candidate)": output}
         )
-        return audit_remotely(remote, roles, asked, min_support)
-    return run_audit(load_candidates(open_table(table, id=id), roles), asked, min_support, each)
+        candidates = count_remotely(remote, columns, bins)
+    else:
+        candidates = load_candidates(open_table(table, id=id), columns)
+    return run_audit(candidates, AuditOptions(resolution=resolution, min_support=min_support, each=each))

@@ -1,13 +1,21 @@
 """What an audit returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 import polars as pl
 
+from suffice._base._errors import InputError
+from suffice._base._files import PathLike
+from suffice._base._findings import Finding
 from suffice._core._result import Result
 from suffice.completeness._resolution import Resolution
+
+_NO_ROWS = (
+    "An audit on DuckDB or Spark brings back counts, so it has no table of each candidate's status. Use "
+    "fiber_table or --tables, or give --engine polars."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,9 +107,30 @@ class AuditResult(Figures, Result):
     @property
     def table(self) -> pl.DataFrame:
         """Each row's id, evidence, action and status, in the order of the input."""
+        self._check_has_rows()
         return self._table("candidates")
 
     @property
     def fiber_table(self) -> pl.DataFrame:
         """Every fiber, the most harmful first."""
         return self._table("fibers")
+
+    def _next_steps(self) -> Iterator[str]:
+        if self.models:
+            yield "Audit one model, or several together, without --each to see fibers and witnesses."
+        elif self.status == "untested":
+            yield "Use fewer or coarser evidence columns, or more rows, so that candidates can be compared."
+        else:
+            if self.status == "incomplete":
+                yield "Look at the witnesses: whatever sets each pair apart is the evidence that is missing."
+                yield "To find the cheapest further measurements, run `suffice complete` with --probes."
+            yield "To decide new candidates at a guaranteed error rate, run `suffice certify`."
+            yield "Write every candidate's status with -o FILE, and every fiber with --tables FOLDER."
+
+    def _save(self, path: PathLike, raw: bool) -> list[Finding]:
+        self._check_has_rows()
+        return super()._save(path, raw)
+
+    def _check_has_rows(self) -> None:
+        if "candidates" not in self._tables:
+            raise InputError(_NO_ROWS)

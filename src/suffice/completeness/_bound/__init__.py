@@ -7,7 +7,7 @@ from suffice._base._files import PathLike
 from suffice._core import _option_types as option_types
 from suffice._core._options import Common, Id, Names
 from suffice._core._verb import Question, verb
-from suffice.completeness._bound.quantities import prices_kind, quantity
+from suffice.completeness._bound.options import BoundOptions, prices_kind, quantity
 
 if TYPE_CHECKING:
     from suffice.completeness._bound.result import BoundResult
@@ -80,11 +80,24 @@ def bound(
     --deployment and --radius; --pool then says what to measure next. Or with formulas: --response,
     --unknown and --constraint. A VALUE is a number or a column. Where it differs between probes, write
     'a=0.1,b=0.2', or 'error_*' with * for the probe's name. In Python, NumPy arrays can stand for either.
+
+    Returns
+    -------
+    BoundResult
+        `certified_fraction` holds if the `assumptions` do. `table` has each candidate's status and intervals,
+        `residual_size` says how much of a deployment probe is unmeasured, and `plan` what to measure next.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> cells = {"base": [2.0, 1.1, 0.2]}
+    >>> result = suffice.bound(cells, response="base + h", unknown="h", constraint="abs(h) <= 0.5", threshold=1)
+    >>> result.table["side"].to_list()
+    ['above', None, 'below']
     """
-    from suffice.completeness._bound.request import BoundOptions
     from suffice.completeness._bound.run import run_bound
 
-    request = BoundOptions(
+    options = BoundOptions(
         table=table,
         id=id,
         threshold=threshold,
@@ -104,4 +117,4 @@ def bound(
         unknown=unknown,
         constraint=constraint,
     )
-    return run_bound(request)
+    return run_bound(options)

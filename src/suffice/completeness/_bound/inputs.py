@@ -1,6 +1,9 @@
-"""What is known of each candidate: from an option's number, column or array to a number for each."""
+"""What is known of each candidate: from an option's number, column or array to a checked number for each.
 
-from collections.abc import Mapping
+NaN stands for an empty cell.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +13,15 @@ import polars as pl
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
-from suffice.completeness._bound.arrays import array_numbers, column_numbers, refuse_cells
-from suffice.completeness._bound.quantities import is_array, number_or_name
-from suffice.completeness._bound.request import BoundOptions
-from suffice.stats._arrays import Floats
+from suffice.completeness._bound.options import BoundOptions, is_array, number_or_name
+from suffice.stats._arrays import Booleans, Floats
+from suffice.tables._columns import typed_columns, typing_findings
 from suffice.tables._combine import id_text, likely_id
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._table import Table
 
 _NEVER_NEGATIVE = ("--radius", "--error", "--curvature")
+_LARGEST = 1e50  # Products of several have to stay finite.
 
 
 @dataclass(frozen=True)
@@ -33,16 +36,16 @@ class Labels:
 class Inputs:
     """The candidates."""
 
-    def __init__(self, request: BoundOptions) -> None:
+    def __init__(self, options: BoundOptions) -> None:
         self.table: Table | None = None
         self.findings: list[Finding] = []
         self._read: list[str] = []
-        if request.table is None:
-            self.count = _length(request.estimate if request.readings is None else request.readings)
+        if options.table is None:
+            self.count = _length(options.estimate if options.readings is None else options.readings)
             return
-        if is_array(request.table.data):
+        if is_array(options.table.data):
             raise InputError("An array has no column names. Pass it as readings= or estimate=, with no table.")
-        table = open_table(request.table, id=request.id)
+        table = open_table(options.table, id=options.id)
         with reading_errors(table.name):
             self.count = int(table.frame.select(pl.len()).collect().item())
         if not self.count:
@@ -138,3 +141,37 @@ def _spelled_out(text: str, option: str, labels: Labels) -> str | dict[str, floa
 def _length(value: Any) -> int:
     arrays = [item for item in (value.values() if isinstance(value, Mapping) else [value]) if is_array(item)]
     return len(np.atleast_1d(array_numbers(arrays[0], "--readings or --estimate"))) if arrays else 1
+
+
+def column_numbers(table: Table, names: Sequence[str]) -> tuple[Floats, list[Finding]]:
+    """A matrix with these columns, and what was done to read them."""
+    with reading_errors(table.name):
+        columns = typed_columns(table, names, numbers=names)
+        frame = table.frame.select(c.values.cast(pl.Float64).alias(str(i)) for i, c in enumerate(columns)).collect()
+    values = frame.to_numpy(order="c")
+    refuse_cells(table, names, np.abs(values) > _LARGEST, "is infinite or too large. Correct the cell.")
+    return values, typing_findings(columns)
+
+
+def refuse_cells(table: Table, names: Sequence[str], is_bad: Booleans, problem: str) -> None:
+    if not is_bad.any():
+        return
+    row, position = map(int, np.argwhere(is_bad)[0])
+    name = names[position]
+    cell = table.frame.select(table.raw(name).cast(pl.String)).slice(row, 1).collect().item()
+    place = table.place(name, [cell]) if cell else f"{table.name}, column {name!r}, row {row + 1}"
+    raise InputError(f"{place} {problem}")
+
+
+def array_numbers(value: Any, option: str) -> Floats:
+    try:
+        if np.iscomplexobj(value):
+            raise TypeError
+        values: Floats = np.ma.filled(np.ma.asarray(value, dtype=np.float64), np.nan)
+    except (TypeError, ValueError):
+        raise InputError(f"{option} is not an array of real numbers with equally long rows. Correct it.") from None
+    if values.ndim > 2 or not values.size:
+        raise InputError(f"{option} has the shape {values.shape}. Give a vector or a matrix that is not empty.")
+    if (np.abs(values) > _LARGEST).any():
+        raise InputError(f"{option} holds a number that is infinite or too large. Correct it.")
+    return np.array(values, order="C")

@@ -1,5 +1,6 @@
-"""Sets of probe vectors, from tables or arrays, brought to the same coordinates."""
+"""Sets of probe vectors, from tables or arrays, and what the measured ones can see."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,11 +8,10 @@ import numpy as np
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._format import join_names, quoted
+from suffice._base._format import join_names, number, pluralize, quoted
 from suffice._base._source import Source
-from suffice.completeness._bound.arrays import array_numbers, column_numbers, refuse_cells
-from suffice.completeness._bound.inputs import Labels, check_names
-from suffice.completeness._bound.quantities import is_array
+from suffice.completeness._bound.inputs import Labels, array_numbers, check_names, column_numbers, refuse_cells
+from suffice.completeness._bound.options import is_array
 from suffice.stats._arrays import Floats
 from suffice.tables._columns import as_text
 from suffice.tables._names import matching_name
@@ -19,6 +19,10 @@ from suffice.tables._open import open_table, reading_errors
 from suffice.tables._table import Table
 
 _NAME, _PRICE = "probe", "price"
+NEARLY_DEPENDENT = 1e-3
+"""A direction that unit probes see more weakly than this may be an artefact of rounding."""
+_DEPENDENT = 1e-8
+_NOISE = 1e-14
 
 
 @dataclass(frozen=True)
@@ -33,21 +37,21 @@ class Probes:
 
     def aligned_with(self, other: "Probes") -> "Probes":
         """These probes in the other's order of coordinates."""
-        own, wanted = self.coordinates.names, other.coordinates.names
+        names, wanted = self.coordinates.names, other.coordinates.names
         if self.coordinates.positional != other.coordinates.positional:
             raise InputError(
                 f"Of {other.option} and {self.option}, one is an array and one a table, so their coordinates "
                 "cannot be matched. Give both as tables, or both as arrays."
             )
-        if self.coordinates.positional and len(own) != len(wanted):
+        if self.coordinates.positional and len(names) != len(wanted):
             raise InputError(
-                f"{self.option} has {len(own)} coordinates, but {other.option} has {len(wanted)}. "
+                f"{self.option} has {len(names)} coordinates, but {other.option} has {len(wanted)}. "
                 "Give a row for each probe and a column for each coordinate."
             )
-        matches = [matching_name(name, own) for name in wanted]
+        matches = [matching_name(name, names) for name in wanted]
         order = [found[0] for found in matches if len(found) == 1]
-        if len(order) < len(wanted) or sorted(order) != list(range(len(own))):
-            odd = [name for name in (*wanted, *own) if (name in own) != (name in wanted)]
+        if len(order) < len(wanted) or sorted(order) != list(range(len(names))):
+            odd = [name for name in (*wanted, *names) if (name in names) != (name in wanted)]
             raise InputError(
                 f"{other.option} and {self.option} need the same coordinate columns, but only one of them has "
                 f"{join_names([quoted(name) for name in odd])}. Correct the header, or add the column with zeros."
@@ -81,7 +85,7 @@ def read_probes(source: Source, option: str, noun: str) -> Probes:
     table = open_table(replace(source, reading=replace(source.reading, text=())))
     name = table.resolve(_NAME, f"{option} names its probes there")
     price = [table.resolve(_PRICE, option)] if table.has(_PRICE) and option == "--pool" else []
-    coordinates = [table.resolve(own, option) for own in table.names if own not in (name, *price)]
+    coordinates = [table.resolve(column, option) for column in table.names if column not in (name, *price)]
     if not coordinates:
         raise InputError(f"{table.name} ({option}) has no coordinates. Add a column for each.")
     columns_read = [*coordinates, *price]
@@ -103,3 +107,72 @@ def _names(table: Table, column: str, option: str) -> tuple[str, ...]:
     problem = f"is empty or repeated. Give each probe of {option} a name of its own."
     refuse_cells(table, [column], (names.is_null() | names.is_duplicated()).to_numpy()[:, None], problem)
     return tuple(names)
+
+
+@dataclass(frozen=True)
+class Span:
+    """The singular value decomposition of the probes, each scaled to length 1 so that its units do not matter."""
+
+    lengths: Floats
+    mixing: Floats
+    """Orthonormal columns: the patterns of readings that are possible."""
+    strengths: Floats
+    basis: Floats
+    """Orthonormal rows: the measured directions."""
+    leak: Floats
+    """How much each unit probe sees of the directions that were too weak to count as measured."""
+
+    @classmethod
+    def of(cls, probes: Probes) -> "Span":
+        sizes = lengths(probes.vectors)
+        if not sizes.all():
+            name = probes.labels.names[int(sizes.argmin())]
+            raise InputError(f"The probe {quoted(name)} of {probes.option} is all zeros. Correct or remove it.")
+        mixing, strengths, basis = np.linalg.svd(probes.vectors / sizes[:, None], full_matrices=False)
+        rank = int((strengths > _DEPENDENT).sum())
+        weak = np.where(strengths > _NOISE, strengths, 0)[rank:]
+        leak = np.linalg.norm(mixing[:, rank:] * weak, axis=1)
+        return cls(sizes, mixing[:, :rank], strengths[:rank], basis[:rank], leak)
+
+    @property
+    def rank(self) -> int:
+        return len(self.strengths)
+
+    @property
+    def is_redundant(self) -> bool:
+        return self.rank < len(self.lengths)
+
+    @property
+    def weakest(self) -> float:
+        return float(self.strengths[-1])
+
+    def findings(self) -> Iterator[Finding]:
+        if self.is_redundant:
+            message = (
+                f"The {len(self.lengths):,} measured probes span only {pluralize(self.rank, 'direction')}: some are "
+                "combinations of the others. The radius has to cover every other direction."
+            )
+            yield Finding("dependent-probes", message, details={"probes": len(self.lengths), "rank": self.rank})
+        if self.weakest < NEARLY_DEPENDENT:
+            message = (
+                f"The measured probes are nearly dependent: along one direction, errors grow "
+                f"{number(1 / self.weakest, 2)} times. If they differ only by rounding, that direction is not really "
+                "measured and the residual sizes are too small. Remove the redundant probe, or give the readings "
+                "with their --error."
+            )
+            yield Finding("nearly-dependent-probes", message, "warning", {"amplification": 1 / self.weakest})
+
+    def unseen(self, vectors: Floats) -> Floats:
+        """The part of each vector, along the last axis, that is outside the span."""
+        return without(vectors, self.basis, lengths(vectors))
+
+
+def lengths(vectors: Floats) -> Floats:
+    found: Floats = np.hypot.reduce(vectors, axis=-1, initial=0)  # Squares could underflow.
+    return found
+
+
+def without(vectors: Floats, basis: Floats, full_lengths: Floats) -> Floats:
+    """The vectors less their projection on orthonormal rows. What is only rounding noise becomes zero."""
+    rest = vectors - (vectors @ basis.T) @ basis
+    return np.where((lengths(rest) <= _NOISE * full_lengths)[..., None], 0.0, rest)

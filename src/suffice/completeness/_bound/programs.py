@@ -60,12 +60,12 @@ def _in_box(programs: Programs, objectives: Floats) -> tuple[Floats, Floats, Boo
     """No constraint joins two unknowns, so each goes to its own end."""
     rows, limits = programs.rows, programs.limits
     divisors = np.where(rows == 0, 1, np.abs(rows))
-    reach, reach_sizes = limits[..., None] / divisors, programs.sizes[..., None] / divisors
+    intercept, intercept_sizes = limits[..., None] / divisors, programs.sizes[..., None] / divisors
 
     def end(is_limiting: Booleans) -> tuple[Floats, Floats]:
-        candidates = np.where(is_limiting, reach, np.inf)
+        candidates = np.where(is_limiting, intercept, np.inf)
         nearest = candidates.min(axis=1, keepdims=True)
-        return nearest, np.where(is_limiting & (candidates == nearest), reach_sizes, 0).max(axis=1, keepdims=True)
+        return nearest, np.where(is_limiting & (candidates == nearest), intercept_sizes, 0).max(axis=1, keepdims=True)
 
     (up, up_size), (down, down_size) = end(rows > 0), end(rows < 0)
     is_empty = (up + down < -1e-12 * (up_size + down_size)).any(axis=(1, 2))

@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 import polars as pl
 
 from suffice._base._errors import InputError
+from suffice._base._format import number, percent, pluralize
 from suffice._core._result import Result
 
 
@@ -69,3 +70,32 @@ class BoundResult(Result):
         if "candidates" not in self._tables:
             raise InputError("No candidates were given, so there is no table of them. See `responses` and `plan`.")
         return self._table("candidates")
+
+    def _verdict(self) -> str:
+        if not self.candidates:
+            if not self.residual_size:
+                return "The measured probes determine every deployment response, if those are linear."
+            open_ones = sum(bool(response.residual_size) for response in self.responses)
+            return (
+                f"The measured probes leave {open_ones:,} of {pluralize(len(self.responses), 'deployment response')} "
+                f"undetermined, with a residual size of up to {number(self.residual_size)}."
+            )
+        count = f"{self.certified:,} of {pluralize(self.candidates, 'candidate')} ({percent(self.certified_fraction)})"
+        if self.coverage is not None and self.coverage < 1:
+            return f"The declared assumptions would certify {count}, but true responses refute them."
+        rest = f"; {self.ambiguous:,} {'is' if self.ambiguous == 1 else 'are'} left open" if self.ambiguous else ""
+        return f"If the declared assumptions hold, they certify the action for {count}{rest}."
+
+    def _next_steps(self) -> list[str]:
+        steps = []
+        if self.plan:
+            steps.append(f"Measure {self.plan[0].probe}, and add it to --measured.")
+        elif self.residual_size and not any(finding.code == "pool-falls-short" for finding in self.findings):
+            steps.append("List the probes that you could add in --pool, to see which helps most for its price.")
+        if not self.candidates:
+            return [*steps, "Give a table of candidates, a --radius and a --threshold to certify them."]
+        if self.checked is None:
+            steps.append("Test the assumptions: measure the true response of some candidates, and give it as --truth.")
+        elif self.coverage is not None and self.coverage < 1:
+            steps.insert(0, "Widen the assumptions, or use `suffice certify`, which rests on labels instead.")
+        return [*steps, "Write each candidate's status and interval with -o FILE."]

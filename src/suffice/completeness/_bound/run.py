@@ -1,88 +1,139 @@
 """`bound` from start to finish."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice.completeness._bound import messages
-from suffice.completeness._bound.constraints import from_constraints
-from suffice.completeness._bound.greedy import greedy_steps
+from suffice.completeness._bound.formulas import from_constraints
 from suffice.completeness._bound.inputs import Inputs, Labels
-from suffice.completeness._bound.intervals import CERTIFIED, Intervals
-from suffice.completeness._bound.outcome import with_candidates
-from suffice.completeness._bound.probes import Probes, read_probes
-from suffice.completeness._bound.quantities import is_array
-from suffice.completeness._bound.radii import Geometry, from_radii
-from suffice.completeness._bound.request import BoundOptions
+from suffice.completeness._bound.intervals import Classification, Intervals, TruthCheck
+from suffice.completeness._bound.options import BoundOptions
+from suffice.completeness._bound.probes import NEARLY_DEPENDENT, Probes, Span, lengths, read_probes
+from suffice.completeness._bound.radii import Geometry, from_radii, greedy_steps
 from suffice.completeness._bound.result import BoundResult, PlanStep, Response
-from suffice.completeness._bound.span import NEARLY_DEPENDENT, Span, lengths
 from suffice.stats._arrays import Floats
 
 Forecast = Callable[[Floats], float | None]
 """The certified fraction at other residual sizes."""
+_CLAIMS = "certified", "ambiguous", "certified_fraction", "ambiguous_fraction", "statuses", "responses", "plan"
+"""The figures on which no gate passes once the assumptions are refuted."""
 
 
-def run_bound(request: BoundOptions) -> BoundResult:
-    settings = {name: _recorded(value) for name, value in request.options.items() if _holds_array(value)}
-    result = BoundResult(verdict="", assumptions=tuple(messages.assumptions(request)), settings=settings)
-    result = _with_probes(result, request) if request.response is None else _with_formulas(result, request)
-    findings = [found for place, found in enumerate(result.findings) if found not in result.findings[:place]]
-    tables = {"responses": [asdict(row) for row in result.responses], "plan": [asdict(row) for row in result.plan]}
-    return result._replace(
-        verdict=messages.verdict(result),
-        findings=tuple(findings),
-        _tables={**result._tables, **{name: pl.DataFrame(rows) for name, rows in tables.items() if rows}},
+@dataclass(frozen=True)
+class _Judged:
+    """The candidates, held against the threshold and the truth."""
+
+    inputs: Inputs
+    classification: Classification
+    truth: TruthCheck
+
+
+@dataclass(frozen=True)
+class _ProbePlan:
+    steps: Sequence[PlanStep] = ()
+    findings: Sequence[Finding] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Analysis:
+    """What either way of declaring the assumptions leads to."""
+
+    responses: Sequence[Response]
+    findings: Sequence[Finding]
+    judged: _Judged | None
+    measured_rank: int | None = None
+    plan: _ProbePlan = _ProbePlan()
+    is_ill_conditioned: bool = False
+
+
+def run_bound(options: BoundOptions) -> BoundResult:
+    analysis = _by_probes(options) if options.response is None else _by_formulas(options)
+    judged, responses, findings = analysis.judged, analysis.responses, analysis.findings
+    truth = judged.truth if judged else TruthCheck()
+    table = judged.inputs.table if judged else None
+    counts = judged.classification.counts if judged else {}
+    total, certified = sum(counts.values()), counts.get("certified", 0)
+    tables = {}
+    if judged:
+        responses = [judged.classification.with_counts(response, place) for place, response in enumerate(responses)]
+        findings = [*truth.refutations, *judged.classification.findings(), *findings, *judged.inputs.findings]
+        tables["candidates"] = judged.classification.table()
+    tables["responses"] = pl.DataFrame([asdict(response) for response in responses])
+    if analysis.plan.steps:
+        tables["plan"] = pl.DataFrame([asdict(step) for step in analysis.plan.steps])
+    findings = [*findings, *analysis.plan.findings]
+    blockers: dict[tuple[str | int, ...], str] = {}
+    if analysis.is_ill_conditioned:
+        blockers[()] = "The measured probes are nearly dependent, and taken to be exact."
+    blockers |= {(name,): refutation.message for refutation in truth.refutations for name in _CLAIMS}
+    return BoundResult(
+        assumptions=tuple(options.assumptions()),
+        candidates=total,
+        certified=certified if judged else None,
+        ambiguous=total - certified if judged else None,
+        certified_fraction=certified / total if judged else None,
+        ambiguous_fraction=(total - certified) / total if judged else None,
+        statuses=counts,
+        residual_size=_largest_residual(responses),
+        measured_rank=analysis.measured_rank,
+        responses=tuple(responses),
+        plan=tuple(analysis.plan.steps),
+        checked=truth.checked,
+        coverage=truth.coverage,
+        false_certificates=truth.false_certificates,
+        findings=tuple(finding for place, finding in enumerate(findings) if finding not in findings[:place]),
+        settings=options.array_settings,
+        used=total,
+        dropped_reasons=dict(table.dropped) if table else {},
+        _source=table.name if table else "",
+        _tables=tables,
+        _gate_blockers=blockers,
     )
 
 
-def _with_formulas(result: BoundResult, request: BoundOptions) -> BoundResult:
-    inputs = Inputs(request)
-    formulas = request.response or (), request.unknown or (), request.constraint or ()
-    intervals, findings = from_constraints(inputs, *formulas)
-    responses = tuple(Response(name, None, None) for name in intervals.responses.names)
-    return _judged(result._replace(responses=responses, findings=tuple(findings)), request, inputs, intervals)[0]
+def _by_formulas(options: BoundOptions) -> _Analysis:
+    inputs = Inputs(options)
+    intervals, findings = from_constraints(
+        inputs, responses=options.response or (), unknowns=options.unknown or (), constraints=options.constraint or ()
+    )
+    responses = [Response(name, None, None) for name in intervals.responses.names]
+    return _Analysis(responses=responses, findings=findings, judged=_judge(options, inputs, intervals))
 
 
-def _with_probes(result: BoundResult, request: BoundOptions) -> BoundResult:
-    assert request.measured is not None
-    measured = read_probes(request.measured, "--measured", "measured probe")
+def _by_probes(options: BoundOptions) -> _Analysis:
+    assert options.measured is not None
+    measured = read_probes(options.measured, "--measured", "measured probe")
     span = Span.of(measured)
-    inputs = Inputs(request) if request.has_candidates else None
-    findings = [*messages.span_findings(span), *measured.findings]
-    if request.deployment is not None:
-        deployment = read_probes(request.deployment, "--deployment", "deployment probe").aligned_with(measured)
+    inputs = Inputs(options) if options.has_candidates else None
+    findings = [*span.findings(), *measured.findings]
+    if options.deployment is not None:
+        deployment = read_probes(options.deployment, "--deployment", "deployment probe").aligned_with(measured)
         geometry = Geometry(measured.labels, span, deployment.labels, deployment.vectors[None])
         findings += deployment.findings
     else:
         assert inputs is not None
-        gradients = inputs.each(request.gradient, "--gradient", measured.coordinates, shared=False)
+        gradients = inputs.each(options.gradient, "--gradient", measured.coordinates, shared=False)
         geometry = Geometry(measured.labels, span, Labels("response", ("response",)), gradients[:, None])
-    responses = tuple(_responses(geometry))
-    result = result._replace(
-        residual_size=max((r.residual_size for r in responses if r.residual_size is not None), default=None),
+    is_ill_conditioned = span.weakest < NEARLY_DEPENDENT and not _allows_for_error(options, inputs, measured)
+    judged = None
+    if inputs is not None:
+        radius = inputs.one(options.radius, "--radius")[:, None]
+        judged = _judge(options, inputs, from_radii(inputs, geometry, options, radius))
+
+    def forecast(residual_sizes: Floats) -> float | None:
+        return judged.classification.forecast(radius * (geometry.residual_sizes - residual_sizes)) if judged else None
+
+    return _Analysis(
+        responses=list(_responses(geometry)),
+        findings=findings,
+        judged=judged,
         measured_rank=span.rank,
-        responses=responses,
-        findings=tuple(findings),
+        plan=_plan(options, measured, geometry, forecast),
+        is_ill_conditioned=is_ill_conditioned,
     )
-    if span.weakest < NEARLY_DEPENDENT and not _allows_for_error(request, inputs, measured):
-        result = result._replace(
-            _gate_blockers={(): "The measured probes are nearly dependent, and taken to be exact."}
-        )
-    if inputs is None:
-        return _with_plan(result, request, measured, geometry, lambda _: None)
-    radius = inputs.one(request.radius, "--radius")[:, None]
-    intervals = from_radii(inputs, geometry, request, radius)
-    result, threshold = _judged(result, request, inputs, intervals)
-
-    def forecast(residual_sizes: Floats) -> float:
-        narrowed = intervals.narrowed(radius * (geometry.residual_sizes - residual_sizes))
-        return float((narrowed.statuses(threshold) == CERTIFIED).all(axis=1).mean())
-
-    return _with_plan(result, request, measured, geometry, forecast)
 
 
 def _responses(geometry: Geometry) -> Iterator[Response]:
@@ -94,46 +145,37 @@ def _responses(geometry: Geometry) -> Iterator[Response]:
         yield Response(name, size, share)
 
 
-def _judged(
-    result: BoundResult, request: BoundOptions, inputs: Inputs, intervals: Intervals
-) -> tuple[BoundResult, Floats]:
-    threshold = inputs.each(request.threshold, "--threshold", intervals.responses)
-    truth = None if request.truth is None else inputs.each(request.truth, "--truth", intervals.responses, shared=False)
-    return with_candidates(result, inputs, intervals, threshold, truth), threshold
+def _largest_residual(responses: Iterable[Response]) -> float | None:
+    return max((response.residual_size for response in responses if response.residual_size is not None), default=None)
 
 
-def _with_plan(
-    result: BoundResult, request: BoundOptions, measured: Probes, geometry: Geometry, forecast: Forecast
-) -> BoundResult:
-    if request.pool is None:
-        return result
-    pool = read_probes(request.pool, "--pool", "probe of the pool").aligned_with(measured)
-    prices = pool.priced(request.prices)
+def _judge(options: BoundOptions, inputs: Inputs, intervals: Intervals) -> _Judged:
+    threshold = inputs.each(options.threshold, "--threshold", intervals.responses)
+    truth = None if options.truth is None else inputs.each(options.truth, "--truth", intervals.responses, shared=False)
+    # The id is sought last, among the columns that nothing else has read.
+    classification = Classification(intervals, threshold, inputs.ids())
+    return _Judged(inputs, classification, TruthCheck() if truth is None else classification.against(truth))
+
+
+def _plan(options: BoundOptions, measured: Probes, geometry: Geometry, forecast: Forecast) -> _ProbePlan:
+    if options.pool is None:
+        return _ProbePlan()
+    pool = read_probes(options.pool, "--pool", "probe of the pool").aligned_with(measured)
+    prices = pool.priced(options.prices)
     plan: list[PlanStep] = []
-    for place, sizes in greedy_steps(geometry, pool.vectors, prices, request.budget):
+    for place, sizes in greedy_steps(geometry, pool.vectors, prices, options.budget):
         price = float(prices[place])
         cost = price + (plan[-1].cost if plan else 0)
         plan.append(PlanStep(pool.labels.names[place], price, cost, float(sizes.max()), forecast(sizes)))
     findings = list(pool.findings)
-    if plan[-1].residual_size if plan else result.residual_size:
-        within = "" if request.budget is None else " within the budget"
+    if plan[-1].residual_size if plan else _largest_residual(_responses(geometry)):
+        within = "" if options.budget is None else " within the budget"
         message = f"No {'further ' if plan else ''}probe of the pool{within} lowers a residual size."
         findings.append(Finding("pool-falls-short", message))
-    return result._replace(plan=tuple(plan), findings=(*result.findings, *findings))
+    return _ProbePlan(plan, findings)
 
 
-def _allows_for_error(request: BoundOptions, inputs: Inputs | None, measured: Probes) -> bool:
-    if inputs is None or request.error is None or request.estimate is not None:
+def _allows_for_error(options: BoundOptions, inputs: Inputs | None, measured: Probes) -> bool:
+    if inputs is None or options.error is None or options.estimate is not None:
         return False
-    return not (inputs.each(request.error, "--error", measured.labels) == 0).any()
-
-
-def _holds_array(value: Any) -> bool:
-    return any(map(is_array, value.values())) if isinstance(value, Mapping) else is_array(value)
-
-
-def _recorded(value: Any) -> Any:
-    """Arrays are data, so the settings give only their length."""
-    if isinstance(value, Mapping):
-        return {name: _recorded(item) for name, item in value.items()}
-    return f"an array of {len(value):,}" if is_array(value) and np.ndim(value) else value
+    return not (inputs.each(options.error, "--error", measured.labels) == 0).any()

@@ -28,7 +28,7 @@ def view(result: AuditResult) -> Page:
     if any(finding.code == "evidence-equals-truth" for finding in result.findings) and tone == "good":
         tone = "open"
     sections = [_fibers(result), *_witnesses(result), *_sweep(result)]
-    return Page(_TITLE, status, tone, _figures(result), sections, _next_steps(result))
+    return Page(_TITLE, status, tone, _figures(result), sections)
 
 
 def _figures(result: AuditResult) -> list[Stat]:
@@ -132,8 +132,8 @@ def _witnesses(result: AuditResult) -> list[Section]:
 
     def member(witness: Witness, side: int) -> list[str]:
         values = witness.values[side]
-        own = f" ({evidence_in_words(values)})" if 0 < len(values) <= 2 else ""
-        return [f"{prefix}{witness.ids[side]}{own}", format_value(witness.actions[side])]
+        readings = f" ({evidence_in_words(values)})" if 0 < len(values) <= 2 else ""
+        return [f"{prefix}{witness.ids[side]}{readings}", format_value(witness.actions[side])]
 
     rows = [[str(place), *member(witness, 0), *member(witness, 1)] for place, witness in enumerate(result.witnesses, 1)]
     grid = Table(["Fiber", "Candidate", "Action", "Look-alike", "Action"], rows, terminal_rows=3)
@@ -169,17 +169,6 @@ def _sweep(result: AuditResult) -> list[Section]:
     ]
     grid = Table([unit, "Fibers", "Certified", "By chance"], rows, lesson, terminal_rows=len(rows))
     return [Section("How the answer depends on the resolution", [chart, grid])]
-
-
-def _next_steps(result: AuditResult) -> list[str]:
-    if result.status == "untested":
-        return ["Use fewer or coarser evidence columns, or more rows, so that candidates can be compared."]
-    steps = ["Write every candidate's status with -o FILE, and every fiber with --tables FOLDER."]
-    if result.status == "incomplete":
-        steps.insert(0, "Look at the witnesses: whatever sets each pair apart is the evidence that is missing.")
-        steps.insert(1, "To find the cheapest further measurements, run `suffice complete` with --probes.")
-    steps.insert(-1, "To decide new candidates at a guaranteed error rate, run `suffice certify`.")
-    return steps
 
 
 def _comparison(result: AuditResult) -> Page:
@@ -225,8 +214,7 @@ def _comparison(result: AuditResult) -> Page:
     status, tone = _STATUS[
         "complete" if complete else "incomplete" if best is None or best.status == "incomplete" else "untested"
     ]
-    step = "Audit one model, or several together, without --each to see fibers and witnesses."
-    return Page(_TITLE, status, tone, figures, [Section("Models", blocks)], [step])
+    return Page(_TITLE, status, tone, figures, [Section("Models", blocks)])
 
 
 def _model_charts(result: AuditResult, models: Sequence[ModelAudit], metric: str | None) -> list[Block]:

@@ -14,7 +14,7 @@ _MOST_INTERVALS = 16
 def view(result: BoundResult) -> Page:
     assumed = Section("What this rests on", [Bullets(result.assumptions)])
     sections = [assumed, *_responses(result), *_intervals(result), *_plan(result)]
-    return Page("Predicted certificate", *_status(result), _figures(result), sections, _next_steps(result))
+    return Page("Predicted certificate", *_status(result), _figures(result), sections)
 
 
 def _status(result: BoundResult) -> tuple[str, Tone]:
@@ -127,18 +127,3 @@ def _plan(result: BoundResult) -> list[Section]:
         Table(list(columns), list(zip(*columns.values(), strict=True))),
     ]
     return [Section("What to measure next", [*blocks, *([Paragraph(caption)] if caption else [])])]
-
-
-def _next_steps(result: BoundResult) -> list[str]:
-    steps = []
-    if result.plan:
-        steps.append(f"Measure {result.plan[0].probe}, and add it to --measured.")
-    elif result.residual_size and not any(finding.code == "pool-falls-short" for finding in result.findings):
-        steps.append("List the probes that you could add in --pool, to see which helps most for its price.")
-    if not result.candidates:
-        return [*steps, "Give a table of candidates, a --radius and a --threshold to certify them."]
-    if result.checked is None:
-        steps.append("Test the assumptions: measure the true response of some candidates, and give it as --truth.")
-    elif result.coverage is not None and result.coverage < 1:
-        steps.insert(0, "Widen the assumptions, or use `suffice certify`, which rests on labels instead.")
-    return [*steps, "Write each candidate's status and interval with -o FILE."]

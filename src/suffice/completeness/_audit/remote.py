@@ -1,7 +1,7 @@
 """An engine's rows as counts by fiber and action. A real row stands for each count."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
@@ -18,50 +18,43 @@ from suffice.tables._engines.query import POSITION, Query
 from suffice.tables._engines.remote import Remote
 from suffice.tables._table import WEIGHT
 
-MOST_BINS = 1_000
+_MOST_BINS = 1_000
 
 
-@dataclass(frozen=True)
-class Counted:
-    candidates: Candidates
-    positions: pl.Series
-    """Where in the engine's table each row of the candidates' table stands."""
-
-
-def count_remotely(remote: Remote, roles: CandidateColumns, bins: int | None) -> Counted:
+def count_remotely(remote: Remote, declared: CandidateColumns, bins: int | None) -> Candidates:
     table = remote.preview
-    action = ActionSpec(roles.action, table)
-    truth = [table.one(roles.truth, "--truth")] if roles.truth else []
-    evidence = table.select(roles.evidence, "--evidence", not_by_glob={*action.columns, *truth, *table.ids})
+    action = ActionSpec(declared.action, table)
+    truth = [table.one(declared.truth, "--truth")] if declared.truth else []
+    evidence = table.select(declared.evidence, "--evidence", not_by_glob={*action.columns, *truth, *table.ids})
     names = list(dict.fromkeys([*evidence, *action.columns, *truth]))
-    exact = [action.text, *(table.select(roles.discrete, "--discrete") if roles.discrete else ())]
+    exact = [action.text, *(table.select(declared.discrete, "--discrete") if declared.discrete else ())]
     ids = table.ids or likely_id(table, names)
     census = take_census(remote, names, exact=exact)
     if census.measured:
-        remote.refuse({"--truth with continuous columns": roles.truth})
-        return _count_in_bins(census, roles, evidence, names, ids, bins)
+        remote.refuse({"--truth with continuous columns": declared.truth})
+        return _count_in_bins(census, declared, evidence, names, ids, bins)
     rows = _counts(remote, remote.query.numbered(), [remote.cells(name) for name in names], [], ids)
-    candidates = load_candidates(remote.local(rows, weighted=True), roles)
-    return Counted(replace(candidates, table=replace(candidates.table, ids=ids)), rows[POSITION])
+    candidates = load_candidates(remote.local(rows, weighted=True), declared)
+    return replace(candidates, table=replace(candidates.table, ids=ids), positions=rows[POSITION])
 
 
 def _count_in_bins(
     census: ColumnProfile,
-    roles: CandidateColumns,
+    declared: CandidateColumns,
     evidence: Sequence[str],
     names: Sequence[str],
     ids: tuple[str, ...],
     bins: int | None,
-) -> Counted:
+) -> Candidates:
     remote = census.remote
     binned = [name for name in evidence if name in census.measured]
-    if binned and (bins is None or bins > MOST_BINS):
+    if binned and (bins is None or bins > _MOST_BINS):
         raise InputError(
-            f"On {remote.query.engine}, continuous evidence ({join_names(binned)}) needs --bins, at most {MOST_BINS:,}. "
-            "Give it, name the columns in --discrete, or give --engine polars to have a resolution chosen."
+            f"On {remote.query.engine}, continuous evidence ({join_names(binned)}) needs --bins, at most "
+            f"{_MOST_BINS:,}. Give it, name the columns in --discrete, or give --engine polars to have a resolution chosen."
         )
     typing = census.table(names)
-    candidates = load_candidates(typing, replace(roles, continuous=[*(roles.continuous or ()), *binned]))
+    candidates = load_candidates(typing, replace(declared, continuous=[*(declared.continuous or ()), *binned]))
     query = _typed(census, candidates, binned)
     key_of = dict(zip(candidates.names, candidates.keys, strict=True))
     needed = [ACTION, *(candidates.keys if candidates.drops_incomplete else ())]
@@ -74,14 +67,14 @@ def _count_in_bins(
 
     def standing_for(rows: pl.DataFrame) -> Candidates:
         table = remote.local(rows, weighted=True, edges=edges, ids=ids)
-        return replace(candidates, table=table, counted=table)
+        return replace(candidates, table=table, counted=table, positions=rows[POSITION])
 
     _check_agreement(standing_for(rows), {key_of[name]: edges[name] for name in binned}, query)
     if suspects := answer_keys(standing_for(rows)):
         rows = pl.concat(
             [rows, *_least_alike(census, candidates, query, suspects, rows.columns)], how="vertical_relaxed"
         )
-    return Counted(standing_for(rows), rows[POSITION])
+    return standing_for(rows)
 
 
 def _typed(census: ColumnProfile, candidates: Candidates, binned: Sequence[str]) -> Query:
