@@ -105,7 +105,7 @@ def test_truth_counts_false_certificates():
         ("h", "h <= 1 or h >= 2", "only with and"),
         ("h", "h != 1", "must compare"),
         ("h > 1", "h <= 1", "make a value"),
-        ("h + g", "h <= 1", "no column 'g'.*--unknown"),
+        ("h + g", "h <= 1", "no column 'g'.*`unknown`"),
         ("H", "h <= 1", "only in case"),
         ("b", "b <= 1", "No formula uses h"),
     ],

@@ -51,7 +51,8 @@ def _count_in_bins(
     if binned and (bins is None or bins > _MOST_BINS):
         raise InputError(
             f"On {remote.query.engine}, continuous evidence ({join_names(binned)}) needs --bins, at most "
-            f"{_MOST_BINS:,}. Give it, name the columns in --discrete, or give --engine polars to have a resolution chosen."
+            f"{_MOST_BINS:,}. Give it, name the columns in --discrete, or give --engine polars to have a "
+            "resolution chosen."
         )
     typing = census.table(names)
     candidates = load_candidates(typing, replace(declared, continuous=[*(declared.continuous or ()), *binned]))
