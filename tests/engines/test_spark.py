@@ -118,7 +118,7 @@ def test_other_verbs_say_that_they_collect(spark):
 
 
 def test_what_it_cannot_do_is_refused_by_name(frame, tmp_path):
-    with pytest.raises(InputError, match="--window cannot run on Spark"):
+    with pytest.raises(InputError, match="`window` cannot run on Spark"):
         suffice.audit(frame, evidence=[GAP], action="y", window=0.1)
     certificate = suffice.certify(ROWS, evidence="u", action="y")
     with pytest.raises(InputError, match="folder of Parquet files"):
