@@ -29,7 +29,7 @@ def rows(scratch: Path):
     words = ["".join(rng.choice(list("etaoinshrdlu"), rng.integers(2, 9))) for _ in range(50_000)]
 
     def text(length):
-        return " ".join(words[own % len(words)] for own in rng.zipf(1.1, length).tolist())
+        return " ".join(words[rank % len(words)] for rank in rng.zipf(1.1, length).tolist())
 
     items, table, path = [text(50) for _ in range(2000)], scratch / "items.csv", scratch / "corpus.jsonl"
     table.write_text("\n".join(["question", *items]))
@@ -37,7 +37,7 @@ def rows(scratch: Path):
     documents = [bodies[number % 1000] + " " + items[number // 100] * (number % 100 == 0) for number in range(10_000)]
     for script, opening in (("ASCII", ""), ("Unicode", "\u201cCaf\u00e9\u201d ")):
         with path.open("w") as stream:
-            stream.writelines(json.dumps({"text": opening + own}) + "\n" for own in documents)
+            stream.writelines(json.dumps({"text": opening + body}) + "\n" for body in documents)
         megabytes = path.stat().st_size / 1e6
         suffice.overlap(table, content="question", corpus=items[:1])  # Loads the modules.
         ours, result = cpu_seconds(lambda: suffice.overlap(table, content="question", corpus=path))

@@ -32,15 +32,15 @@ def test_against_brute_force(seed, monkeypatch):
         [list(rng.choice(["a", "bb", "é", "d4"], rng.integers(1, top))) for _ in range(12)] for top in (11, 25)
     )
     result = suffice.overlap(
-        {"q": [" ".join(own) for own in items]},
+        {"q": [" ".join(words) for words in items]},
         content="q",
-        corpus=(", ".join(own).upper() for own in documents),
+        corpus=(", ".join(words).upper() for words in documents),
         ngram=size,
         boilerplate=0,
     )
     for item, row in zip(items, result.table.iter_rows(named=True), strict=True):
         n = min(size, len(item))
-        runs = [own[at : at + n] for own in documents for at in range(len(own))]
+        runs = [words[at : at + n] for words in documents for at in range(len(words))]
         starts = [at for at in range(len(item) - n + 1) if item[at : at + n] in runs]
         covered = {at + step for at in starts for step in range(n)}
         assert (row["matched"], row["share"]) == (len(starts), pytest.approx(len(covered) / len(item)))
@@ -132,7 +132,7 @@ def test_bad_corpus(name, content, message, tmp_path, cli):
 def scored():
     row = np.arange(400)
     columns = {"crammer": (row < 160) | (row % 10 < 4), "honest": row % 10 < 6}
-    texts = [f"what follows number {own} in this list" for own in row]
+    texts = [f"what follows number {number} in this list" for number in row]
     return pl.DataFrame({"id": row, "q": texts, **columns}), texts[:160]
 
 
@@ -189,3 +189,43 @@ def test_a_study_records_the_corpus(tmp_path, cli):
     assert cli("verify", tmp_path / "package", "--recompute").status == 0
     (tmp_path / "train/a.txt").write_text(LEAKED + "!")
     assert cli("verify", tmp_path / "package", "--recompute").status != 0
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+@pytest.mark.parametrize(
+    ("code", "table", "documents", "options"),
+    [
+        ("corpus-tiny", ITEMS, [LEAKED], {}),
+        ("corpus-empty-records", ITEMS, [LEAKED, ""], {}),
+        ("boilerplate", {"q": [f"{LEAKED} Case {number}" for number in range(12)]}, [LEAKED], {}),
+        ("short-items", {"q": ["Which river"]}, [LEAKED], {}),
+        ("unspaced-script", {"q": ["长江是中国最长的河流吗"]}, [LEAKED], {}),
+        ("failed-items", ITEMS.with_columns(m=pl.Series([1, None]), n=0), [LEAKED], {"models": "m,n"}),
+        ("items-not-compared", {"q": [LEAKED, "?"], "m": [1, 0], "n": [0, 1]}, [LEAKED], {"models": "m,n"}),
+        (
+            "items-without-results",
+            {"id": ["a", "b", "c"], "q": [LEAKED, UNSEEN, "Why?"]},
+            [LEAKED],
+            {"results": {"id": ["a", "b"], "m": [1, 0], "n": [0, 1]}, "models": "m,n", "item": "id"},
+        ),
+    ],
+)
+def test_findings(code, table, documents, options):
+    assert code in codes(suffice.overlap(table, content="q", corpus=iter(documents), **options))
+
+
+@pytest.mark.parametrize("stray", [b"\xe9", b"\xe9\n", b"\x81 ", b"\xff\xff"])
+def test_stray_bytes_hide_no_other_match_and_block_a_pass(stray, tmp_path):
+    (tmp_path / "c.txt").write_bytes("Où est le café? ".encode() + stray + b" ")
+    result = suffice.overlap({"q": ["Où est le café?"]}, content="q", corpus=tmp_path, require="overlapping == 1")
+    assert (result.overlapping, result.gate) == (1, "inconclusive")
+    assert "corpus-encoding" in codes(result)
+
+
+def test_files_beside_parquet_are_reported(tmp_path):
+    pl.DataFrame({"text": [UNSEEN]}).write_parquet(tmp_path / "a.parquet")
+    (tmp_path / "b.txt").write_text(LEAKED)
+    assert "corpus-files-skipped" in codes(suffice.overlap(ITEMS, content="q", corpus=tmp_path))

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-UNICODE = ("utf-32", "utf-16", "utf-16-le", "utf-16-be", "utf-8-sig", "utf-8")
-SPREADSHEET = (*UNICODE, "ascii", "cp1252")
-"""What spreadsheets save. Most bytes pass for cp1252, so it is no candidate where only a file's start is seen."""
+UNICODE = ("utf-32", "utf-16", "utf-8-sig", "utf-8")
+"""Certain from a file's start. A wrong guess at cp1252 or at a byte order would hide a corpus's words unnoticed."""
+SPREADSHEET = (*UNICODE, "utf-16-le", "utf-16-be", "ascii", "cp1252")
 
 
 def detect_encoding(content: bytes, among: Sequence[str] = UNICODE) -> str:

@@ -237,7 +237,7 @@ def as_utf8(file: File, encoding: str | None) -> File:
         raise
     except UnicodeError as error:
         raise InputError(
-            f"{file.name} is not {used} text. If it is a table, name its --encoding, such as cp1252 or cp1251."
+            f"{file.name} could not be read as {used} text. If it is a table, name its --encoding, such as cp1252 or cp1251."
         ) from error
     except (LookupError, ValueError) as error:
         raise InputError(f"--encoding {used!r} is not a known text encoding. Try utf-8 or cp1252.") from error

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from suffice._base._format import number, percent, pluralize
+from suffice._base._format import format_interval, number, percent, pluralize
+from suffice._core._result import Interval
 from suffice.report._chart_kinds import Axis, Bars, IntervalPlot
 from suffice.report._page import Block, Page, Section, Stat, Table, Tone
 from suffice.validity._overlap import result as results
@@ -25,44 +26,38 @@ def view(result: results.OverlapResult) -> Page:
         note = f"on clean items; {ranking.settled_reversals:,} beyond chance"
         figures.append(Stat("Pairs reversed", f"{ranking.reversed_pairs:,}", note))
     sections = [Section("Scores on clean items", _models(result))] if result.models else []
-    steps = ["Training on the test task needs no overlap: `suffice adjust` checks for that."]
-    if result.overlapping:
-        scores = (
-            "Report the clean scores beside the full ones."
-            if result.models
-            else "Give --models or --results to score the clean items."
-        )
-        steps = ["Read the matches (-o writes them all): quotations and stock phrases match too.", scores, *steps]
     tone: Tone = "bad" if result.overlapping else "open" if result.boilerplate_only else "good"
     status = "Overlap found" if result.overlapping else "None found"
-    return Page(
-        "Overlap with training text", status, tone, figures, [*sections, Section("Items", _items(result))], steps
-    )
+    return Page("Overlap with training text", status, tone, figures, [*sections, Section("Items", _items(result))])
 
 
-def _written(figure: results.Figure) -> str:
-    return number(figure.value) + ("" if figure.low is None else f" ({number(figure.low)} to {number(figure.high)})")
+def _with_interval(score: Interval) -> str:
+    return number(score.value) + ("" if score.low is None else f" ({format_interval(score.low, score.high)})")
 
 
 def _models(result: results.OverlapResult) -> list[Block]:
     rows = [
-        [own.model, *map(_written, (own.all, own.clean, own.inflation)), f"{own.rank}, {number(own.clean_rank)}"]
-        for own in result.models
+        [
+            entry.model,
+            *map(_with_interval, (entry.all, entry.clean, entry.inflation)),
+            f"{entry.rank}, {number(entry.clean_rank)}",
+        ]
+        for entry in result.models
     ]
     caption = "Inflation is how much better the score on all items is. Overlapping items may also just be easier."
     grid = Table(["Model", "All", "Clean", "Inflation", "Rank: all, clean"], rows, caption)
     shown = {
-        f"{own.model}, {name}": figure
-        for own in result.models[: _MOST_SHOWN // 2]
-        for name, figure in (("all", own.all), ("clean", own.clean))
+        f"{entry.model}, {name}": figure
+        for entry in result.models[: _MOST_SHOWN // 2]
+        for name, figure in (("all", entry.all), ("clean", entry.clean))
     }
     chart = IntervalPlot(
         "Scores on all and on clean items",
         "The leading models, each with its own interval.",
         list(shown),
-        [own.value for own in shown.values()],
-        [own.low for own in shown.values()],
-        [own.high for own in shown.values()],
+        [score.value for score in shown.values()],
+        [score.low for score in shown.values()],
+        [score.high for score in shown.values()],
         Axis("Score", zero=False),
     )
     return [grid, chart]

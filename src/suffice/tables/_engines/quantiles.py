@@ -13,7 +13,7 @@ _BUCKETS_A_PASS = 50_000
 
 
 @dataclass(frozen=True)
-class _Span:
+class _QuantileRange:
     """`rows` values lie from `low` to `high`, and `before` below them."""
 
     low: float
@@ -48,7 +48,7 @@ def values_around_edges(query: Query, column: str, bins: int) -> tuple[NDArray[n
         return np.empty(0), np.empty(0, np.int64)
     below = np.floor(np.linspace(0, 1, bins + 1) * (rows - 1)).astype(np.int64)
     ranks = np.unique([below, np.minimum(below + 1, rows - 1)])
-    spans = [_Span(low, high, rows, 0)]
+    spans = [_QuantileRange(low, high, rows, 0)]
     while open_spans := [span for span in spans if span.low < span.high]:
         spans = [span for span in spans if span.low == span.high] + _narrowed(query, open_spans, ranks)
     spans.sort(key=lambda span: span.before)
@@ -56,7 +56,7 @@ def values_around_edges(query: Query, column: str, bins: int) -> tuple[NDArray[n
     return np.array([span.low for span in spans]), np.diff(ends, prepend=0)
 
 
-def _narrowed(query: Query, spans: Sequence[_Span], ranks: NDArray[np.int64]) -> list[_Span]:
+def _narrowed(query: Query, spans: Sequence[_QuantileRange], ranks: NDArray[np.int64]) -> list[_QuantileRange]:
     parts, number = max(16, _BUCKETS_A_PASS // len(spans)), query.literal
     starts = [span.low for span in spans[1:]]
     buckets = [
@@ -77,7 +77,7 @@ def _narrowed(query: Query, spans: Sequence[_Span], ranks: NDArray[np.int64]) ->
         wanted = ranks[(ranks >= span.before) & (ranks < span.before + span.rows)]
         for index in np.unique(np.searchsorted(ends, wanted, side="right")):
             low, high, rows = found[place,].select("low", "high", "n").row(int(index))
-            narrower.append(_Span(low, high, rows, int(ends[index]) - rows))
+            narrower.append(_QuantileRange(low, high, rows, int(ends[index]) - rows))
     return narrower
 
 

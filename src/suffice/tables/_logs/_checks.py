@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize
-from suffice.tables._logs._run import Key, Run
+from suffice.tables._logs._run import ScoreKey, Run
 
 _WARNINGS = {
     "log-choice-absent": "Left out {runs} without the metric, filter or split that is read.",
@@ -30,7 +30,7 @@ def warning(code: str, message: str, examples: Sequence[str]) -> Finding:
     return Finding(code, message, "warning", {"count": len(distinct)}, tuple(distinct[:5]))
 
 
-def check(runs: Sequence[Run], chosen: Mapping[str, list[Key]]) -> list[Finding]:
+def check(runs: Sequence[Run], chosen: Mapping[str, list[ScoreKey]]) -> list[Finding]:
     cases: dict[str, dict[str, str]] = defaultdict(dict)
     for run in runs:
         for code, detail in _remarks(run, [key for key in run.keys if key in chosen[run.task]]):
@@ -54,7 +54,7 @@ def _only_totals(run: Run) -> set[str]:
     return {key.metric for key in run.totals} - {key.metric for key in run.scores}
 
 
-def _remarks(run: Run, keys: Sequence[Key]) -> Iterator[tuple[str, str]]:
+def _remarks(run: Run, keys: Sequence[ScoreKey]) -> Iterator[tuple[str, str]]:
     if not keys:
         yield "log-choice-absent", ""
         return
@@ -70,7 +70,7 @@ def _remarks(run: Run, keys: Sequence[Key]) -> Iterator[tuple[str, str]]:
             yield from _against_header(run, key)
 
 
-def _against_header(run: Run, key: Key) -> Iterator[tuple[str, str]]:
+def _against_header(run: Run, key: ScoreKey) -> Iterator[tuple[str, str]]:
     scores, total = run.scores[key], run.totals.get(key)
     tries = defaultdict(list)
     for (item, _), score in scores.items():

@@ -8,7 +8,7 @@ from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize
 from suffice.tables._logs._checks import warning
-from suffice.tables._logs._run import NONE, Key, Run
+from suffice.tables._logs._run import NONE, ScoreKey, Run
 
 # HELM records exact_match for nearly every scenario, also where answers are free text and these are what counts.
 _FREE_TEXT = (
@@ -115,12 +115,12 @@ def is_loss(runs: Sequence[Run], metric: str) -> bool | None:
 
 def choose(
     runs: Sequence[Run], options: Mapping[str, str | None], varying: Collection[str], findings: list[Finding]
-) -> dict[str, list[Key]]:
+) -> dict[str, list[ScoreKey]]:
     """The keys to read, by task."""
     tasks = {group[0].task: group for group in grouped(runs, lambda run: run.task)}
     keys = {task: list(dict.fromkeys(key for run in group for key in run.keys)) for task, group in tasks.items()}
     # What was asked for comes first, so that no default rules it out.
-    for part in sorted(Key._fields, key=lambda part: options[part] is None):
+    for part in sorted(ScoreKey._fields, key=lambda part: options[part] is None):
         values = {task: list(dict.fromkeys(getattr(key, part) for key in keys[task])) for task in keys if keys[task]}
         if (asked := options[part]) is not None:
             picked = _asked(part, asked, values, tasks)
@@ -159,7 +159,7 @@ def _asked(
 def _defaults(
     part: str,
     values: Mapping[str, list[str]],
-    keys: Mapping[str, list[Key]],
+    keys: Mapping[str, list[ScoreKey]],
     tasks: Mapping[str, list[Run]],
     keep_all: bool,
 ) -> dict[str, list[str]]:

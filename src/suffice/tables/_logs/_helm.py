@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from suffice.tables._logs._format import LogFile, LogFormat, expecting
-from suffice.tables._logs._run import NONE, Key, Run, Total, digest, name, number
+from suffice.tables._logs._run import NONE, ScoreKey, Run, Total, digest, name, number
 
 _SPEC = "run_spec.json"
 _MARKS = {_SPEC: '"adapter_spec"', "stats.json": '"sum_squared"', "per_instance_stats.json": '"train_trial'}
@@ -72,8 +72,8 @@ def _named(folder: Path) -> Run:
     return run
 
 
-def _key(stat: Any) -> Key:
-    return Key(name(stat["name"]["name"]), NONE, name(stat["name"].get("split") or NONE))
+def _key(stat: Any) -> ScoreKey:
+    return ScoreKey(name(stat["name"]["name"]), NONE, name(stat["name"].get("split") or NONE))
 
 
 def _add_totals(run: Run, stats: Any) -> None:
@@ -81,4 +81,4 @@ def _add_totals(run: Run, stats: Any) -> None:
     means = {_key(stat): number(stat.get("mean")) for stat in plain}
     for key, mean in means.items():
         if mean is not None and not _BOOKKEEPING.fullmatch(key.metric):
-            run.totals[key] = Total(mean, means.get(Key("num_instances", key.filter, key.split)))
+            run.totals[key] = Total(mean, means.get(ScoreKey("num_instances", key.filter, key.split)))

@@ -15,7 +15,7 @@ from suffice.tables import _limits
 from suffice.tables._bytes import undamaged, zstd
 from suffice.tables._json import load_json
 from suffice.tables._logs._format import LogFile, LogFormat, expecting
-from suffice.tables._logs._run import Key, Run, Total, digest, name, number, settings
+from suffice.tables._logs._run import ScoreKey, Run, Total, digest, name, number, settings
 
 _HEADER = re.compile(r'\{\s*(?:"\w+"\s*:\s*(?:"\w*"|\w+)\s*,\s*)*"eval"\s*:\s*\{')
 _ZSTD = 93
@@ -103,7 +103,7 @@ def _add_samples(run: Run, samples: Iterable[Any]) -> None:
     rows.sort(key=lambda row: (len(row[0]), row[0], row[1]))
     for metric in dict.fromkeys(metric for _, _, values in rows for metric in values):
         for item, epoch, values in rows:
-            run.add(Key(metric), item, epoch, values.get(metric))
+            run.add(ScoreKey(metric), item, epoch, values.get(metric))
     run.forget_unscored()
 
 
@@ -115,7 +115,7 @@ def _score(value: object) -> float | None:
 
 def _add_totals(run: Run, entry: Mapping[str, Any], done: float | None) -> None:
     scorer = name(entry.get("name", "score"))
-    if Key(scorer) not in run.scores and "name" in entry and entry.get("scorer") not in (None, scorer):
+    if ScoreKey(scorer) not in run.scores and "name" in entry and entry.get("scorer") not in (None, scorer):
         scorer = name(f"{entry['scorer']}.{scorer}")
     figures = {name(label): number(figure.get("value")) for label, figure in (entry.get("metrics") or {}).items()}
     size = number(entry.get("scored_samples")) or done
@@ -125,10 +125,10 @@ def _add_totals(run: Run, entry: Mapping[str, Any], done: float | None) -> None:
             continue
         if label == headline:
             stderr = figures.get("stderr", figures.get("bootstrap_stderr", figures.get("bootstrap_std")))
-            run.totals.setdefault(Key(scorer), Total(score, size, stderr))
+            run.totals.setdefault(ScoreKey(scorer), Total(score, size, stderr))
             run.aliases.setdefault(label, scorer)
         else:  # It may be a figure for some of the items, so its size is unknown.
-            run.totals.setdefault(Key(f"{scorer}.{label}"), Total(score))
+            run.totals.setdefault(ScoreKey(f"{scorer}.{label}"), Total(score))
             run.aliases.setdefault(label, f"{scorer}.{label}")
 
 

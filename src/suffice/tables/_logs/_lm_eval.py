@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from suffice._base._errors import InputError
 from suffice.tables._logs._format import LogFile, LogFormat, expecting
-from suffice.tables._logs._run import NONE, Key, Run, Total, digest, name, number, settings
+from suffice.tables._logs._run import NONE, ScoreKey, Run, Total, digest, name, number, settings
 
 _DATED = re.compile(r"(results|samples_.+)_\d{4}-\d\d-\d\dT[-\d.]+")
 _RESULTS = re.compile(r'\{\s*(?:"results"|"configs?")\s*:\s*\{')
@@ -124,12 +124,12 @@ def _read_results(file: LogFile) -> dict[str, Run]:
     return runs
 
 
-def _totals(figures: Mapping[str, Any], size: float | None) -> Iterator[tuple[Key, Total]]:
+def _totals(figures: Mapping[str, Any], size: float | None) -> Iterator[tuple[ScoreKey, Total]]:
     for label, value in figures.items():
         metric, comma, filter = label.partition(",")
         if label not in _NOT_METRICS and not metric.endswith("_stderr") and (score := number(value)) is not None:
             stderr = number(figures.get(f"{metric}_stderr{comma}{filter}"))
-            yield Key(name(metric), name(filter or NONE)), Total(score, size, stderr)
+            yield ScoreKey(name(metric), name(filter or NONE)), Total(score, size, stderr)
 
 
 def _read_samples(run: Run, file: LogFile) -> None:
@@ -150,7 +150,7 @@ def _add_samples(run: Run, records: Iterable[Any]) -> None:
             run.questions[item] = name(record.get("doc_hash") or digest(record["doc"]))
         metrics = record.get("metrics") or [key for key in record if key not in _NOT_SCORES and key[-5:] != "_hash"]
         for metric in metrics:
-            run.add(Key(name(metric), filter), item, 1, _score(metric, record.get(metric)))
+            run.add(ScoreKey(name(metric), filter), item, 1, _score(metric, record.get(metric)))
     run.forget_unscored()
 
 

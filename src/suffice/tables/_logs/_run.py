@@ -20,7 +20,7 @@ _PRIVATE = re.compile(r"key|token$|secret|passw|auth|credential|header|url|endpo
 _IMMATERIAL = re.compile(r"batch|device|parallel|concurrent|connections|retries|timeout|cache|memory|trust_remote")
 
 
-class Key(NamedTuple):
+class ScoreKey(NamedTuple):
     metric: str
     filter: str = NONE
     split: str = NONE
@@ -39,16 +39,16 @@ class Run:
     task: str
     when: str = ""
     settings: dict[str, str] = field(default_factory=dict)
-    scores: dict[Key, dict[tuple[str, int], float | None]] = field(default_factory=dict)
+    scores: dict[ScoreKey, dict[tuple[str, int], float | None]] = field(default_factory=dict)
     """By item and epoch."""
-    totals: dict[Key, Total] = field(default_factory=dict)
+    totals: dict[ScoreKey, Total] = field(default_factory=dict)
     questions: dict[str, str] = field(default_factory=dict)
     """A digest of each item's content, where the log has it."""
     planned: float | None = None
     finished: bool = True
     lower_is_better: dict[str, bool] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
-    perturbed: Counter[Key] = field(default_factory=Counter)
+    perturbed: Counter[ScoreKey] = field(default_factory=Counter)
     notes: set[str] = field(default_factory=set)
     """Codes of findings, which `_checks` words."""
 
@@ -57,14 +57,14 @@ class Run:
         return f"{self.model} on {self.task}"
 
     @property
-    def keys(self) -> list[Key]:
+    def keys(self) -> list[ScoreKey]:
         return list(dict.fromkeys([*self.totals, *self.scores]))
 
     @property
     def items(self) -> set[str]:
         return {item for scores in self.scores.values() for item, _ in scores}
 
-    def add(self, key: Key, item: str, epoch: int, score: float | None) -> None:
+    def add(self, key: ScoreKey, item: str, epoch: int, score: float | None) -> None:
         scores = self.scores.setdefault(key, {})
         if (item, epoch) in scores:
             raise InputError(f"{self.source} scores one item twice. If logs were joined, give them as separate files.")

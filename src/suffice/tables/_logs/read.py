@@ -18,18 +18,18 @@ from suffice.tables._logs._format import LogFile, LogFormat
 from suffice.tables._logs._helm import HELM
 from suffice.tables._logs._inspect import INSPECT
 from suffice.tables._logs._lm_eval import LM_EVAL
-from suffice.tables._logs._run import Key, Run
+from suffice.tables._logs._run import ScoreKey, Run
 from suffice.tables._open import files_of
 
 FORMATS = (LM_EVAL, INSPECT, HELM)
 """A file belongs to the first format that detects it."""
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 _SAMPLES = pl.Schema(
-    [(name, pl.String()) for name in ("model", "task", "item", *Key._fields)]
+    [(name, pl.String()) for name in ("model", "task", "item", *ScoreKey._fields)]
     + [("epoch", pl.Int64()), ("score", pl.Float64())]
 )
 _TOTALS = pl.Schema(
-    [(name, pl.String()) for name in ("model", "task", *Key._fields)]
+    [(name, pl.String()) for name in ("model", "task", *ScoreKey._fields)]
     + [(name, pl.Float64()) for name in ("score", "size", "stderr")]
 )
 
@@ -139,14 +139,14 @@ def _scored_runs(found: FoundLogs, findings: list[Finding]) -> list[Run]:
     return [run for run in runs if run.keys]
 
 
-def _samples(run: Run, key: Key) -> pl.DataFrame:
+def _samples(run: Run, key: ScoreKey) -> pl.DataFrame:
     scores = run.scores[key]
     same = {"model": run.model, "task": run.task, **key._asdict()}
     columns = {"item": [item for item, _ in scores], "epoch": [epoch for _, epoch in scores]}
     return pl.DataFrame(same | columns | {"score": list(scores.values())}, schema=_SAMPLES)
 
 
-def _dropped(runs: Sequence[Run], superseded: Sequence[Run], chosen: Mapping[str, list[Key]]) -> dict[str, int]:
+def _dropped(runs: Sequence[Run], superseded: Sequence[Run], chosen: Mapping[str, list[ScoreKey]]) -> dict[str, int]:
     dropped: Counter[str] = Counter()
     for run in superseded:
         dropped["superseded run"] += sum(_rows(run).values())

@@ -1,5 +1,9 @@
 """The `overlap` verb."""
 
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from suffice._base._files import PathLike
@@ -7,10 +11,39 @@ from suffice._core import _option_types as option_types
 from suffice._core._options import Names
 from suffice._core._result_options import WithResults
 from suffice._core._verb import Question, verb
-from suffice.validity._overlap.corpus_option import CORPUS
 
 if TYPE_CHECKING:
     from suffice.validity._overlap.result import OverlapResult
+
+_ENDING = re.compile(r"\.(txt|md|jsonl?|ndjson|parquet|gz|zstd?|bz2|xz)$", re.IGNORECASE)
+
+
+def _looks_like_path(text: str) -> bool:
+    return len(text) < 1000 and (len(text.split()) < 5 or bool(_ENDING.search(text)) or os.path.lexists(text))
+
+
+def _paths_or_documents(value: Any) -> Any:
+    """A tuple of paths, or an iterator of documents. A mistyped path must never pass for a clean corpus."""
+    if isinstance(value, str | os.PathLike):
+        return (value,)
+    if not isinstance(value, Iterable) or isinstance(value, bytes | Mapping) or hasattr(value, "columns"):
+        raise TypeError
+    if isinstance(value, list | tuple) and all(
+        isinstance(entry, os.PathLike) or (isinstance(entry, str) and _looks_like_path(entry)) for entry in value
+    ):
+        return tuple(value)
+    return iter(value)
+
+
+_CORPUS = replace(
+    option_types.texts(
+        "The training text: text, JSON Lines or Parquet files, folders or globs; in Python, also strings."
+    ),
+    expects="paths, or an iterable of strings",
+    convert=_paths_or_documents,
+    metavar="PATH",
+    role="input",
+)
 
 
 @verb(Question.VALIDITY, example="suffice overlap items.csv --content question --corpus 'train/*.jsonl.gz'")
@@ -20,7 +53,7 @@ def overlap(
     content: Annotated[
         Names, option_types.columns("The columns with an item's text. Several are joined in this order.")
     ],
-    corpus: Annotated[Any, CORPUS],
+    corpus: Annotated[Any, _CORPUS],
     field: Annotated[str, option_types.text("The field with the text, in a JSON or Parquet corpus.", "NAME")] = "text",
     lines: Annotated[
         bool, option_types.flag("Each line of a text file is a document. Default: each file is one.")
@@ -43,12 +76,26 @@ def overlap(
 
     The corpus is streamed. Case, punctuation and Unicode forms are ignored, and items shorter than an n-gram are
     matched whole. With --models, --score or --results, each model's score on clean items stands beside that on all.
+
+    Returns
+    -------
+    OverlapResult
+        `overlapping` and `clean` count the items, and `table` has each item's matches. With scores, `models` has
+        each model's score on `all` and on `clean` items, and `ranking` says whether their order changes.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> items = {"question": ["Which river flows through Prague?", "How many legs has a spider?"]}
+    >>> documents = ["Quiz night! Which river flows through Prague? The Vltava."]
+    >>> suffice.overlap(items, content="question", corpus=iter(documents)).overlapping
+    1
     """
     from suffice.tables._results.request import Layout
     from suffice.validity._overlap.corpus import Corpus
     from suffice.validity._overlap.items import read_items
-    from suffice.validity._overlap.run import Rule, run_overlap
+    from suffice.validity._overlap.run import OverlapOptions, run_overlap
 
-    rule = Rule(ngram, min_share, boilerplate)
+    options = OverlapOptions(ngram=ngram, min_share=min_share, boilerplate=boilerplate, confidence=common["confidence"])
     items = read_items(table, content, id, results, Layout.among(common))
-    return run_overlap(items, Corpus(corpus, field, lines), rule, common["confidence"])
+    return run_overlap(items, Corpus(corpus, field=field, by_line=lines), options)

@@ -10,21 +10,21 @@ from numpy.typing import NDArray
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
-from suffice._core._result import IntervalAt
+from suffice._core._result import Interval, IntervalAt
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._means import Estimate, covariance_of_means, mean_estimate, t_critical_value
 from suffice.tables._results.shapes import ItemScores
-from suffice.validity._overlap.result import Figure, ModelScores, Ranking
+from suffice.validity._overlap.result import ModelOverlap, Ranking
 
 
 @dataclass
-class Comparison:
-    models: list[ModelScores] = field(default_factory=list)
+class CleanComparison:
+    models: list[ModelOverlap] = field(default_factory=list)
     ranking: Ranking | None = None
     favoured: int | None = None
     findings: list[Finding] = field(default_factory=list)
     intervals: dict[tuple[str | int, ...], IntervalAt] = field(default_factory=dict)
-    doubt: str | None = None
+    gate_blocker: str | None = None
 
 
 def check_metric(scores: ItemScores) -> None:
@@ -36,19 +36,21 @@ def check_metric(scores: ItemScores) -> None:
 
 def compare(
     scores: ItemScores, checked: NDArray[np.bool_], flagged: NDArray[np.bool_], confidence: float
-) -> Comparison:
-    found, values, is_share = Comparison(), scores.values, scores.is_share
+) -> CleanComparison:
+    found, values, is_share = CleanComparison(), scores.values, scores.is_share
     if is_share and (failed := int(scores.incomplete[checked].sum())):
         worst, lost = float(scores.lower_is_better), 0 if scores.lost is None else scores.lost
         values = np.where(scores.failed, worst, values * (1 - lost) + worst * lost)
         found.findings.append(Finding("failed-items", f"{pluralize(failed, 'empty score')} count as wrong.", "warning"))
-        found.doubt = "Empty scores were counted as wrong, which can hide a gain on overlapping items."
+        found.gate_blocker = "Empty scores were counted as wrong, which can hide a gain on overlapping items."
     kept = checked & ~np.isnan(values).any(axis=1)
     if not kept.any():
         raise InputError("No item has both a text and every model's score. Choose fewer with --models.")
     if left := int((~kept).sum()):
-        found.doubt = f"The scores leave out {pluralize(left, 'item')} without a text, or without some model's score."
-        found.findings.append(Finding("items-not-compared", found.doubt, "warning", {"items": left}))
+        found.gate_blocker = (
+            f"The scores leave out {pluralize(left, 'item')} without a text, or without some model's score."
+        )
+        found.findings.append(Finding("items-not-compared", found.gate_blocker, "warning", {"items": left}))
     values, flagged, sign = values[kept], flagged[kept], -1 if scores.lower_is_better else 1
     clusters = None if scores.cluster_codes is None else scores.cluster_codes[kept]
 
@@ -56,33 +58,36 @@ def compare(
         return None if clusters is None else np.unique(clusters[rows], return_inverse=True)[1]
 
     def means(rows: NDArray[np.bool_]) -> list[Estimate]:
-        groups, most = grouped(rows), 1.0 if is_share else None
-        return [mean_estimate(own, groups, most=most) if len(own) else Estimate(math.nan) for own in values[rows].T]
+        groups, upper_bound = grouped(rows), 1.0 if is_share else None
+        return [
+            mean_estimate(column, groups, most=upper_bound) if len(column) else Estimate(math.nan)
+            for column in values[rows].T
+        ]
 
     overall, clean, dirty = means(flagged | True), means(~flagged), means(flagged)
-    merit, clean_merit = (sign * np.round([own.value for own in part], 12) for part in (overall, clean))
+    merit, clean_merit = (sign * np.round([mean.value for mean in part], 12) for part in (overall, clean))
     share, favoured = float(flagged.mean()), 0
     for place, model in enumerate(np.argsort(-merit, kind="stable")):
         inflation = partial(_inflation, dirty[model], clean[model], sign * share)
         parts = {"all": overall[model], "clean": clean[model], "overlapping": dirty[model]}
-        figures = {name: (own.value, own.interval) for name, own in parts.items()}
+        figures = {name: (mean.value, mean.interval) for name, mean in parts.items()}
         figures["inflation"] = (sign * (overall[model].value - clean[model].value), inflation)
-        found.intervals |= {("models", place, name, "value"): own for name, (_, own) in figures.items()}
+        found.intervals |= {("models", place, name, "value"): interval for name, (_, interval) in figures.items()}
         favoured += inflation(1 - (1 - confidence) / len(merit))[0] > 0
-        own_scores = ModelScores(
+        model_scores = ModelOverlap(
             model=scores.models[model],
             rank=int((merit > merit[model]).sum()) + 1,
             clean_rank=None if share == 1 else int((clean_merit > clean_merit[model]).sum()) + 1,
             **{
-                name: Figure(*(None if math.isnan(end) else float(end) for end in (value, *interval(confidence))))
+                name: Interval(*(None if math.isnan(end) else float(end) for end in (value, *interval(confidence))))
                 for name, (value, interval) in figures.items()
             },
         )
-        found.models.append(own_scores)
+        found.models.append(model_scores)
     if share < 1:
         found.favoured = int(favoured)
-        if any(own.inflation.low is None for own in found.models):
-            found.doubt = "There are too few independent items to tell whether overlap raises the scores."
+        if any(entry.inflation.low is None for entry in found.models):
+            found.gate_blocker = "There are too few independent items to tell whether overlap raises the scores."
         if len(merit) > 1:
             found.ranking = _ranking(merit, clean_merit, values[~flagged], grouped(~flagged), confidence)
     return found
@@ -107,8 +112,8 @@ def _ranking(
     covariance, df = covariance_of_means(clean, clusters)
     variance = covariance[first, first] + covariance[second, second] - 2 * covariance[first, second]
     # One more item each way keeps a few unanimous items from settling a pair.
-    error = np.sqrt(np.maximum(variance, 0) + 2 * (np.ptp(clean) / len(clean)) ** 2)
-    is_settled = np.abs(after) > t_critical_value(1 - (1 - confidence) / len(first), df) * error
+    stderr = np.sqrt(np.maximum(variance, 0) + 2 * (np.ptp(clean) / len(clean)) ** 2)
+    is_settled = np.abs(after) > t_critical_value(1 - (1 - confidence) / len(first), df) * stderr
     return Ranking(
         changes=bool((np.sign(before) != np.sign(after)).any()),
         leader_changes=bool(((merit == merit.max()) != (clean_merit == clean_merit.max())).any()),

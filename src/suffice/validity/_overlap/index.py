@@ -1,5 +1,7 @@
-"""The test items' n-grams, and which of them a stream of words holds."""
+"""Matching: text becomes words, the test items' n-grams are indexed, and a stream of words marks those it holds."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
@@ -8,12 +10,54 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suffice.stats._arrays import Integers
-from suffice.validity._overlap.tokens import BORDER, folded, last_break, words_of
 
 Codes = NDArray[np.uint32]
 Hashes = NDArray[np.uint64]
 BATCH = 1 << 18
 _LONGEST_WORD = 1 << 16
+BORDER = b" | "
+"""Stands between documents. Folding leaves no such mark in a text, so no match can cross it."""
+# Thai and Lao, Myanmar, Khmer, kana and Han.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+UNSPACED = re.compile(f"[{_UNSPACED}]")
+_ASCII = bytes(code if code > 127 else ord(chr(code).lower()) if chr(code).isalnum() else 32 for code in range(256))
+
+
+def folded(text: str) -> bytes:
+    """In one case and Unicode form, with spaces for ASCII punctuation."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    return text.encode(errors="replace").translate(_ASCII)
+
+
+def words_of(parts: Iterable[bytes]) -> pl.Series:
+    """The words of folded parts, in order."""
+    joined = b" ".join(parts)
+    text = pl.Series([joined.decode()])
+    if not joined.isascii():
+        text = (
+            text.str.replace_all(r"[\p{Cf}\p{Variation_Selector}--\u200b]", "")
+            .str.replace_all(r"[^\p{L}\p{N}\p{M}\x00-\x7f]", " ")
+            .str.replace_all(f"[{_UNSPACED}]" + r"\p{M}*", " $0 ")
+        )
+    words = text.str.split(" ")[0]
+    return pl.Series(words.filter(words != ""))
+
+
+def last_break(text: str) -> int:
+    """The last place at which a text can be cut without changing its words, or 0."""
+    if (place := max(text.rfind(" "), text.rfind("\n"))) > len(text) // 2:
+        return place
+    for signs in (text[-100:], text):
+        if places := [text.rfind(sign) for sign in set(signs) if _starts_anew(sign)]:
+            return max(places)
+    return 0
+
+
+def _starts_anew(sign: str) -> bool:
+    group = unicodedata.category(sign)
+    is_apart = group[0] in "PSZ" or group == "Cc" or (group == "Lo" and bool(UNSPACED.match(sign)))
+    return is_apart and unicodedata.is_normalized("NFKC", sign)
 
 
 def multipliers() -> Iterator[int]:
@@ -71,7 +115,7 @@ class Index:
                 for length, hashes in self._hashes(self.codes)
                 if length in wanted
             }
-            if not any(own.has_collision() for own in self.grams.values()):
+            if not any(grams.has_collision() for grams in self.grams.values()):
                 break
 
     def scan(self, pieces: Iterable[tuple[str, bool]]) -> None:
@@ -118,3 +162,42 @@ def _batches(pieces: Iterable[tuple[str, bool]]) -> Iterator[list[bytes]]:
                 yield parts
                 parts, size = [], 0
     yield parts
+
+
+def item_matches(index: Index, max_sharing: int) -> pl.DataFrame:
+    """N-grams that over `max_sharing` different items hold are boilerplate. Copies of an item count once."""
+    items, words = len(index.lengths), len(index.codes)
+    seen: dict[bytes, int] = {}
+    spans = enumerate(np.split(index.codes, index.ends[:-1]))
+    originals = np.array([seen.setdefault(codes.tobytes(), item) for item, codes in spans])
+    length, is_found, is_common = np.zeros(words, np.int64), np.zeros(words, bool), np.zeros(words, bool)
+    for grams in index.grams.values():
+        holders = np.unique(grams.kinds * items + originals[index.owners[grams.starts]]) // items
+        length[grams.starts], is_found[grams.starts] = grams.length, grams.found[grams.kinds]
+        is_common[grams.starts] = np.bincount(holders)[grams.kinds] > (max_sharing or items)
+
+    def count(marks: np.ndarray) -> np.ndarray:
+        return np.bincount(index.owners[marks], minlength=items)
+
+    # An item with no n-gram of its own would pass for clean even if it leaked whole.
+    is_common &= (count((length > 0) & ~is_found) + count((length > 0) & ~is_common) > 0)[index.owners]
+    starts = np.flatnonzero(is_found & ~is_common)
+
+    def covered(first: np.ndarray) -> np.ndarray:
+        edges = np.bincount(first, minlength=words + 1) - np.bincount(first + length[first], minlength=words + 1)
+        return count(np.cumsum(edges)[:-1] > 0)
+
+    matched, first = np.unique(index.owners[starts], return_index=True)
+    examples: list[str | None] = [None] * items
+    for item, start in zip(matched.tolist(), starts[first].tolist(), strict=True):
+        examples[item] = " ".join(index.words[start : start + int(length[start])])
+    return pl.DataFrame(
+        {
+            "words": index.lengths,
+            "ngrams": count(length > 0),
+            "matched": count(is_found & ~is_common),
+            "boilerplate_matched": count(is_found & is_common),
+            "share": covered(starts) / np.maximum(covered(np.flatnonzero((length > 0) & ~is_common)), 1),
+            "first_match": pl.Series(examples, dtype=pl.String),
+        }
+    )

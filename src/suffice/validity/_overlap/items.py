@@ -16,7 +16,7 @@ from suffice.tables._results.columns import Reader
 from suffice.tables._results.read import opened, read_item_scores, shaped
 from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import ItemScores
-from suffice.validity._overlap.records import strings_in
+from suffice.validity._overlap.corpus import strings_in
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def read_items(
     table: Source, content: Sequence[str], id: Sequence[str] | None, results: Source | None, layout: Layout
 ) -> Items:
     if results is None and (layout.models or layout.score or layout.model or layout.truth):
-        return _with_own_scores(table, content, replace(layout, item=layout.item or id))
+        return _with_inline_scores(table, content, replace(layout, item=layout.item or id))
     reader, _ = opened(
         table, layout if results is None else Layout(), varying=("metric", "filter", "split") if results else ()
     )
@@ -58,9 +58,9 @@ def read_items(
             ids = reader.text([*columns, *key]).fill_null("row " + numbers)
         elif not scored.is_in(ids.implode()).any():
             tasks = (scores.tasks.names[code] for code in scores.tasks.codes)
-            scored = pl.Series([own.removeprefix(f"{name} / ") for own, name in zip(scored, tasks, strict=True)])
-    for own in (ids, scored):
-        for repeated in own.filter(own.is_duplicated())[:1]:
+            scored = pl.Series([item.removeprefix(f"{name} / ") for item, name in zip(scored, tasks, strict=True)])
+    for keys in (ids, scored):
+        for repeated in keys.filter(keys.is_duplicated())[:1]:
             raise InputError(f"The id {quoted(repeated)} names several items. Give --id all the columns that name one.")
     position = {name: place for place, name in enumerate(ids)}
     places = np.array([position.get(name, -1) for name in scored])
@@ -76,7 +76,7 @@ def read_items(
     return Items(ids, texts, np.ones(len(texts), np.int64), reader.account(), scores, places)
 
 
-def _with_own_scores(table: Source, content: Sequence[str], layout: Layout) -> Items:
+def _with_inline_scores(table: Source, content: Sequence[str], layout: Layout) -> Items:
     reader, layout = opened(table, layout)
     names = reader.columns(content, "content")
     scores = shaped(reader, replace(layout, reserved=names))
@@ -85,12 +85,12 @@ def _with_own_scores(table: Source, content: Sequence[str], layout: Layout) -> I
             "overlap needs each model's score on each item. Give --model, --item and --score, or --models."
         )
     texts = _texts(Reader(scores.table), names)
-    own = [texts[row] for row in scores.item_rows]
-    if set(texts) - set(own) - {""}:
+    item_texts = [texts[row] for row in scores.item_rows]
+    if set(texts) - set(item_texts) - {""}:
         raise InputError("Rows of one item differ in --content. Give --item all the columns that name an item.")
     account = {"source": scores.source, "used": scores.used, "dropped": scores.dropped, "findings": scores.findings}
-    counts = np.ones(len(own), np.int64) if scores.row_counts is None else scores.row_counts
-    return Items(scores.items, own, counts, account, scores, np.arange(len(own)))
+    counts = np.ones(len(item_texts), np.int64) if scores.row_counts is None else scores.row_counts
+    return Items(scores.items, item_texts, counts, account, scores, np.arange(len(item_texts)))
 
 
 def _texts(reader: Reader, names: Sequence[str]) -> list[str]:

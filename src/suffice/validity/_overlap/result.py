@@ -1,27 +1,21 @@
 """What `overlap` returns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
 import polars as pl
 
-from suffice._core._result import Result
-
-
-@dataclass(frozen=True, slots=True)
-class Figure:
-    value: float | None
-    low: float | None
-    high: float | None
+from suffice._core._result import Interval, Result
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ModelScores:
+class ModelOverlap:
     model: str
-    all: Figure
-    clean: Figure
-    overlapping: Figure
-    inflation: Figure
+    all: Interval
+    clean: Interval
+    overlapping: Interval
+    inflation: Interval
     """How much better the score on all items is than that on clean ones."""
     rank: int
     clean_rank: int | None
@@ -60,10 +54,19 @@ class OverlapResult(Result):
     boilerplate_only: int
     """Clean items that match the corpus only in n-grams that many items share."""
     corpus: Scanned
-    models: tuple[ModelScores, ...] = ()
+    models: tuple[ModelOverlap, ...] = ()
     favoured: int | None = None
     """How many models do better on overlapping items beyond chance, allowing for the number of models."""
     ranking: Ranking | None = None
+
+    def _next_steps(self) -> Iterator[str]:
+        if self.overlapping:
+            yield "Read the matches (-o writes them all): quotations and stock phrases match too."
+            if self.models:
+                yield "Report the clean scores beside the full ones."
+            else:
+                yield "Give --models or --results to score the clean items."
+        yield "Training on the test task needs no overlap: `suffice adjust` checks for that."
 
     @property
     def table(self) -> pl.DataFrame:

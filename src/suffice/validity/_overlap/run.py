@@ -1,6 +1,5 @@
 """From items and a corpus to the result of `overlap`."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
@@ -9,72 +8,73 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import percent, pluralize
-from suffice.validity._overlap.compare import Comparison, check_metric, compare
+from suffice._base._row_counts import RowCounts
+from suffice.validity._overlap.compare import CleanComparison, check_metric, compare
 from suffice.validity._overlap.corpus import Corpus
-from suffice.validity._overlap.index import Index
+from suffice.validity._overlap.index import UNSPACED, Index, item_matches
 from suffice.validity._overlap.items import Items
-from suffice.validity._overlap.matches import item_matches
 from suffice.validity._overlap.result import OverlapResult, Scanned
-from suffice.validity._overlap.tokens import UNSPACED
 
 _FEW_WORDS = 5
 
 
-@dataclass(frozen=True)
-class Rule:
+@dataclass(frozen=True, kw_only=True)
+class OverlapOptions:
     ngram: int
     min_share: float
     boilerplate: int
+    confidence: float
 
     def __post_init__(self) -> None:
         if self.min_share > 1:
             raise InputError("--min-share must be a fraction from 0 to 1, such as 0.7.")
 
 
-def run_overlap(items: Items, corpus: Corpus, rule: Rule, confidence: float) -> OverlapResult:
+def run_overlap(items: Items, corpus: Corpus, options: OverlapOptions) -> OverlapResult:
     if items.scores is not None:
         check_metric(items.scores)
-    index = Index(items.texts, rule.ngram)
+    index = Index(items.texts, options.ngram)
     has_words = index.lengths > 0
     if not has_words.any():
         raise InputError(f"{items.account['source']} has no words in --content. Name the columns with the items' text.")
     index.scan(corpus.pieces())
     if not index.corpus_words:
         raise InputError("The corpus has no text, so every item would pass for clean. Check --corpus and --field.")
-    is_flagged = pl.when(pl.col("words") > 0).then((pl.col("matched") > 0) & (pl.col("share") >= rule.min_share))
-    table = item_matches(index, rule.boilerplate).select(
+    is_flagged = pl.when(pl.col("words") > 0).then((pl.col("matched") > 0) & (pl.col("share") >= options.min_share))
+    table = item_matches(index, options.boilerplate).select(
         items.ids.alias("item"), is_flagged.alias("overlapping"), pl.all()
     )
     flagged = table["overlapping"].fill_null(False).to_numpy()
-    found = Comparison()
+    found = CleanComparison()
     if items.scores is not None and items.places is not None:
-        found = compare(items.scores, (items.places >= 0) & has_words[items.places], flagged[items.places], confidence)
+        checked = (items.places >= 0) & has_words[items.places]
+        found = compare(items.scores, checked, flagged[items.places], options.confidence)
     total, overlapping, wordless = int(has_words.sum()), int(flagged.sum()), int(items.row_counts[~has_words].sum())
     boilerplate_only = table.filter(pl.col("matched") == 0, pl.col("boilerplate_matched") > 0).height
     tables = {"items": table}
     if found.models:
         tables["models"] = pl.json_normalize(
-            [asdict(own) for own in found.models], separator="_", infer_schema_length=None
+            [asdict(model) for model in found.models], separator="_", infer_schema_length=None
         )
     gate_blockers: dict[tuple[str | int, ...], str] = {}
-    if found.doubt:
-        gate_blockers = dict.fromkeys([("models",), ("ranking",), ("favoured",)], found.doubt)
-    if gaps := [own for own in corpus.gaps() if own.code in ("corpus-encoding", "corpus-files-skipped")]:
+    if found.gate_blocker:
+        gate_blockers = dict.fromkeys([("models",), ("ranking",), ("favoured",)], found.gate_blocker)
+    if gaps := [gap for gap in corpus.gaps() if gap.code in ("corpus-encoding", "corpus-files-skipped")]:
         gate_blockers[()] = gaps[0].message
     if wordless:
         gate_blockers[()] = "Some items have no words, so they were not checked. Leave them out with --where."
     if corpus.empty > corpus.documents:
         gate_blockers[()] = "Most documents of the corpus had no text. Check --field."
     return OverlapResult(
-        verdict=_verdict(total, overlapping, boilerplate_only, rule, found),
+        verdict=_verdict(total, overlapping, boilerplate_only, options, found),
         findings=(
             *items.account["findings"],
             *corpus.gaps(),
-            *_cautions(items, table, boilerplate_only, rule),
+            *_cautions(items, table, boilerplate_only, options),
             *found.findings,
         ),
         used=items.account["used"] - wordless,
-        dropped_reasons=dict(Counter(items.account["dropped"]) + Counter({"no words": wordless})),
+        dropped_reasons=RowCounts(items.account["dropped"], {"no words": wordless}),
         items=total,
         overlapping=overlapping,
         overlapping_fraction=overlapping / total,
@@ -93,11 +93,11 @@ def run_overlap(items: Items, corpus: Corpus, rule: Rule, confidence: float) -> 
     )
 
 
-def _cautions(items: Items, table: pl.DataFrame, boilerplate_only: int, rule: Rule) -> Iterator[Finding]:
+def _cautions(items: Items, table: pl.DataFrame, boilerplate_only: int, options: OverlapOptions) -> Iterator[Finding]:
     if boilerplate_only:
         message = (
             f"Counted as clean: {pluralize(boilerplate_only, 'item')} whose only matches are in text that over "
-            f"{rule.boilerplate:,} items share. If that is a passage and no template, give --boilerplate 0."
+            f"{options.boilerplate:,} items share. If that is a passage and no template, give --boilerplate 0."
         )
         yield Finding("boilerplate", message, "warning", {"items": boilerplate_only})
     if short := table.filter("overlapping", pl.col("words") < _FEW_WORDS)["item"].to_list():
@@ -111,9 +111,11 @@ def _cautions(items: Items, table: pl.DataFrame, boilerplate_only: int, rule: Ru
         yield Finding("unspaced-script", message, "warning", {"items": unspaced})
 
 
-def _verdict(total: int, overlapping: int, boilerplate_only: int, rule: Rule, found: Comparison) -> str:
+def _verdict(
+    total: int, overlapping: int, boilerplate_only: int, options: OverlapOptions, found: CleanComparison
+) -> str:
     if not overlapping:
-        extent = f" in {percent(rule.min_share)} of its words" if rule.min_share else ""
+        extent = f" in {percent(options.min_share)} of its words" if options.min_share else ""
         apart = ", apart from text that many items share" if boilerplate_only else ""
         return f"No item of {total:,} overlaps this corpus{extent}{apart}; paraphrases would not show."
     opening = f"The corpus overlaps {overlapping:,} of {pluralize(total, 'item')} ({percent(overlapping / total)})"
@@ -121,7 +123,7 @@ def _verdict(total: int, overlapping: int, boilerplate_only: int, rule: Rule, fo
         return f"{opening}."
     if found.favoured is None:
         return f"{opening}, which leaves no clean item to score."
-    highs = [own.inflation.high for own in found.models if own.inflation.high is not None]
+    highs = [model.inflation.high for model in found.models if model.inflation.high is not None]
     effect = "there are too few to say whether they raise scores"
     if found.favoured:
         effect = f"scores are better on those for {found.favoured:,} of {pluralize(len(found.models), 'model')}"
