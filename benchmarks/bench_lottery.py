@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from measure import DATA, Row, cpu_seconds, peer_python, skipped
 
-from suffice.leaderboards._lottery.entrants import entrants_of
+from suffice.leaderboards._lottery.leaderboard import leaderboard_of
 from suffice.leaderboards._lottery.sensitivity import sensitivity
 from suffice.tables._results.read import read_results
 from suffice.tables._results.request import Layout
@@ -50,8 +50,8 @@ def rows(scratch: Path):
     for reference in csv.DictReader((folder / "reference.csv").read_text().splitlines()):
         path, was_run = folder / f"{reference['board']}.csv", reference["source"] == "run"
         rule = "mean" if reference["kind"] == "cardinal" else "win-rate"
-        entrants = entrants_of(read_results(path, Layout(), prefer="board"), rule, benchbench=True)
-        ours, found = cpu_seconds(sensitivity, entrants, np.random.default_rng(0))
+        leaderboard = leaderboard_of(read_results(path, Layout(), prefer="board"), rule, benchbench=True)
+        ours, found = cpu_seconds(sensitivity, leaderboard, np.random.default_rng(0))
         theirs, source = their_seconds(python, path, reference)
         tau, slack = float(reference["sensitivity_tau"]), 1e-9 if was_run else 0.005
         above += found.tau > tau + slack

@@ -9,9 +9,9 @@ from scipy.stats import binom, friedmanchisquare, kendalltau, rankdata, trim_mea
 
 import suffice
 from suffice import InputError
-from suffice.leaderboards._lottery.additions import Pairs
-from suffice.leaderboards._lottery.kemeny import kemeny_scores
 from suffice.leaderboards._lottery.proofs import least_agreement, most_reversals
+from suffice.leaderboards._lottery.rules import kemeny_scores
+from suffice.leaderboards._lottery.sensitivity import TopPairs
 
 RULES = ["mean", "win-rate", "iqm", "borda", "copeland", "kemeny"]
 
@@ -165,7 +165,7 @@ def test_proofs_refuse_whatever_can_be_beaten(seed):
     rng = np.random.default_rng(seed)
     first, second = np.triu_indices(5, 1)
     within, against = rng.integers(0, 12, 5) / 4, rng.integers(0, 4, (7, 5)) / 4
-    pairs = Pairs(within[first] - within[second], against[:, first] - against[:, second])
+    pairs = TopPairs(within[first] - within[second], against[:, first] - against[:, second])
     outcomes = {
         (kendalltau(within, after).statistic, np.count_nonzero(after[first] - after[second]))
         for choice in itertools.product([0, 1], repeat=7)
@@ -221,7 +221,7 @@ def test_one_cluster_gives_no_estimate_of_noise():
 def test_refusals_name_the_remedy():
     with pytest.raises(InputError, match="two or more"):
         suffice.lottery(board([[1], [2]]), tasks="t0")
-    with pytest.raises(InputError, match="--rule win-rate"):
+    with pytest.raises(InputError, match="rule='win-rate'"):
         suffice.lottery(board([[1, np.nan], [np.nan, 2], [1, 2]]), rule="mean")
 
 

@@ -114,13 +114,13 @@ def test_repeats_divide_only_the_variance_within_items():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"gap": 0.02}, "--disagreement"),
-        ({"disagreement": 0.1}, "--gap"),
+        ({"gap": 0.02}, "`disagreement`"),
+        ({"disagreement": 0.1}, "`gap`"),
         ({"gap": 0.2, "disagreement": 0.1}, "cannot exceed"),
         ({"gap": 2, "disagreement": 0.1}, "2%"),
         ({"gap": 0, "variance": 1}, "above 0"),
         ({"accuracies": "0.9,0.9", "disagreement": 0.5}, "disagree on"),
-        ({"gap": 0.02, "disagreement": 0.1, "size": "many"}, "--size"),
+        ({"gap": 0.02, "disagreement": 0.1, "size": "many"}, "`size`"),
         ({"gap": 0.02, "disagreement": 0.1, "cluster": "repo"}, "table"),
         ({"gap": 0.02, "disagreement": 0.1, "repeats": 3}, "repeats"),
     ],

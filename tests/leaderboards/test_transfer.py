@@ -5,8 +5,7 @@ import pytest
 from scipy import stats
 
 import suffice
-from suffice.leaderboards._transfer import agreement
-from suffice.leaderboards._transfer.line import Line, order_statistic
+from suffice.leaderboards._transfer.line import LineFit, agreement_intervals, order_statistic, tau_of_scores
 
 FIVE = {"public": [0.6, 0.7, 0.75, 0.8, 0.9], "ours": [0.48, 0.57, 0.64, 0.68, 0.82]}
 
@@ -54,9 +53,9 @@ def test_outliers_are_found_and_rarely_invented():
     for _ in range(400):
         x = rng.normal(size=30)
         y = x + rng.normal(size=30)
-        alarms += Line(x, y, groups).outliers(0.95).any()
+        alarms += LineFit(x, y, groups).outliers(0.95).any()
     assert alarms / 400 < 0.075
-    assert np.flatnonzero(Line(x, y + 20 * (groups == 7), groups).outliers(0.95)).tolist() == [7]
+    assert np.flatnonzero(LineFit(x, y + 20 * (groups == 7), groups).outliers(0.95)).tolist() == [7]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +81,7 @@ def test_intervals_cover_new_models(count, tails):
     for _ in range(400):
         x = rng.normal(size=count + 20)
         y = x + rng.standard_t(tails, len(x)) * (np.exp(x / 2) if tails == 2 else 1)
-        _, low, high = Line(x[20:], y[20:], np.arange(count)).predict(x[:20], 0.95)
+        _, low, high = LineFit(x[20:], y[20:], np.arange(count)).predict(x[:20], 0.95)
         inside.append((low <= y[:20]) & (y[:20] <= high))
     assert 0.93 <= np.mean(inside) <= 0.97
 
@@ -93,7 +92,7 @@ def test_intervals_of_drop_slope_and_tau_cover():
     for _ in range(300):
         x = rng.normal(size=20)
         y = x - 1 + rng.normal(size=20)
-        found = agreement.intervals(Line(x, y, np.arange(20)), x - y, agreement.kendall_tau(x, y))
+        found = agreement_intervals(LineFit(x, y, np.arange(20)), x - y, tau_of_scores(x, y))
         hits.append([found[path](0.95)[0] <= value <= found[path](0.95)[1] for path, value in truth.items()])
     assert (np.mean(hits, axis=0) >= 0.92).all()
 
@@ -170,7 +169,7 @@ def test_no_spread_gives_no_interval(table):
         ({"public": [60, 70, 80], "ours": [48, 57, 64]}, {"predict": 0.85}, "Write 85"),
         (FIVE, {"predict": 85}, "from 0 to 1"),
         (FIVE, {"predict": "nobody"}, "neither"),
-        (FIVE, {"goal": 0.7}, "--predict"),
+        (FIVE, {"goal": 0.7}, "`predict`"),
         (FIVE, {"mix": "a=1"}, "one way"),
         (FIVE, {"family_pattern": "("}, "regular expression"),
     ],

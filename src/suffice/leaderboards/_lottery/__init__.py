@@ -33,10 +33,25 @@ def lottery(
 
     Takes a row for each model and a column for each task, or per-item scores with tasks. Per-item scores also show
     how much of the change of winners is sampling noise.
+
+    Returns
+    -------
+    LotteryResult
+        `winners`, with each one's share of the subsets of tasks; `leader_share`; the tasks' `diversity`; the
+        ranking's `sensitivity`; and `removal`, the fewest tasks whose loss unseats the winner.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> import polars as pl
+    >>> board = pl.DataFrame({"model": ["a", "b"], "x": [0.9, 0.6], "y": [0.7, 0.6], "z": [0.5, 0.7]})
+    >>> result = suffice.lottery(board)
+    >>> result.leaders, round(result.leader_share, 3), result.removal.tasks
+    (('a',), 0.714, ('x',))
     """
     from suffice.leaderboards._lottery.run import run_lottery
     from suffice.tables._results.read import read_results
     from suffice.tables._results.request import Layout
 
     results = read_results(table, Layout.among(common), prefer="board")
-    return run_lottery(results, rule, convention, common["seed"], common["confidence"])
+    return run_lottery(results, rule=rule, convention=convention, seed=common["seed"], confidence=common["confidence"])

@@ -7,7 +7,7 @@ import numpy as np
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
-from suffice.leaderboards._lottery.entrants import Leaderboard
+from suffice.leaderboards._lottery.leaderboard import Leaderboard
 from suffice.leaderboards._lottery.result import Noise
 from suffice.leaderboards._lottery.rules import Contest
 from suffice.leaderboards._lottery.subsets import credit, every_subset
@@ -19,7 +19,7 @@ _FEW_ITEMS = 20
 
 
 @dataclass(frozen=True)
-class Sample:
+class TaskErrors:
     """One task's items, summed within clusters."""
 
     clusters: Integers
@@ -27,7 +27,7 @@ class Sample:
     """Clusters by models: what each adds to the error of the task's mean."""
 
 
-def board_of(scores: ItemScores) -> tuple[Board, list[Sample]]:
+def board_of(scores: ItemScores) -> tuple[Board, list[TaskErrors]]:
     """Each task's means, over the items that all of its models have."""
     if scores.tasks is None:
         raise InputError(f"lottery needs tasks, but {scores.source} names none. Give --task, or use `suffice rank`.")
@@ -39,7 +39,7 @@ def board_of(scores: ItemScores) -> tuple[Board, list[Sample]]:
         message = f"The worst score stands in for {pluralize(int(scores.failed.sum()), 'failed answer')}."
         findings.append(Finding("failed-as-worst", message, "warning"))
     clusters = np.arange(len(values)) if scores.clusters is None else scores.clusters.codes
-    means, samples, unshared = np.full((len(scores.models), len(scores.tasks.names)), np.nan), [], 0
+    means, task_errors, unshared = np.full((len(scores.models), len(scores.tasks.names)), np.nan), [], 0
     for task in range(means.shape[1]):
         items = np.flatnonzero(scores.tasks.codes == task)
         known = ~np.isnan(values[items])
@@ -47,10 +47,10 @@ def board_of(scores: ItemScores) -> tuple[Board, list[Sample]]:
         unshared += len(items) - len(shared)
         if len(shared):
             means[:, task] = values[shared].mean(axis=0)
-        own, codes = np.unique(clusters[shared], return_inverse=True)
-        sums = np.zeros((len(own), len(means)))
+        present, codes = np.unique(clusters[shared], return_inverse=True)
+        sums = np.zeros((len(present), len(means)))
         np.add.at(sums, codes, np.nan_to_num(values[shared] - means[:, task]) / max(1, len(shared)))
-        samples.append(Sample(own, sums * np.sqrt(len(own) / max(1, len(own) - 1))))
+        task_errors.append(TaskErrors(present, sums * np.sqrt(len(present) / max(1, len(present) - 1))))
     if unshared:
         message = f"Models are compared on the same items only, which leaves out {pluralize(unshared, 'item')}."
         findings.append(Finding("unshared-items", message, "warning", {"items": unshared}))
@@ -65,33 +65,33 @@ def board_of(scores: ItemScores) -> tuple[Board, list[Sample]]:
         values=means,
         is_loss=np.full(means.shape[1], scores.lower_is_better),
     )
-    return board, samples
+    return board, task_errors
 
 
 def sampling_noise(
-    entrants: Leaderboard, samples: list[Sample], confidence: float, rng: np.random.Generator
+    leaderboard: Leaderboard, task_errors: list[TaskErrors], confidence: float, rng: np.random.Generator
 ) -> tuple[Noise | None, list[Finding]]:
-    samples = [samples[column] for column in entrants.columns]
-    fewest = min(len(sample.clusters) for sample in samples)
+    task_errors = [task_errors[column] for column in leaderboard.columns]
+    fewest = min(len(task.clusters) for task in task_errors)
     if fewest < 2:
         message = "Sampling noise is not estimable, since a task has only one item or one cluster."
         return None, [Finding("noise-not-estimable", message, "warning")]
-    contest, rule = entrants.contest, entrants.rule
-    errors = _errors(samples, entrants.positions, rng)
-    subsets = _subsets(len(samples), int(np.clip(3 * contest.affordable(rule) // DRAWS, 15, 255)), rng)
+    contest, rule = leaderboard.contest, leaderboard.rule
+    errors = _errors(task_errors, leaderboard.positions, rng)
+    subsets = _subsets(len(task_errors), int(np.clip(3 * contest.affordable(rule) // DRAWS, 15, 255)), rng)
 
     def won(values: Floats, on: Booleans) -> Floats:
-        own = Contest(values, contest.benchbench)
-        return credit(own.ranks(own.scores(rule, on)))
+        redrawn = Contest(values, contest.benchbench)
+        return credit(redrawn.ranks(redrawn.scores(rule, on)))
 
     def switching(values: Floats) -> float:
         shares = won(values, np.vstack([contest.everything, subsets]))
         return float(round(1 - shares[1:, shares[0] > 0].sum(axis=1).mean(), 12))
 
     observed, even = switching(contest.values), _without_specialities(contest.values)
-    simulated = np.array([switching(even + own) for own in _keeping_means(errors)])
+    simulated = np.array([switching(even + error) for error in _keeping_means(errors)])
     leaders = won(contest.values, contest.everything[None])[0] > 0
-    keeps = np.mean([won(contest.values + own, contest.everything[None])[0, leaders].sum() for own in errors])
+    keeps = np.mean([won(contest.values + error, contest.everything[None])[0, leaders].sum() for error in errors])
     low, high = np.quantile(simulated, [(1 - confidence) / 2, (1 + confidence) / 2]).tolist()
     expected, p = float(simulated.mean()), float((1 + (simulated >= observed).sum()) / (DRAWS + 1))
     explained = min(1.0, expected / observed) if observed else None
@@ -100,12 +100,12 @@ def sampling_noise(
     return Noise(observed, expected, low, high, explained, p, float(keeps)), findings
 
 
-def _errors(samples: list[Sample], models: Integers, rng: np.random.Generator) -> Floats:
+def _errors(task_errors: list[TaskErrors], models: Integers, rng: np.random.Generator) -> Floats:
     """Draws by models by tasks. One normal multiplier for each cluster keeps models and tasks paired."""
-    clusters = 1 + max(int(sample.clusters.max()) for sample in samples)
-    parts = [(sample.clusters, sample.deviations[:, models]) for sample in samples]
+    clusters = 1 + max(int(task.clusters.max()) for task in task_errors)
+    parts = [(task.clusters, task.deviations[:, models]) for task in task_errors]
     draws = (rng.standard_normal(clusters) for _ in range(DRAWS))
-    return np.array([np.column_stack([draw[own] @ deviations for own, deviations in parts]) for draw in draws])
+    return np.array([np.column_stack([draw[codes] @ deviations for codes, deviations in parts]) for draw in draws])
 
 
 def _keeping_means(errors: Floats) -> Floats:
@@ -124,8 +124,8 @@ def _without_specialities(values: Floats) -> Floats:
     return np.where(np.isnan(values), np.nan, models + tasks)
 
 
-def _subsets(tasks: int, most: int, rng: np.random.Generator) -> Booleans:
-    if 2**tasks - 1 <= most:
+def _subsets(tasks: int, limit: int, rng: np.random.Generator) -> Booleans:
+    if 2**tasks - 1 <= limit:
         return np.vstack([every_subset(tasks, size) for size in range(1, tasks + 1)])
-    subsets = rng.random((most, tasks)) < 0.5
+    subsets = rng.random((limit, tasks)) < 0.5
     return subsets[subsets.any(axis=1)]

@@ -27,7 +27,7 @@ def most_reversals(planes: Floats, found: int) -> bool:
         cuts = np.unique(np.concatenate([[0, 1], planes[:, 1] / (planes[:, 1] - planes[:, 0])]))
         at = ((cuts[1:] + cuts[:-1]) / 2)[np.diff(cuts) > 1e-12]
         rising = planes[:, 0] > 0
-        up, down = (np.sort(own[:, 1] / (own[:, 1] - own[:, 0])) for own in (planes[rising], planes[~rising]))
+        up, down = (np.sort(side[:, 1] / (side[:, 1] - side[:, 0])) for side in (planes[rising], planes[~rising]))
         return bool((len(up) - np.searchsorted(up, at) + np.searchsorted(down, at)).max() <= found)
     if pairs > _MOST_PLANES:
         return False
@@ -57,7 +57,7 @@ def least_agreement(leads: Floats, effects: Floats, found: float, untied: int) -
     needed -= float((signs * np.sign(leads) - slope)[~is_open].sum())
     if not is_open.any():
         return needed <= _SLACK
-    leads, effects, signs, low, high = (own[..., is_open] for own in (leads, effects, signs, low, high))
+    leads, effects, signs, low, high = (part[..., is_open] for part in (leads, effects, signs, low, high))
     # Each pair has a switch for 'ahead' and one for 'behind'. With neither on, it is tied.
     unit, eye = _unit(np.append(effects, leads)), np.eye(len(leads))
     rows = np.block(
@@ -67,9 +67,9 @@ def least_agreement(leads: Floats, effects: Floats, found: float, untied: int) -
             [np.zeros_like(effects.T), -eye, -eye],
         ]
     )
-    least = np.concatenate([-leads, leads, -np.ones(len(leads))]) - _SLACK
+    lower = np.concatenate([-leads, leads, -np.ones(len(leads))]) - _SLACK
     costs = np.concatenate([np.zeros(models), signs - slope, -signs - slope])
-    return _lower_bound(costs, np.ones(len(costs)), rows, least, np.full(len(least), np.inf)) >= needed - 1e-5
+    return _lower_bound(costs, np.ones(len(costs)), rows, lower, np.full(len(lower), np.inf)) >= needed - 1e-5
 
 
 def _unit(values: Floats) -> float:
@@ -79,14 +79,14 @@ def _unit(values: Floats) -> float:
     return 1 / steps if fits else 0.0
 
 
-def _lower_bound(costs: Floats, is_whole: Floats, rows: Floats, least: Floats, most: Floats) -> float:
+def _lower_bound(costs: Floats, is_whole: Floats, rows: Floats, lower: Floats, upper: Floats) -> float:
     from scipy.optimize import Bounds, LinearConstraint, milp
 
     solved = milp(
         costs,
         integrality=is_whole,
         bounds=Bounds(0, 1),
-        constraints=LinearConstraint(rows, least, most),
+        constraints=LinearConstraint(rows, lower, upper),
         options={"node_limit": _NODES, "mip_rel_gap": 0, "presolve": False},
     )
     bound = solved.get("mip_dual_bound")

@@ -6,11 +6,12 @@ from typing import ClassVar
 
 import polars as pl
 
+from suffice._base._format import percent, pluralize
 from suffice._core._result import Result
 
 
 @dataclass(frozen=True, slots=True)
-class Winner:
+class SubsetWinner:
     model: str
     share: float
     """Of all non-empty subsets of the tasks. Tied winners split a subset."""
@@ -119,7 +120,7 @@ class LotteryResult(Result):
     """First on all tasks; several if tied."""
     leader_share: float
     """The share of subsets that the leaders win."""
-    winners: tuple[Winner, ...]
+    winners: tuple[SubsetWinner, ...]
     subsets: int
     all_subsets: bool
     sizes: tuple[SubsetSize, ...]
@@ -138,3 +139,39 @@ class LotteryResult(Result):
     def table(self) -> pl.DataFrame:
         """Each model's row, share of subsets won and rank under every rule."""
         return self._table("models")
+
+    def _verdict(self) -> str:
+        tasks, others = len(self.tasks), sum(winner.model not in self.leaders for winner in self.winners)
+        about, sampled = ("", "") if self.all_subsets else ("about ", "sampled ")
+        share = f"{about}{percent(self.leader_share)} of the subsets of the {tasks} tasks"
+        if len(self.leaders) > 1:
+            return (
+                f"There is no single winner: {len(self.leaders)} models tie for first by {self.rule}, and together "
+                f"win {share}."
+            )
+        if not others and self.removal is None:
+            return (
+                f"No other choice of tasks changed the winner by {self.rule}: it wins all {sampled}subsets of the "
+                f"{tasks}."
+            )
+        verdict = f"The winner by {self.rule} wins {share}"
+        verdict += f", and {pluralize(others, 'other model')} can come first" if others else ""
+        if self.removal:
+            verdict += f"; dropping {pluralize(len(self.removal.tasks), 'task')} unseats it"
+        if self.noise and self.noise.explained is not None:
+            verdict += f"; sampling noise alone would give {percent(self.noise.explained)} of that switching"
+        return verdict + "."
+
+    def _next_steps(self) -> list[str]:
+        steps = []
+        if len(self.winners) > 1:
+            steps.append(
+                "Choose the tasks that resemble your use before looking at who wins, and give them as --tasks."
+            )
+        if len({outcome.winners for outcome in self.rules.values() if outcome.models == self.models}) > 1:
+            steps.append("The rules disagree on the winner: state the rule beside any claim of first place.")
+        if self.noise is None:
+            steps.append("Give per-item scores with --task to see how much of a lead or a change of winner is noise.")
+        else:
+            steps.append("Run `suffice rank` on the same scores to see which models could truly be first.")
+        return steps

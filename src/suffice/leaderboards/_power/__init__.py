@@ -60,24 +60,35 @@ def power(
 
     State the rates, or give two models' results to measure how much they differ from item to item. --size is the
     number of items at hand. The gap is always the one you state, never the one observed.
+
+    Returns
+    -------
+    PowerResult
+        `items` needed for the gap, the `detectable_gap` and `power` at the size at hand, and whether that size
+        `suffices`. `exact` has the same figures for McNemar's exact test.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> suffice.power(gap=0.02, disagreement=0.1).items
+    1955
     """
-    from suffice.leaderboards._power.basis import Stated, stated_basis
-    from suffice.leaderboards._power.measured import measured_basis
     from suffice.leaderboards._power.run import run_power
+    from suffice.leaderboards._power.variance import PowerOptions, measured_variance, stated_variance
     from suffice.tables._results.request import Layout
 
-    stated = Stated(
-        gap,
-        disagreement,
-        accuracies,
-        variance,
-        within_variance,
-        repeats,
-        cluster_size,
-        icc,
-        power,
-        common["confidence"],
+    options = PowerOptions(
+        gap=gap,
+        disagreement=disagreement,
+        accuracies=accuracies,
+        variance=variance,
+        within_variance=within_variance,
+        repeats=repeats,
+        cluster_size=cluster_size,
+        icc=icc,
+        power=power,
+        confidence=common["confidence"],
     )
     layout = Layout.among(common)
-    basis = stated_basis(stated, layout) if table is None else measured_basis(table, stated, layout)
-    return run_power(basis, stated)
+    basis = stated_variance(options, layout) if table is None else measured_variance(table, options, layout)
+    return run_power(basis, options)

@@ -65,11 +65,28 @@ def transfer(
 
     With --benchmark and --deployment, a line is fitted through the models that have both scores. With --mix or
     --cases, results on each item are reweighted to your own cases. Both end with the labels that would settle it.
+
+    Returns
+    -------
+    TransferResult
+        `mean_drop`, `slope` and `kendall_tau` across models; the `prediction` with its interval; the `coverage` of
+        such intervals on models left out; `meets_goal`; and `labels_needed`.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> import polars as pl
+    >>> scores = pl.DataFrame({"public": [0.6, 0.7, 0.75, 0.8, 0.9], "ours": [0.5, 0.62, 0.64, 0.71, 0.83]})
+    >>> result = suffice.transfer(scores, benchmark="public", deployment="ours", predict=0.85)
+    >>> round(result.mean_drop, 2), round(result.prediction.value, 2)
+    (0.09, 0.77)
     """
     from suffice.leaderboards._transfer.sample_size import TransferOptions
     from suffice.tables._results.request import Layout
 
-    asked = TransferOptions(predict, goal, margin, common["confidence"], common["seed"])
+    options = TransferOptions(
+        predict=predict, goal=goal, margin=margin, confidence=common["confidence"], seed=common["seed"]
+    )
     of_line = {
         "benchmark": benchmark,
         "deployment": deployment,
@@ -86,8 +103,10 @@ def transfer(
                 "Give --benchmark and --deployment, the two columns of scores; or, to reweight results on each item, "
                 "--mix or --cases."
             )
-        columns = TransferColumns(benchmark, deployment, id, family, family_pattern)
-        return across_models(read_pairs(table, columns, Layout.among(common), line), asked)
+        columns = TransferColumns(
+            benchmark=benchmark, deployment=deployment, id=id, family=family, family_pattern=family_pattern
+        )
+        return across_models(read_pairs(table, columns, Layout.among(common), line), options)
     for name in filter(of_line.get, of_line):
         raise InputError(
             f"--{name} belongs to the line through models, and --mix or --cases to reweighting. Use one way."
@@ -96,4 +115,5 @@ def transfer(
     from suffice.leaderboards._transfer.reweighted import reweighted
 
     layout = Layout.among(common, item=common.get("item") or id)
-    return reweighted(read_mix(table, layout, by, mix, cases, covariates, asked.seed), asked)
+    weighted = read_mix(table, layout, by=by, mix=mix, cases=cases, covariates=covariates, seed=options.seed)
+    return reweighted(weighted, options)

@@ -7,7 +7,10 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from suffice._core._result import IntervalAt
 from suffice.stats._arrays import Booleans, Floats, Integers
+from suffice.stats._means import covariance_of_means
+from suffice.stats._ranks import kendall_tau
 
 _MOST_OUTLIERS = 100
 _MOST_BANDS = 5
@@ -27,7 +30,7 @@ def order_statistic(scores: Floats, confidence: float) -> float:
 
 
 @dataclass(frozen=True)
-class Line:
+class LineFit:
     x: Floats
     y: Floats
     groups: Integers
@@ -45,8 +48,8 @@ class Line:
         x = self.x - self.x.mean()
         return float(x @ (self.y - self.y.mean()) / (x @ x))
 
-    def take(self, kept: Booleans) -> "Line":
-        return Line(self.x[kept], self.y[kept], self.groups[kept])
+    def take(self, kept: Booleans) -> "LineFit":
+        return LineFit(self.x[kept], self.y[kept], self.groups[kept])
 
     def at(self, x: Floats) -> Floats:
         return float(self.y.mean()) + self.slope * (x - float(self.x.mean()))
@@ -59,11 +62,11 @@ class Line:
         if not self.is_determined:
             return np.full(len(x), np.nan), np.full(len(x), -np.inf), np.full(len(x), np.inf)
         leverage = (1 + (x - self.x.mean()) ** 2 / self.x.var()) / len(self.x)
-        reach = self._width(x, confidence) * np.sqrt(1 + leverage)
+        half_width = self._width(x, confidence) * np.sqrt(1 + leverage)
         # Models exactly on a line show no noise, which is not the same as having none.
-        reach = np.where(reach > 1e-9 * np.ptp(self.y) + 1e-12 * np.abs(self.y).max(), reach, np.inf)
+        half_width = np.where(half_width > 1e-9 * np.ptp(self.y) + 1e-12 * np.abs(self.y).max(), half_width, np.inf)
         value = self.at(x)
-        return value, value - reach, value + reach
+        return value, value - half_width, value + half_width
 
     @cached_property
     def held_out(self) -> tuple[Floats, Floats]:
@@ -86,7 +89,7 @@ class Line:
         """
         far = np.zeros(len(self.x), dtype=bool)
         for _ in range(min(len(far) // 5, _MOST_OUTLIERS)):
-            rest = Line(self.x, self.y, np.arange(len(far))).take(~far)
+            rest = LineFit(self.x, self.y, np.arange(len(far))).take(~far)
             if not rest.is_determined:
                 break
             count, residuals = len(rest.x), rest.y - rest.at(rest.x)
@@ -109,10 +112,10 @@ class Line:
         )
         bands = min(max(room, 1), _MOST_BANDS)
         edges = np.quantile(self.x, np.arange(1, bands) / bands)
-        own, wanted = np.searchsorted(edges, self.x), np.searchsorted(edges, x)
+        known, wanted = np.searchsorted(edges, self.x), np.searchsorted(edges, x)
         width = np.empty(len(x))
         for band in np.unique(wanted):
-            width[wanted == band] = order_statistic(errors[own == band], confidence)
+            width[wanted == band] = order_statistic(errors[known == band], confidence)
         return width
 
     def _student_width(self, confidence: float) -> float:
@@ -124,10 +127,40 @@ class Line:
         return float(special.stdtrit(self.group_count - 2, (1 + confidence) / 2) * math.sqrt(variance))
 
 
-def left_out(line: Line, confidence: float, groups: Integers) -> Floats:
+def left_out(line: LineFit, confidence: float, groups: Integers) -> Floats:
     """Rows of value, low and high for the models of these groups. Fit, bands and widths are all redone without each."""
     limits = np.full((3, len(line.x)), np.nan)
     for group in groups:
-        own = line.groups == group
-        limits[:, own] = line.take(~own).predict(line.x[own], confidence)
+        members = line.groups == group
+        limits[:, members] = line.take(~members).predict(line.x[members], confidence)
     return limits
+
+
+def tau_of_scores(x: Floats, y: Floats) -> float | None:
+    """Scores are rounded first, so that sums in another order still tie."""
+    return kendall_tau(x.round(12), y.round(12))
+
+
+def tau_interval(tau: float, count: int, confidence: float) -> tuple[float, float]:
+    """From the bound 2(1 - tau^2)/n on its variance, which holds for any distribution."""
+    pull = 2 * float(special.ndtri((1 + confidence) / 2)) ** 2 / count
+    half_width = math.sqrt(pull * (1 + pull - tau**2))
+    return max((tau - half_width) / (1 + pull), -1.0), min((tau + half_width) / (1 + pull), 1.0)
+
+
+def agreement_intervals(line: LineFit, drops: Floats, tau: float | None) -> dict[tuple[str | int, ...], IntervalAt]:
+    """For the drop, slope and tau. They treat the groups of models as a sample, and the two test sets as given."""
+    count = line.group_count
+    _, first, codes = np.unique(line.groups, return_index=True, return_inverse=True)
+
+    def around(value: float, variance: float, confidence: float) -> tuple[float, float]:
+        half_width = float(special.stdtrit(count - 1, (1 + confidence) / 2)) * math.sqrt(variance) or math.inf
+        return value - half_width, value + half_width
+
+    return {
+        ("mean_drop",): lambda level: around(
+            float(drops.mean()), float(covariance_of_means(drops[:, None], codes)[0][0, 0]), level
+        ),
+        ("slope",): lambda level: around(line.slope, (count - 1) * float(line.held_out[1][first].var()), level),
+        ("kendall_tau",): lambda level: tau_interval(tau or 0.0, count, level),
+    }

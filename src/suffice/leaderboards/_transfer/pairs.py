@@ -1,6 +1,5 @@
 """Each model's two scores, read from a table."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -12,7 +11,8 @@ from scipy import special
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize, quoted
-from suffice.leaderboards._transfer.sample_size import WHOLE, Unit
+from suffice._base._row_counts import RowCounts
+from suffice.leaderboards._transfer.result import WHOLE, Unit
 from suffice.stats._arrays import Floats, Integers
 from suffice.tables._columns import is_flat, typed_columns, typing_findings
 from suffice.tables._combine import id_text
@@ -22,7 +22,7 @@ from suffice.tables._results.request import Layout
 from suffice.tables._table import Table
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TransferColumns:
     benchmark: Sequence[str]
     deployment: Sequence[str]
@@ -63,9 +63,11 @@ class ScorePairs:
 
 
 def read_pairs(source: Any, columns: TransferColumns, layout: Layout, line: str | None) -> ScorePairs:
-    for own in fields(layout):
-        if own.name not in ("model", "unit", "lower_is_better") and getattr(layout, own.name):
-            raise InputError(f"--{own.name.replace('_', '-')} does not apply to two columns of scores. Leave it out.")
+    for option in fields(layout):
+        if option.name not in ("model", "unit", "lower_is_better") and getattr(layout, option.name):
+            raise InputError(
+                f"--{option.name.replace('_', '-')} does not apply to two columns of scores. Leave it out."
+            )
     table = open_table(source, id=columns.id or layout.model, every_row=True)
     chosen = [table.one(columns.benchmark, "--benchmark"), table.one(columns.deployment, "--deployment")]
     if chosen[0] == chosen[1]:
@@ -77,7 +79,7 @@ def read_pairs(source: Any, columns: TransferColumns, layout: Layout, line: str 
     if frame["x"].is_infinite().any() or frame["y"].is_infinite().any():
         raise InputError(f"{table.name} has an infinite score. Leave that cell empty.")
     check_magnitudes(table.name, frame.select(pl.col("x", "y").cast(pl.Float64)).to_numpy(), chosen)
-    dropped = Counter(table.dropped) + Counter({"no benchmark score": frame["x"].null_count()})
+    dropped = RowCounts(table.dropped, {"no benchmark score": frame["x"].null_count()})
     frame = frame.with_columns(pl.col("name").fill_null(_row_name())).drop_nulls("x")
     if (both := frame["y"].count()) < 3:
         raise InputError(
@@ -153,28 +155,28 @@ def _groups(families: pl.Series, pattern: str | None) -> Integers:
 
 
 def _unit(x: Floats, y: Floats, layout: Layout, line: str | None) -> tuple[Unit, list[Finding]]:
-    least, most = min(x.min(), y.min()), max(x.max(), y.max())
+    lowest, highest = min(x.min(), y.min()), max(x.max(), y.max())
     if layout.unit == "count":
         raise InputError("Counts on two test sets are not comparable. Divide each by its number of items.")
     if layout.unit:
         unit: Unit = "percent" if layout.unit == "percent" else "fraction"
-        if least < 0 or most > WHOLE[unit]:
+        if lowest < 0 or highest > WHOLE[unit]:
             raise InputError(
-                f"--unit {unit} needs scores from 0 to {WHOLE[unit]:g}, but they run from {least:g} to {most:g}."
+                f"--unit {unit} needs scores from 0 to {WHOLE[unit]:g}, but they run from {lowest:g} to {highest:g}."
             )
         return unit, []
-    if line != "linear" and least >= 0 and min(x.max(), y.max()) <= 1 and 10 < most <= 100:
+    if line != "linear" and lowest >= 0 and min(x.max(), y.max()) <= 1 and 10 < highest <= 100:
         raise InputError(
             "One column looks like fractions and the other like per cent. Write both the same way, or give --unit "
             "percent if both are per cent, or --line linear."
         )
     may_be_share = line == "probit" or (line is None and not layout.lower_is_better)
-    if may_be_share and least >= 0 and (most <= 1 or (most <= 100 and (most > 10 or line == "probit"))):
+    if may_be_share and lowest >= 0 and (highest <= 1 or (highest <= 100 and (highest > 10 or line == "probit"))):
         message = (
-            f"Scores were read as {'fractions' if most <= 1 else 'per cent'} of items solved. If they are something "
+            f"Scores were read as {'fractions' if highest <= 1 else 'per cent'} of items solved. If they are something "
             "else, give --line linear."
         )
-        return "fraction" if most <= 1 else "percent", [Finding("scores-as-shares", message)]
+        return "fraction" if highest <= 1 else "percent", [Finding("scores-as-shares", message)]
     if line == "probit":
         raise InputError("--line probit needs scores from 0 to 1, or to 100. Use --line linear.")
     return None, [

@@ -31,7 +31,7 @@ def view(result: LotteryResult) -> Page:
         Section("Tasks", _tasks(result), detail=True),
     ]
     status, tone = _status(result)
-    return Page("Lottery", status, tone, figures, sections, _next_steps(result))
+    return Page("Lottery", status, tone, figures, sections)
 
 
 def _status(result: LotteryResult) -> tuple[str, Tone]:
@@ -45,14 +45,14 @@ def _status(result: LotteryResult) -> tuple[str, Tone]:
 
 def _winners(result: LotteryResult) -> list[Block]:
     shown = result.winners[:_SHOWN]
-    rows = [[own.model, percent(own.share), number(own.tasks_won), number(own.rank)] for own in shown]
+    rows = [[winner.model, percent(winner.share), number(winner.tasks_won), number(winner.rank)] for winner in shown]
     caption = f"{'All' if result.all_subsets else 'From'} {result.subsets:,} subsets. Tied winners split a subset."
     return [
         Bars(
             "Subsets of tasks won",
             "The share of all subsets of the tasks on which each model comes first.",
-            [own.model for own in shown],
-            {"Won": [own.share for own in shown]},
+            [winner.model for winner in shown],
+            {"Won": [winner.share for winner in shown]},
             Axis("Subsets won", percent=True),
         ),
         Table(["Model", "Subsets won", "Tasks won", "Overall rank"], rows, caption, total_rows=len(result.winners)),
@@ -86,12 +86,12 @@ def _noise(noise: Noise) -> list[Block]:
 def _rules(result: LotteryResult) -> list[Block]:
     rows = [
         [
-            rule + ("" if own.exact else " (best found)"),
-            join_names(own.winners, 2),
-            number(own.kendall_tau),
-            str(own.models),
+            rule + ("" if outcome.exact else " (best found)"),
+            join_names(outcome.winners, 2),
+            number(outcome.kendall_tau),
+            str(outcome.models),
         ]
-        for rule, own in result.rules.items()
+        for rule, outcome in result.rules.items()
     ]
     text = f"{result.condorcet_winner or 'No model'} beats every other on most of the tasks that separate them."
     if result.cycles:
@@ -131,35 +131,22 @@ def _sizes(result: LotteryResult) -> list[Block]:
     chart = Lines(
         "The winner's share by number of tasks",
         "How often the overall winner comes first on a benchmark with only this many of the tasks.",
-        [Line("Overall winner", [own.size for own in sizes], [own.leader_share for own in sizes])],
+        [Line("Overall winner", [size.size for size in sizes], [size.leader_share for size in sizes])],
         Axis("Tasks"),
         Axis("Subsets won", percent=True),
     )
     rows = [
         [
-            str(own.size),
-            f"{own.subsets:,}{'' if own.complete else ' sampled'}",
-            str(own.winners),
-            str(own.top_three_lists),
+            str(size.size),
+            f"{size.subsets:,}{'' if size.complete else ' sampled'}",
+            str(size.winners),
+            str(size.top_three_lists),
         ]
-        for own in sizes
+        for size in sizes
     ]
     return [chart, Table(["Tasks", "Subsets", "Different winners", "Different top threes"], rows)]
 
 
 def _tasks(result: LotteryResult) -> list[Block]:
-    rows = [[own.task, join_names(own.winners, 2), number(own.kendall_tau)] for own in result.tasks]
+    rows = [[task.task, join_names(task.winners, 2), number(task.kendall_tau)] for task in result.tasks]
     return [Table(["Task", "Winner", "Kendall's tau with all tasks"], rows)]
-
-
-def _next_steps(result: LotteryResult) -> list[str]:
-    steps = []
-    if len(result.winners) > 1:
-        steps.append("Choose the tasks that resemble your use before looking at who wins, and give them as --tasks.")
-    if len({own.winners for own in result.rules.values() if own.models == result.models}) > 1:
-        steps.append("The rules disagree on the winner: state the rule beside any claim of first place.")
-    if result.noise is None:
-        steps.append("Give per-item scores with --task to see how much of a lead or a change of winner is noise.")
-    else:
-        steps.append("Run `suffice rank` on the same scores to see which models could truly be first.")
-    return steps

@@ -1,8 +1,7 @@
 """The page of a power analysis."""
 
-from suffice._base._format import join_names, number, percent, pluralize
+from suffice._base._format import format_gap, format_interval, join_names, number, percent, pluralize
 from suffice.leaderboards._power.result import PowerResult
-from suffice.leaderboards._power.run import written
 from suffice.report._chart_kinds import Axis, Line, Lines
 from suffice.report._page import Block, Page, Section, Stat, Table, Tone
 
@@ -15,25 +14,21 @@ _STATUS: dict[bool | None, tuple[str, Tone]] = {
 
 def view(result: PowerResult) -> Page:
     if result.variance is None:
-        return Page(
-            "Power",
-            "Not estimable",
-            next_steps=["Score more items, from several clusters, or state --disagreement or --variance."],
-        )
+        return Page("Power", "Not estimable")
     sections = [Section("Size against gap", _charts(result)), Section("Repeated samples", _repeats(result))]
     return Page(
-        "Power", *_STATUS[result.suffices], _figures(result), [own for own in sections if own.blocks], _steps(result)
+        "Power", *_STATUS[result.suffices], _figures(result), [section for section in sections if section.blocks]
     )
 
 
 def _gap(result: PowerResult, gap: float | None) -> str:
-    return "none" if gap is None else written(gap, result.is_share)
+    return "none" if gap is None else format_gap(gap, result.is_share)
 
 
 def _figures(result: PowerResult) -> list[Stat]:
     exact, figures = result.exact, []
     if result.items:
-        notes = [f"{number(result.items_low)} to {number(result.items_high)}"] if result.items_high else []
+        notes = [format_interval(result.items_low, result.items_high)] if result.items_high else []
         notes += [f"exact test: {number(exact.items)}"] if exact else []
         figures.append(Stat("Items needed", number(result.items), "; ".join(notes) or "by the normal formula"))
     if result.size:
@@ -67,26 +62,8 @@ def _charts(result: PowerResult) -> list[Block]:
 
 def _repeats(result: PowerResult) -> list[Block]:
     rows = [
-        [str(own.repeats), number(own.items), _gap(result, own.detectable_gap) if result.size else "n/a"]
-        for own in result.by_repeats
+        [str(plan.repeats), number(plan.items), _gap(result, plan.detectable_gap) if result.size else "n/a"]
+        for plan in result.by_repeats
     ]
     caption = "Repeats remove the noise between samples of an item, but not that between items."
     return [Table(["Samples of each item", "Items needed", "Detectable gap"], rows, caption)] if rows else []
-
-
-def _steps(result: PowerResult) -> list[str]:
-    if result.items is None:
-        return ["Give --gap, the smallest difference that would change your decision, for the items that it needs."]
-    needed = (result.exact and result.exact.items) or result.items
-    if result.size is None:
-        return [
-            f"Collect {pluralize(needed, 'item')} before looking at the scores, or give --size to judge a test set."
-        ]
-    if needed > result.size:
-        return [
-            f"Add {pluralize(needed - result.size, 'item')}. Until then, 'no significant difference' does not mean that "
-            "the models are equal."
-        ]
-    if result.suffices is None and result.items_high:
-        return ["The variance is measured too loosely to be sure of the size. Score more items, and run this again."]
-    return ["Compare the models with `suffice rank`."]

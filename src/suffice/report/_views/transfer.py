@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from suffice._base._format import number, percent, pluralize
-from suffice.leaderboards._transfer.result import TransferResult
-from suffice.leaderboards._transfer.sample_size import distance, level
+from suffice._base._format import number, percent
+from suffice.leaderboards._transfer.result import TransferResult, format_difference, format_level
 from suffice.report._chart_kinds import Axis, Bars, IntervalPlot, Line, Point, Scatter
 from suffice.report._page import Block, Page, Section, Stat, Table, Tone
 
@@ -23,13 +22,8 @@ def view(result: TransferResult) -> Page:
         "Transfer",
         *_STATUS[result.meets_goal],
         _figures(result),
-        [own for own in sections if own.blocks],
-        _steps(result),
+        [section for section in sections if section.blocks],
     )
-
-
-def _span(result: TransferResult, low: float | None, high: float | None) -> str:
-    return "unbounded" if low is None or high is None else f"{level(low, result.unit)} to {level(high, result.unit)}"
 
 
 def _axis(result: TransferResult, title: str) -> Axis:
@@ -37,15 +31,17 @@ def _axis(result: TransferResult, title: str) -> Axis:
 
 
 def _figures(result: TransferResult) -> list[Stat]:
-    drop = "n/a" if result.mean_drop is None else distance(result.mean_drop, result.unit)
+    drop = "n/a" if result.mean_drop is None else format_difference(result.mean_drop, result.unit)
     figures = [
         Stat("Mean drop", drop, f"slope {number(result.slope, 4)}"),
         Stat("Ordering", number(result.kendall_tau), "Kendall tau-b; 1 is the same order"),
     ]
-    if guess := result.prediction:
-        note = _span(result, guess.low, guess.high) + (f", for {guess.model}" if guess.model else "")
-        note += "" if guess.observed is None else f"; it scored {level(guess.observed, result.unit)}"
-        figures.append(Stat("On your data", level(guess.value, result.unit), note))
+    if prediction := result.prediction:
+        note = result._format_interval(prediction.low, prediction.high) + (
+            f", for {prediction.model}" if prediction.model else ""
+        )
+        note += "" if prediction.observed is None else f"; it scored {format_level(prediction.observed, result.unit)}"
+        figures.append(Stat("On your data", format_level(prediction.value, result.unit), note))
     if result.uncovered is None:
         return [*figures, Stat("Coverage", percent(result.coverage), "of models left out were in their interval")]
     return [
@@ -61,33 +57,33 @@ def _figures(result: TransferResult) -> list[Stat]:
 def _grid(result: TransferResult, models: pl.DataFrame, caption: str = "") -> list[Block]:
     rows = [
         [
-            own["model"],
-            level(own["benchmark"], result.unit),
-            level(own["predicted"], result.unit),
-            _span(result, own["low"], own["high"]) + (" (extrapolated)" if own.get("extrapolated") else ""),
-            *([level(own["deployment"], result.unit)] if "deployment" in own else []),
+            row["model"],
+            format_level(row["benchmark"], result.unit),
+            format_level(row["predicted"], result.unit),
+            result._format_interval(row["low"], row["high"]) + (" (extrapolated)" if row.get("extrapolated") else ""),
+            *([format_level(row["deployment"], result.unit)] if "deployment" in row else []),
         ]
-        for own in models.head(_SHOWN).iter_rows(named=True)
+        for row in models.head(_SHOWN).iter_rows(named=True)
     ]
     header = ["Model", "Benchmark", "Expected", "Interval", *(["Scored"] if "deployment" in models.columns else [])]
     return [Table(header, rows, caption, total_rows=models.height)] if rows else []
 
 
 def _of_line(result: TransferResult) -> list[Section]:
-    models, drawn, guess = result.table, result.tables["line"].drop_nulls("predicted"), result.prediction
+    models, drawn, prediction = result.table, result.tables["line"].drop_nulls("predicted"), result.prediction
     known = models.drop_nulls("deployment")
     shown = known.filter(pl.col("outlier") | (pl.int_range(pl.len()) % (known.height // _MOST_POINTS + 1) == 0))
     points = [
         Point(
-            own["benchmark"],
-            own["deployment"],
-            own["model"] if own["outlier"] and len(result.outliers) <= 3 else "",
-            "Outlier" if own["outlier"] else "Model",
+            row["benchmark"],
+            row["deployment"],
+            row["model"] if row["outlier"] and len(result.outliers) <= 3 else "",
+            "Outlier" if row["outlier"] else "Model",
         )
-        for own in shown.iter_rows(named=True)
+        for row in shown.iter_rows(named=True)
     ]
-    if guess and guess.value is not None and guess.benchmark is not None:
-        points.append(Point(guess.benchmark, guess.value, "Prediction", "Prediction"))
+    if prediction and prediction.value is not None and prediction.benchmark is not None:
+        points.append(Point(prediction.benchmark, prediction.value, "Prediction", "Prediction"))
     x = drawn["benchmark"].to_list()
     lines = [
         Line("Expected", x, drawn["predicted"].to_list(), drawn["low"].to_list(), drawn["high"].to_list()),
@@ -102,8 +98,8 @@ def _of_line(result: TransferResult) -> list[Section]:
         lines if x else [],
     )
     bands = [
-        [_span(result, own.start, own.end), number(own.models), percent(own.coverage)]
-        for own in result.coverage_by_score
+        [result._format_interval(band.start, band.end), number(band.models), percent(band.coverage)]
+        for band in result.coverage_by_score
     ]
     return [
         Section("Level and ordering", [chart]),
@@ -134,12 +130,15 @@ def _of_mix(result: TransferResult) -> list[Section]:
     )
     leader = {True: "stays the best", False: "is overtaken", None: "is not shown to be the best"}[result.leader_holds]
     caption = f"The benchmark's best model {leader} on your mix." if models.height > 1 else ""
-    strata = sorted(result.strata, key=lambda own: -own.share)[:_SHOWN]
-    shares = {"Your cases": [own.share for own in strata], "Benchmark": [own.benchmark_share for own in strata]}
+    strata = sorted(result.strata, key=lambda stratum: -stratum.share)[:_SHOWN]
+    shares = {
+        "Your cases": [stratum.share for stratum in strata],
+        "Benchmark": [stratum.benchmark_share for stratum in strata],
+    }
     mixes = Bars(
         "The two mixes",
         "Kinds that are common for you and rare in the benchmark cost precision.",
-        [own.name for own in strata],
+        [stratum.name for stratum in strata],
         shares,
         Axis("Share", percent=True),
         stacked=False,
@@ -147,26 +146,4 @@ def _of_mix(result: TransferResult) -> list[Section]:
     return [
         Section("Models", [*_grid(result, models, caption), chart]),
         Section("Kinds of case", [mixes] if strata else [], True),
-    ]
-
-
-def _steps(result: TransferResult) -> list[str]:
-    steps = []
-    if result.prediction is None:
-        steps.append("Give --predict, a model's name or benchmark score, for what it would score on your data.")
-    elif result.goal is None:
-        steps.append("Give --goal, the score that you need, to see whether this evidence settles it.")
-    if result.labels_needed is None:
-        remedy = (
-            "Use `suffice power` with the variance of one case's score" if result.uncovered is None else "Give --margin"
-        )
-        return [*steps, f"{remedy} for the number of labels that would settle it."]
-    aim = (
-        "that has an 80% chance of deciding the goal, if the prediction is right"
-        if result.margin is None
-        else f"that measures it to within {distance(result.margin, result.unit)}"
-    )
-    return [
-        *steps,
-        f"Label {pluralize(result.labels_needed, 'case')} of your own, drawn at random, and score the model: {aim}.",
     ]

@@ -1,6 +1,5 @@
 """From the results that were read to the models and tasks that can be compared."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
+from suffice._base._row_counts import RowCounts
 from suffice.leaderboards._lottery.rules import CARDINAL, Contest
 from suffice.tables._results.shapes import Board, Booleans, Floats, Integers
 
@@ -31,7 +31,7 @@ class Leaderboard:
     account: dict[str, Any]
 
 
-def entrants_of(board: Board, rule: str | None, benchbench: bool) -> Leaderboard:
+def leaderboard_of(board: Board, rule: str | None, benchbench: bool) -> Leaderboard:
     """By default the models are sorted by their scores, so that nothing depends on the order of the rows."""
     columns = np.flatnonzero(~np.isnan(board.values).all(axis=0))
     values, tasks = board.oriented[:, columns], tuple(board.tasks[column] for column in columns)
@@ -58,7 +58,7 @@ def entrants_of(board: Board, rule: str | None, benchbench: bool) -> Leaderboard
     if rule in CARDINAL:
         findings += _scale_findings(values[positions], tasks)
     has_a_row_each = board.used == len(board.models)
-    dropped = Counter({reason: int(own.sum()) for reason, own in reasons.items()} if has_a_row_each else {})
+    dropped = {reason: int(rows.sum()) for reason, rows in reasons.items()} if has_a_row_each else {}
     if not has_a_row_each and len(positions) < len(board.models):
         left = tuple(name for at, name in enumerate(board.models) if at not in positions)
         message = f"{pluralize(len(left), 'model')} cannot be ranked for lack of scores."
@@ -73,7 +73,7 @@ def entrants_of(board: Board, rule: str | None, benchbench: bool) -> Leaderboard
         rows=positions if board.model_rows is None else board.model_rows[positions],
         findings=(*board.findings, *findings),
         account=board.account
-        | {"used": board.used - dropped.total(), "dropped_reasons": dict(Counter(board.dropped) + dropped)},
+        | {"used": board.used - sum(dropped.values()), "dropped_reasons": RowCounts(board.dropped, dropped)},
     )
 
 
