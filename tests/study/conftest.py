@@ -73,6 +73,9 @@ class Tally(suffice.Result):
     total: float
     names: tuple[str, ...]
 
+    def _next_steps(self):
+        return [f"Look at {self.names[0]}."]
+
 
 @pytest.fixture
 def tally():
@@ -85,7 +88,7 @@ def tally():
         weight: Annotated[float, option_types.amount("Of each row.")] = 1,
         trouble: Annotated[str | None, option_types.text("How to go wrong.")] = None,
         **common,
-    ):
+    ) -> "Tally":
         """Count rows."""
         troubles = {"error": ZeroDivisionError, "exit": SystemExit, "panic": pl.exceptions.PanicException}
         if trouble in troubles:

@@ -155,6 +155,6 @@ def test_a_private_folder_stays_private(earlier):
 def test_a_report_cannot_be_written_into_the_sealed_package(earlier, contents):
     path, folder = earlier
     before = contents(folder)
-    with pytest.raises(suffice.InputError, match="--html"):
+    with pytest.raises(suffice.InputError, match="`html` points"):
         suffice.run(path, output=folder, html=folder / "card.html")
     assert contents(folder) == before

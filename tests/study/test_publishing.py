@@ -21,6 +21,7 @@ def test_redaction_leaks_no_id_row_or_small_cell(study, tally, tmp_path, content
     result = suffice.run(path, output=tmp_path / "out", redact=True)
     assert [step.status for step in result.steps] == ["done"] * 7 + ["bad input", "done", "crashed"]
     assert "secret-" in result.results["audit"].to_json()
+    assert result.results["tally"].next_steps == ("Look at secret-1.",)
     files = contents(tmp_path / "out")
     assert not any("/" in name for name in files)
     for name, content in (files | {"json": result.to_json().encode(), "text": str(result).encode()}).items():
@@ -28,6 +29,7 @@ def test_redaction_leaks_no_id_row_or_small_cell(study, tally, tmp_path, content
     kept = {step["name"]: step["result"] for step in json.loads(files["package.json"])["steps"]}
     assert kept["audit"]["certified_fraction"] == 301 / 401
     assert sorted(kept["audit"]["action_counts"].values()) == [161, 240]
+    assert all(step["next_steps"] == [] for step in kept.values() if step)
     assert "action_counts" not in kept["audit-3"]
     assert suffice.verify(tmp_path / "out", recompute=True, inputs=path.parent).intact
 

@@ -21,3 +21,15 @@ def test_a_format_1_study_runs_and_extends_its_ledger(tmp_path):
     checked = suffice.verify(folder)
     assert (checked.intact, checked.runs) == (True, 3)
     assert "data" not in suffice.diff(STORED / "package-1", folder).counts
+
+
+def test_a_format_1_package_recomputes_and_differs_in_no_figure(tmp_path):
+    result = suffice.verify(STORED / "package-1", recompute=True, inputs=STORED)
+    assert (result.recomputed, result.problems) == (True, ())
+    suffice.run(STORED / "study-1.toml", output=tmp_path / "now")
+    assert set(suffice.diff(STORED / "package-1", tmp_path / "now").counts) <= {"versions", "file"}
+
+
+def test_an_auc_that_was_stored_without_an_interval_recomputes_to_its_own_gate():
+    result = suffice.verify(STORED / "package-1-auc", recompute=True)
+    assert (result.recomputed, result.problems, result.package_gate) == (True, (), "inconclusive")

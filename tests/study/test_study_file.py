@@ -3,9 +3,8 @@ import pytest
 
 import suffice
 from suffice._core._verb import VERBS
-from suffice.study._model import Step
 from suffice.study._schemas import study_schema
-from suffice.study._study import load_study
+from suffice.study._study import Step, load_study
 
 AUDIT = '[[step]]\nrun = "audit"\n'
 

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import random
+import shutil
 
 import pytest
 
@@ -107,7 +108,7 @@ def test_recompute_compares_figures_within_the_tolerance(copy):
 def test_recompute_needs_the_same_inputs(study, tally, tmp_path):
     suffice.run(study(tally), output=tmp_path / "out", seed=5)
     moved = (tmp_path / "in").rename(tmp_path / "moved")
-    with pytest.raises(suffice.InputError, match=r"rows\.csv.*--inputs"):
+    with pytest.raises(suffice.InputError, match=r"rows\.csv.*inputs"):
         suffice.verify(tmp_path / "out", recompute=True)
     assert problems(tmp_path / "out", recompute=True, inputs=moved) == []
     (moved / "rows.csv").write_text("a,b\n1,2\n")
@@ -162,3 +163,38 @@ def test_a_step_named_card_hides_nothing_from_diff(study, tally, tmp_path):
     for score in (1, 2):
         suffice.run(study(f'declared_score = {score}\n{tally}name = "card"'), output=tmp_path / str(score))
     assert "card.score.value" in [own.name for own in suffice.diff(tmp_path / "1", tmp_path / "2").changes]
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+def test_only_a_package_of_an_earlier_release_may_lack_fields(study, tally, tmp_path):
+    new, old = tmp_path / "new", tmp_path / "old"
+    suffice.run(study(tally), output=new)
+    shutil.copytree(new, old)
+
+    def edit(change):
+        reseal(old, lambda package: change(package["steps"][0]["result"]))
+
+    edit(lambda result: (result.pop("total"), result["settings"].pop("weight")))
+    assert problems(old, recompute=True) == [("tally.weight", 1), ("tally.total", 400)]
+    edit(lambda result: result.pop("next_steps"))
+    checked = suffice.verify(old, recompute=True)
+    assert checked.intact
+    (skipped,) = (finding for finding in checked.findings if finding.code == "fields-not-compared")
+    assert skipped.details["fields"] == ["tally.total", "tally.settings.weight"]
+    assert suffice.diff(old, new).changes == suffice.diff(new, old).changes == ()
+    suffice.run(study(tally + "weight = 2", folder="other"), output=new)
+    assert [change.name for change in suffice.diff(old, new).changes] == ["tally.weight"]
+    edit(lambda result: result.update(used=399))
+    assert problems(old, recompute=True) == [("tally.used", 400)]
+
+
+def test_notes_on_writing_and_on_checking(study, tally, tmp_path):
+    path = study(f'{tally}{tally}trouble = "error"')
+    assert codes(suffice.run(path)) == {"step-failed", "not-written"}
+    assert codes(suffice.run(path, output=tmp_path / "out")) == {"step-failed", "written"}
+    reseal(tmp_path / "out", lambda package: package["provenance"]["versions"].update(numpy="1.0"))
+    assert codes(suffice.verify(tmp_path / "out", recompute=True)) == {"versions-differ", "no-expected-digest"}
+    assert "guessed" in codes(suffice.init(path.with_name("rows.csv"), output=tmp_path / "first.toml"))

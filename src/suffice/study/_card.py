@@ -7,30 +7,37 @@ from suffice._base._errors import InputError
 from suffice._base._format import percent
 from suffice._base._source import Reading, Source
 from suffice._core._verb import VERBS
-from suffice.study._model import Claim, Setting
 from suffice.study._package import Backing, Card, Comparison, Score
 from suffice.study._score import score_of
-from suffice.study._steps import Finished, Runner
+from suffice.study._steps import Runner, StepOutcome
+from suffice.study._study import Claim, Setting
 from suffice.tables._open import open_table, reading_errors
 
 _ASPECTS: tuple[Literal["task", "distribution", "scoring"], ...] = ("task", "distribution", "scoring")
 _NEEDS_CERTIFIED = "Needs an audit of one evidence map, a certify step or a bound step that finishes."
 
 
-def build_card(runner: Runner) -> tuple[Card, Finished | None]:
+def build_card(runner: Runner, auc_interval: bool) -> tuple[Card, StepOutcome | None]:
     """The card, and the step that its certified fraction comes from."""
-    claim, done = runner.study.claim, [own for own in runner.finished if own.result is not None]
-    backed = [(own, backing) for own in done if (backing := _backing(own))]
+    claim, done = runner.study.claim, [step for step in runner.finished if step.result is not None]
+    backed = [(step, backing) for step in done if (backing := _backing(step))]
     # A rule with no guarantee certifies nothing; an audit's exact figure comes before a rule's estimate.
     certifying = sorted(
         (pair for pair in backed if pair[1].certificate != "none"), key=lambda pair: pair[1].certificate == "calibrated"
     )
     source, lead = certifying[0] if certifying else (None, None)
     settings = next(
-        (own.result.settings for own in [source, *done] if own and own.result and "evidence" in own.result.settings), {}
+        (
+            step.result.settings
+            for step in [source, *done]
+            if step and step.result and "evidence" in step.result.settings
+        ),
+        {},
     )
     score, score_needs = _score(runner, settings)
-    completion = next((own.result for own in done if hasattr(own.result, "completion_cost")), None)
+    if not auc_interval and score and is_auc(score):
+        score = score.model_copy(update={"low": None, "high": None})
+    completion = next((step.result for step in done if hasattr(step.result, "completion_cost")), None)
     items: dict[str, Any] = {
         "score": score,
         "evidence_map": settings.get("evidence"),
@@ -59,7 +66,7 @@ def build_card(runner: Runner) -> tuple[Card, Finished | None]:
     return card, source
 
 
-def _backing(done: Finished) -> Backing | None:
+def _backing(done: StepOutcome) -> Backing | None:
     result, name = done.result, done.step.name
     kind = getattr(result, "certificate", None)
     if kind in ("exact", "predicted") and (fraction := getattr(result, "certified_fraction", None)) is not None:
@@ -94,15 +101,15 @@ def _score(runner: Runner, settings: Any) -> tuple[Score | None, str]:
     needs = "Needs prediction and truth columns, or a declared_score."
     if prediction and "truth" in claim.options and "table" in claim.options:
         options = {
-            name: own.check({**runner.defaults, **claim.options}.get(name))
-            for name, own in VERBS["audit"].options.items()
-            if not own.required
+            name: option.check({**runner.defaults, **claim.options}.get(name))
+            for name, option in VERBS["audit"].options.items()
+            if not option.required
         }
         written = claim.options["table"]
         try:
             paths = [
-                runner.recorded(own, Reading.among(options))
-                for own in (written if isinstance(written, list) else [written])
+                runner.recorded(path, Reading.among(options))
+                for path in (written if isinstance(written, list) else [written])
             ]
             table = open_table(Source(paths, Reading.among(options)), id=options["id"])
             with reading_errors(table.name):
@@ -124,3 +131,7 @@ def _comparison(claim: Claim) -> tuple[Comparison, ...]:
         return Comparison(aspect=aspect, benchmark=texts[0], deployment=texts[1], status=status)
 
     return tuple(compared(aspect, (claim.benchmark or Setting(), claim.deployment or Setting())) for aspect in _ASPECTS)
+
+
+def is_auc(score: Score) -> bool:
+    return not score.declared and score.metric.startswith("AUC")

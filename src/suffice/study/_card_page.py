@@ -64,7 +64,7 @@ def _figures(package: Package) -> list[Stat]:
 def _settled(package: Package) -> str:
     """What the certified fraction means. Luck is said here, as the warnings are below the first screen."""
     card = package.card
-    source = next((own.step for own in card.backing if own.certificate == card.certificate), None)
+    source = next((backing.step for backing in card.backing if backing.certificate == card.certificate), None)
     result = next((step.result for step in package.steps if step.name == source), None) or {}
     if any(finding["code"] == "pure-by-chance" for finding in result.get("findings", ())):
         return "but luck alone would certify most of that"
@@ -72,7 +72,9 @@ def _settled(package: Package) -> str:
 
 
 def _fit(card: Card) -> Stat:
-    differing, blank = ([own.aspect for own in card.comparison if own.status == kind] for kind in ("mismatch", "blank"))
+    differing, blank = (
+        [compared.aspect for compared in card.comparison if compared.status == kind] for kind in ("mismatch", "blank")
+    )
     notes = [f"in {join_names(differing)}"] if differing else []
     notes += [f"{join_names(blank)} left blank"] if blank else []
     fit = "differs" if differing else "not stated" if blank else "as stated"
@@ -94,25 +96,31 @@ def _score(score: Score) -> Stat:
 
 def _comparison(card: Card) -> Section:
     rows = [
-        [own.aspect, own.benchmark or "not stated", own.deployment or "not stated", own.status]
-        for own in card.comparison
+        [compared.aspect, compared.benchmark or "not stated", compared.deployment or "not stated", compared.status]
+        for compared in card.comparison
     ]
     caption = "As the study states them. Only the words are compared."
-    is_empty = not any(own.benchmark or own.deployment for own in card.comparison)
+    is_empty = not any(compared.benchmark or compared.deployment for compared in card.comparison)
     return Section(
         "Benchmark and deployment", [Table(["", "Benchmark", "Deployment", "Status"], rows, caption)], is_empty
     )
 
 
 def _backing(card: Card) -> list[Section]:
-    rows = [[own.step, own.certificate, percent(own.fraction), own.says] for own in card.backing]
+    rows = [[backing.step, backing.certificate, percent(backing.fraction), backing.says] for backing in card.backing]
     return [Section("Certificates", [Table(["Step", "Kind", "Settles", "What it says"], rows)])] if rows else []
 
 
 def _requirements(package: Package) -> list[Section]:
     rows = [
-        [own.step, own.require, own.gate, own.owner or "not named", ", ".join(own.notify) or "not named"]
-        for own in package.requirements
+        [
+            requirement.step,
+            requirement.require,
+            requirement.gate,
+            requirement.owner or "not named",
+            ", ".join(requirement.notify) or "not named",
+        ]
+        for requirement in package.requirements
     ]
     verdicts = [
         f"{step.name}: {step.result['verdict'] if step.result else f'{step.status}. {step.error}'}"
@@ -134,8 +142,8 @@ def _opinions(package: Package) -> list[Section]:
 def _provenance(package: Package) -> list[Section]:
     provenance = package.provenance
     rows = [
-        [own.path, number(own.rows), number(len(own.columns) if own.columns else None), own.sha256]
-        for own in provenance.inputs
+        [record.path, number(record.rows), number(len(record.columns) if record.columns else None), record.sha256]
+        for record in provenance.inputs
     ]
     software = ", ".join(f"{name} {version}" for name, version in provenance.versions.items())
     check = Paragraph(

@@ -1,16 +1,18 @@
 """The differences between two packages."""
 
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from suffice._base._format import format_value
-from suffice.study._package import Package
+from suffice.study._package import Package, StepRecord
 from suffice.study._results import Change
 
 _WORDS = ("verdict", "gate", "status")
 _OWN_NAMES = ("card", "verdict", "gate", "title", "redacted", "review_date", "notes", "comparison", "requirements")
-_NOT_FIGURES = ("kind", "format", "settings", "findings", "gate_reason", "gate_figures", *_WORDS)
+_CONCLUSIONS = ("findings", "gate_reason", "gate_figures", "next_steps", *_WORDS)
+_NOT_FIGURES = ("kind", "format", "settings", *_CONCLUSIONS)
 
 
 def changes_between(before: Package, after: Package, tolerance: float) -> list[Change]:
@@ -22,6 +24,55 @@ def changes_between(before: Package, after: Package, tolerance: float) -> list[C
         for name in {**old[area], **new[area]}
         if not _same(old[area].get(name), new[area].get(name), tolerance if area == "figures" else 0)
     ]
+
+
+def without_new_fields(before: Package, after: Package) -> tuple[Package, Package, list[str]]:
+    """Both packages without the fields that only the later release of the two writes, and those fields' names.
+
+    Within one release nothing is left out, and between two, whatever the study itself sets is still compared.
+    """
+    steps = [{step.name: step for step in package.steps} for package in (before, after)]
+    names: list[str] = []
+    for name in [name for name in steps[0] if name in steps[1]]:
+        pair = steps[0][name], steps[1][name]
+        if pair[0].result is None or pair[1].result is None or pair[0].run != pair[1].run:
+            continue
+        releases = _release(before, pair[0]), _release(after, pair[1])
+        if releases[0] != releases[1] and before.redacted == after.redacted:
+            later = int(releases[1] > releases[0])
+            older, newer = pair[1 - later].result or {}, pair[later].result or {}
+            stated = {f"{name}.settings.{option}" for option in pair[later].options}
+            always = {key: newer[key] for key in _CONCLUSIONS if key in newer}
+            rest = {key: value for key, value in newer.items() if key not in always}
+            result = always | _known_to(older, rest, name, stated, names)
+            steps[later][name] = pair[later].model_copy(update={"result": result})
+    before, after = (
+        package.model_copy(update={"steps": tuple(named.values())})
+        for package, named in zip((before, after), steps, strict=True)
+    )
+    return before, after, list(dict.fromkeys(names))
+
+
+def _release(package: Package, step: StepRecord) -> tuple[list[int], bool]:
+    """Sorts by age. Results of the first release have no next steps."""
+    version = re.findall(r"[0-9]{1,9}", package.provenance.versions.get("suffice", ""))
+    return list(map(int, version)), "next_steps" in (step.result or {})
+
+
+def _known_to(older: Any, newer: Any, name: str, kept: Collection[str], left_out: list[str]) -> Any:
+    """`newer` without the keys that `older` lacks, whose dotted names are added to `left_out`. Lists stay whole."""
+    if isinstance(older, list) and isinstance(newer, list):
+        shared = [_known_to(old, new, f"{name}[]", kept, left_out) for old, new in zip(older, newer, strict=False)]
+        return shared + newer[len(shared) :]
+    if not (isinstance(older, dict) and isinstance(newer, dict)):
+        return newer
+    known = {}
+    for key, value in newer.items():
+        if key in older or f"{name}.{key}" in kept:
+            known[key] = _known_to(older.get(key), value, f"{name}.{key}", kept, left_out)
+        else:
+            left_out.append(f"{name}.{key}")
+    return known
 
 
 def _same(first: Any, second: Any, tolerance: float) -> bool:
@@ -41,9 +92,10 @@ def _areas(package: Package) -> dict[Any, dict[str, Any]]:
         "redacted": package.redacted,
         "review_date": package.review_date,
         "notes": [note.text for note in package.notes],
-        "comparison": {own["aspect"]: own for own in card.pop("comparison")},
+        "comparison": {compared["aspect"]: compared for compared in card.pop("comparison")},
         "requirements": {
-            own.step: own.model_dump(include={"require", "owner", "notify"}) for own in package.requirements
+            requirement.step: requirement.model_dump(include={"require", "owner", "notify"})
+            for requirement in package.requirements
         },
     }
     settings |= {
@@ -60,8 +112,8 @@ def _areas(package: Package) -> dict[Any, dict[str, Any]]:
     }
     areas = {
         "verdicts": verdicts,
-        "data": {own.path: {"sha256": own.sha256, "rows": own.rows} for own in inputs},
-        "schema": {own.path: own.columns or {} for own in inputs},
+        "data": {record.path: {"sha256": record.sha256, "rows": record.rows} for record in inputs},
+        "schema": {record.path: record.columns or {} for record in inputs},
         "settings": settings,
         "versions": package.provenance.versions,
         "figures": {"card": card, **figures},

@@ -80,7 +80,7 @@ risk = 0.05
 
 
 def first_study(
-    source: Source, output: Path, evidence: Sequence[str] | None, action: str | None, id: Sequence[str] | None
+    source: Source, output: Path, *, evidence: Sequence[str] | None, action: str | None, id: Sequence[str] | None
 ) -> InitResult:
     paths: Any = source.data if isinstance(source.data, list | tuple) else [source.data]
     if not all(isinstance(path, str | os.PathLike) and path != "-" for path in paths):

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from suffice._core._result import Outcome, dump_json
 from suffice._core._stored import Stored, digest_of
-from suffice.study._model import Note
+from suffice.study._study import Note
 
 FORMAT = 1
 MANIFEST = "package.json"

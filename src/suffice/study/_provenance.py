@@ -34,7 +34,11 @@ def fingerprint(path: Path) -> tuple[str, int]:
         raise InputError(f"{path.name} is not a regular file, so it cannot be recorded. Save it as one.")
     with reading_errors(path.name):
         hashes = [sha256_of(file) for file in files]
-    whole = hashes[0] if files == [path] else hashlib.sha256("".join(f"{own}\n" for own in hashes).encode()).hexdigest()
+    whole = (
+        hashes[0]
+        if files == [path]
+        else hashlib.sha256("".join(f"{digest}\n" for digest in hashes).encode()).hexdigest()
+    )
     return whole, sum(file.stat().st_size for file in files)
 
 

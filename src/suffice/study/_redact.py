@@ -24,6 +24,7 @@ def redacted_dict(result: Result) -> dict[str, Any]:
     kept = _aggregates(result, (*_ALWAYS, "dropped_reasons", *result._aggregates))
     kept |= {name: whole[name] for name in ("kind", "format", "rows", "dropped", "settings")}
     kept["findings"] = plain(_findings(result))
+    kept["next_steps"] = []  # Advice may name a row or quote a cell.
     return {name: kept[name] for name in whole if name in kept}
 
 
@@ -57,7 +58,9 @@ def _aggregates(value: Any, allowed: Collection[str]) -> Any:
     """Single values stay. Lists and mappings stay only under an allowed name, and counts only if none is small."""
     if dataclasses.is_dataclass(value):
         parts = {
-            own.name: getattr(value, own.name) for own in dataclasses.fields(value) if not own.name.startswith("_")
+            field.name: getattr(value, field.name)
+            for field in dataclasses.fields(value)
+            if not field.name.startswith("_")
         }
         return {
             name: _aggregates(part, allowed)

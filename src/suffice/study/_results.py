@@ -22,7 +22,6 @@ class RunResult(Result):
     title: str
     digest: str | None
     card: Card
-    next_steps: tuple[str, ...]
     requirements: tuple[RequirementRecord, ...]
     steps: tuple[StepRecord, ...]
 
@@ -53,13 +52,13 @@ class Change:
 
 
 def _changes(changes: tuple[Change, ...], headers: tuple[str, str]) -> list[Section]:
-    def written(value: Any) -> str:
+    def shown(value: Any) -> str:
         text = "none" if value is None else number(value, 6) if isinstance(value, float) else format_value(value)
         return text[:12] + "..." if len(text) == 64 and " " not in text else text
 
     sections = []
     for area in dict.fromkeys(change.area for change in changes):
-        rows = [[own.name, written(own.before), written(own.after)] for own in changes if own.area == area]
+        rows = [[change.name, shown(change.before), shown(change.after)] for change in changes if change.area == area]
         sections.append(Section(area.capitalize(), [Table(["What", *headers], rows[:500], "", 20, len(rows))]))
     return sections
 
@@ -124,9 +123,10 @@ class InitResult(Result):
     _text: str = internal(str)
 
     def _own_page(self) -> Page:
-        return Page(
-            "New study", next_steps=[f"Check the claim in {self._source}.", f"suffice run {self._source} -o package"]
-        )
+        return Page("New study")
+
+    def _next_steps(self) -> list[str]:
+        return [f"Check the claim in {self._source}.", f"suffice run {self._source} -o package"]
 
     def _save(self, path: PathLike, raw: bool) -> list[Finding]:
         write_text(path, self._text)

@@ -1,10 +1,14 @@
-"""Running a study's steps. One that fails is recorded, and the others go on."""
+"""Running a study's steps. One that fails is recorded, and the others go on.
 
+A step that loads code or changes a file finds it beside the study, and can be refused.
+"""
+
+import re
 import tempfile
-from collections.abc import Mapping
-from contextlib import chdir, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, contextmanager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,16 +19,18 @@ from suffice._base._source import Reading
 from suffice._core._result import Result
 from suffice._core._verb import Option
 from suffice.report._render import page_of
-from suffice.study._code import beside_study, check_allowed, code_options
+from suffice.robustness._options import BUILT_IN
 from suffice.study._package import InputRecord
 from suffice.study._provenance import describe_input, fingerprint
 from suffice.study._study import PlannedStep, Study
 
 _RUNNING: ContextVar[tuple[tuple[Path, bytes], ...]] = ContextVar("running", default=())
+_IS_REFUSED = ContextVar("refused", default=False)
+_REFERENCE = re.compile(r"([^,+:]+):")
 
 
 @dataclass(frozen=True)
-class Finished:
+class StepOutcome:
     step: PlannedStep
     status: Literal["done", "bad input", "crashed", "skipped"]
     result: Result | None = None
@@ -40,7 +46,7 @@ class Runner:
     study: Study
     defaults: Mapping[str, Any]
     """The seed and confidence of the command, for steps that the study gives none."""
-    finished: list[Finished] = field(default_factory=list)
+    finished: list[StepOutcome] = field(default_factory=list)
     inputs: dict[str, InputRecord] = field(default_factory=dict)
 
     def run_all(self) -> None:
@@ -68,24 +74,24 @@ class Runner:
             self.inputs[written] = describe_input(written, path, reading)
         return path
 
-    def _run(self, step: PlannedStep) -> Finished:
+    def _run(self, step: PlannedStep) -> StepOutcome:
         try:
             with tempfile.TemporaryDirectory() as scratch:
                 options = self._options(step, Path(scratch))
-                with chdir(self.study.folder) if code_options(step) else nullcontext():
+                with chdir(self.study.folder) if _code_options(step) else nullcontext():
                     result = step.verb.run(options)
             if Path(scratch).name in result._source:
-                result = result._replace(_source="")  # A random name would change the digest.
+                result = replace(result, _source="")  # A random name would change the digest.
             _exercise(result)
-            return Finished(step, "done", result)
+            return StepOutcome(step, "done", result)
         except _Skipped as error:
-            return Finished(step, "skipped", error=str(error))
+            return StepOutcome(step, "skipped", error=str(error))
         except InputError as error:
-            return Finished(step, "bad input", error=self._without_folder(str(error)))
+            return StepOutcome(step, "bad input", error=self._without_folder(str(error)))
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # A panic in Polars is no Exception.
-            return Finished(step, "crashed", error=self._without_folder(f"{type(error).__name__}: {error}"))
+            return StepOutcome(step, "crashed", error=self._without_folder(f"{type(error).__name__}: {error}"))
 
     def _without_folder(self, message: str) -> str:
         """The package must not depend on where the study was run from."""
@@ -96,11 +102,11 @@ class Runner:
         options = {**self.defaults, **step.options}
         reading = Reading.among({name: step.verb.options[name].check(value) for name, value in options.items()})
         check_allowed(step)
-        code, files = code_options(step), list[str]()
+        code, files = _code_options(step), list[str]()
         for name, option in step.verb.options.items():
             role, value = option.kind.role, options.get(name)
             if name in code:
-                options[name] = value if option.kind.is_state else beside_study(value, self.study.folder, files)
+                options[name] = value if option.kind.is_state else _beside_study(value, self.study.folder, files)
             elif role == "output":
                 # The package takes what it needs from the result; a verb that must write does so in passing.
                 options[name] = scratch / name if option.default is not None else None
@@ -154,10 +160,62 @@ def _exercise(result: Result) -> None:
             pass
 
 
-def _table_of(done: Finished, name: str) -> Any:
+def _table_of(done: StepOutcome, name: str) -> Any:
     assert done.result is not None
     tables = done.result._tables
     if not tables or (name and name not in tables):
         held = f"It has {join_names(list(tables))}." if tables else "It makes none."
         raise InputError(f"The step {done.step.name} has no table {name!r}.{did_you_mean(name, tables)} {held}")
     return tables[name or next(iter(tables))]
+
+
+def _code_options(step: PlannedStep) -> list[str]:
+    kinds = {name: step.verb.options[name].kind for name in step.options}
+    return [
+        n
+        for n, kind in kinds.items()
+        if kind.is_state or (kind.runs_code and _names_code(step.options[n], kind.role == "input"))
+    ]
+
+
+def _names_code(value: Any, may_be_file: bool) -> bool:
+    return ":" in str(value) or (may_be_file and value not in BUILT_IN)
+
+
+def check_allowed(step: PlannedStep) -> None:
+    if _IS_REFUSED.get() and (names := _code_options(step)):
+        raise InputError(
+            f"The step {step.name} loads code or may change a file ({names[0]} in study.toml). If you trust it, give "
+            "--run-code as well."
+        )
+
+
+@contextmanager
+def refusing_code(is_refused: bool) -> Iterator[None]:
+    """A study inside a study cannot lift a refusal."""
+    token = _IS_REFUSED.set(is_refused or _IS_REFUSED.get())
+    try:
+        yield
+    finally:
+        _IS_REFUSED.reset(token)
+
+
+def _beside_study(value: Any, folder: Path, files: list[str]) -> Any:
+    """`value` with each module that lies in the study's folder named as a file. The files are added to `files`."""
+    if isinstance(value, list):
+        return [_beside_study(item, folder, files) for item in value]
+    if isinstance(value, dict):
+        return {_beside_study(key, folder, files): item for key, item in value.items()}
+    if not isinstance(value, str):
+        return value
+
+    def as_file(match: re.Match[str]) -> str:
+        place = match.group(1).strip()
+        name = place if place.endswith(".py") else f"{place}.py"
+        if not (folder / name).is_file():
+            return match.group()
+        files.append(name)
+        return f"{name}:"
+
+    files += [name for name in {value, *map(str.strip, value.split(","))} if (folder / name).is_file()]
+    return _REFERENCE.sub(as_file, value)

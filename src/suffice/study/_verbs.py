@@ -30,10 +30,24 @@ def init(
     ] = "study.toml",
     **common: Unpack[Common],
 ) -> "InitResult":
-    """Look at a table and write a commented study that runs."""
+    """Look at a table and write a commented study that runs.
+
+    Returns
+    -------
+    InitResult
+        The `evidence` and `action` that the study names, given or guessed.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> from pathlib import Path
+    >>> _ = Path("rows.csv").write_text("screen,toxic\\n" + "0,0\\n1,1\\n" * 20)
+    >>> suffice.init("rows.csv", action="toxic").evidence
+    ('screen',)
+    """
     from suffice.study._init import first_study
 
-    return first_study(table, Path(output), evidence, action, id)
+    return first_study(table, Path(output), evidence=evidence, action=action, id=id)
 
 
 @verb(Question.STUDY, example="suffice run study.toml -o package")
@@ -52,6 +66,19 @@ def run(
 
     The package holds a report, package.json, a Markdown summary, JUnit XML, certificates, tables and a
     ledger of runs. Its gate passes only if every requirement does and every step finishes.
+
+    Returns
+    -------
+    RunResult
+        The `card`, the `gate` and its `requirements`, the package's `digest`, and each step's result in `results`.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> from pathlib import Path
+    >>> _ = Path("plan.toml").write_text("step = [{run = 'power', gap = 0.02, disagreement = 0.1}]")
+    >>> suffice.run("plan.toml").results["power"].items
+    1955
     """
     from suffice.study._study import load_study
     from suffice.study._write_package import run_study
@@ -82,12 +109,26 @@ def verify(
 
     Finds any changed, missing or added file, and any break in the ledger. It runs nothing from the package
     unless you give --recompute, and no code of the study unless you also give --run-code.
+
+    Returns
+    -------
+    VerifyResult
+        Whether the package is `intact`, its `digest`, and the `problems` found.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> from pathlib import Path
+    >>> _ = Path("plan.toml").write_text("step = [{run = 'power', gap = 0.02, disagreement = 0.1}]")
+    >>> digest = suffice.run("plan.toml", output="package").digest
+    >>> suffice.verify("package", expect=digest).intact
+    True
     """
-    from suffice.study._code import refusing_code
+    from suffice.study._steps import refusing_code
     from suffice.study._verify import verify_package
 
     with refusing_code(not run_code):
-        return verify_package(package, expect, recompute, inputs, tolerance)
+        return verify_package(package, expect=expect, recompute=recompute, inputs=inputs, tolerance=tolerance)
 
 
 @verb(Question.STUDY, example="suffice diff last-month package")
@@ -98,7 +139,22 @@ def diff(
     tolerance: _Tolerance = 1e-6,
     **common: Unpack[General],
 ) -> "DiffResult":
-    """Show what changed between two packages: data, schema, settings, figures and verdicts."""
+    """Show what changed between two packages: data, schema, settings, figures and verdicts.
+
+    Returns
+    -------
+    DiffResult
+        Whether they are `identical`, the `changes`, and their `counts` by area.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> from pathlib import Path
+    >>> _ = Path("plan.toml").write_text("step = [{run = 'power', gap = 0.02, disagreement = 0.1}]")
+    >>> _ = suffice.run("plan.toml", output="package")
+    >>> suffice.diff("package", "package").identical
+    True
+    """
     from suffice.study._verify import diff_packages
 
     return diff_packages(before, after, tolerance)
@@ -114,6 +170,17 @@ def demo(
 
     Trains three classifiers on scikit-learn's digits, corrupts the test images, and builds a whole evidence
     package on whether what a classifier did on the clean image determines that it survives every corruption.
+
+    Returns
+    -------
+    RunResult
+        As from `run`: the `card`, the `gate` and each step's result in `results`.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> suffice.demo(output="demo").card.certificate
+    'exact'
     """
     from suffice.study._demo import run_demo
 

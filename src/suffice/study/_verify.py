@@ -1,26 +1,42 @@
-"""The work of `verify` and `diff`."""
+"""`verify` and `diff`: checking a package's folder against its own records, a rerun or another package."""
 
+import json
 from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, number, pluralize
+from suffice._core._result import dump_json
+from suffice._core._stored import check_format, validated
 from suffice.study._assemble import assemble
-from suffice.study._check import Checked, check_folder
-from suffice.study._code import check_allowed
-from suffice.study._compare import changes_between
-from suffice.study._package import STUDY, Package
+from suffice.study._card import is_auc
+from suffice.study._compare import changes_between, without_new_fields
+from suffice.study._folder import entries_under
+from suffice.study._ledger import LEDGER, BrokenLedger, entries_of
+from suffice.study._package import FORMAT, MANIFEST, STUDY, Package, content_digest
+from suffice.study._provenance import sha256_of
 from suffice.study._results import Change, DiffResult, VerifyResult
-from suffice.study._steps import Runner
+from suffice.study._steps import Runner, check_allowed
 from suffice.study._study import load_study
 from suffice.study._write_package import review_findings
-from suffice.tables._open import files_of
+from suffice.tables._open import files_of, reading_errors
+
+_MOST_BYTES = 256 * 2**20
 
 
-def verify_package(given: Any, expect: str | None, recompute: bool, inputs: Any, tolerance: float) -> VerifyResult:
-    checked = check_folder(given)
+@dataclass
+class Checked:
+    folder: Path
+    package: Package | None = None
+    ledger: list[dict[str, Any]] = field(default_factory=list)
+    problems: list[Change] = field(default_factory=list)
+
+
+def verify_package(given: Any, *, expect: str | None, recompute: bool, inputs: Any, tolerance: float) -> VerifyResult:
+    checked = _check_folder(given)
     package, problems = checked.package, checked.problems
     head = checked.ledger[-1]["hash"] if checked.ledger else None
     if expect is not None and package is not None:
@@ -30,7 +46,8 @@ def verify_package(given: Any, expect: str | None, recompute: bool, inputs: Any,
     findings = review_findings(package) if package else []
     recomputed = recompute and package is not None and not problems
     if recomputed and package is not None:
-        changes = _recomputed(checked, package, inputs, tolerance)
+        changes, notes = _changes(package, _rerun(checked, package, inputs), tolerance)
+        findings += notes
         problems += [change for change in changes if change.area != "versions"]
         if differing := [change.name for change in changes if change.area == "versions"]:
             findings.append(Finding("versions-differ", f"Recomputed with other versions of {join_names(differing)}."))
@@ -41,7 +58,11 @@ def verify_package(given: Any, expect: str | None, recompute: bool, inputs: Any,
         findings.append(Finding("no-expected-digest", message))
     if problems:
         named = join_names(
-            [f"{own.name} ({own.after if own.area in ('file', 'ledger') else 'differs'})" for own in problems], 3
+            [
+                f"{problem.name} ({problem.after if problem.area in ('file', 'ledger') else 'differs'})"
+                for problem in problems
+            ],
+            3,
         )
         verdict = f"The package does not verify: {named}."
     else:
@@ -67,14 +88,27 @@ def verify_package(given: Any, expect: str | None, recompute: bool, inputs: Any,
     )
 
 
-def _recomputed(checked: Checked, package: Package, inputs: Any, tolerance: float) -> list[Change]:
+def _changes(before: Package, after: Package, tolerance: float) -> tuple[list[Change], list[Finding]]:
+    before, after, new_fields = without_new_fields(before, after)
+    findings = []
+    if new_fields:
+        message = f"Not compared: {pluralize(len(new_fields), 'field')} that the earlier release did not record."
+        details = {"fields": new_fields}
+        findings.append(Finding("fields-not-compared", message, details=details, examples=tuple(new_fields[:5])))
+    return changes_between(before, after, tolerance), findings
+
+
+def _rerun(checked: Checked, package: Package, inputs: Any) -> Package:
     study = load_study(checked.folder / STUDY, _inputs_folder(checked, package, inputs))
     provenance = package.provenance
     runner = Runner(study, {"seed": provenance.seed, "confidence": provenance.confidence})
     for step in study.steps:
         check_allowed(step)
     runner.run_all()
-    return changes_between(package, assemble(runner, package.redacted)._package, tolerance)
+    # The first release gave AUC no interval, which left a requirement on it inconclusive.
+    score = package.card.score
+    lacks_interval = score is not None and is_auc(score) and score.low is None
+    return assemble(runner, package.redacted, auc_interval=not lacks_interval).package
 
 
 def _inputs_folder(checked: Checked, package: Package, given: Any) -> Path:
@@ -96,7 +130,7 @@ def _inputs_folder(checked: Checked, package: Package, given: Any) -> Path:
 def diff_packages(before: Any, after: Any, tolerance: float) -> DiffResult:
     packages, findings = [], []
     for side, given in (("first", before), ("second", after)):
-        checked = check_folder(given)
+        checked = _check_folder(given)
         if checked.package is None:
             raise InputError(f"The package.json of {checked.folder} is missing or damaged. Restore it.")
         if checked.problems:
@@ -104,7 +138,8 @@ def diff_packages(before: Any, after: Any, tolerance: float) -> DiffResult:
             findings.append(Finding("not-intact", message, "warning"))
         packages.append(checked.package)
     old, new = packages
-    changes = changes_between(old, new, tolerance)
+    changes, notes = _changes(old, new, tolerance)
+    findings += notes
     if not changes:
         differing = [name for name in {**old.files, **new.files} if old.files.get(name) != new.files.get(name)]
         changes = [Change("file", name, old.files.get(name), new.files.get(name)) for name in differing]
@@ -120,3 +155,78 @@ def diff_packages(before: Any, after: Any, tolerance: float) -> DiffResult:
     return DiffResult(
         verdict=verdict, identical=not changes, counts=counts, changes=tuple(changes), findings=tuple(findings)
     )
+
+
+def _check_folder(given: Any) -> Checked:
+    """Only what is found in the folder is opened, never a name that the package gives."""
+    try:
+        folder = Path(given)
+    except TypeError:
+        raise InputError(f"A package is a folder, not a {type(given).__name__}. Give the path that -o named.") from None
+    folder = folder.parent if folder.name == MANIFEST and not folder.is_dir() else folder
+    present = entries_under(folder)
+    if MANIFEST not in present and LEDGER not in present:
+        raise InputError(f"{folder} is not a package: it has no {MANIFEST}. Give a folder that `suffice run` wrote.")
+    regular = {name for name in present if (folder / name).is_file() and not (folder / name).is_symlink()}
+    checked = Checked(folder)
+    with reading_errors(str(folder)):
+        contents = {name: _start_of(folder / name) for name in (MANIFEST, LEDGER) if name in regular}
+        checked.problems += [
+            Change("file", name, "present", "missing") for name in (MANIFEST, LEDGER) if name not in regular
+        ]
+        if MANIFEST in contents:
+            _check_manifest(checked, contents[MANIFEST])
+        if checked.package is not None:
+            found = {
+                name: sha256_of(folder / name) if name in regular else "not a file"
+                for name in present
+                if name not in (MANIFEST, LEDGER)
+            }
+            _check_files(checked, checked.package.files, found)
+    if LEDGER in contents:
+        _check_ledger(checked, contents[LEDGER])
+    return checked
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(_MOST_BYTES)
+
+
+def _check_manifest(checked: Checked, content: bytes) -> None:
+    try:
+        values = json.loads(content)
+        is_as_written = dump_json(values).encode() == content and values["digest"] == content_digest(values)
+        is_newer = values["format"] > FORMAT
+    except (ValueError, RecursionError, TypeError, KeyError):
+        checked.problems.append(Change("file", MANIFEST, "whole", "damaged"))
+        return
+    if is_newer or is_as_written:
+        check_format(MANIFEST, values, "package", FORMAT)
+    try:
+        checked.package = validated(Package, MANIFEST, values)
+    except InputError:
+        is_as_written = False
+    if not is_as_written:
+        checked.problems.append(Change("file", MANIFEST, "as written", "changed"))
+
+
+def _check_files(checked: Checked, listed: dict[str, str], found: dict[str, str]) -> None:
+    for name in sorted({*listed, *found}):
+        if name not in found:
+            checked.problems.append(Change("file", name, "present", "missing"))
+        elif name not in listed:
+            checked.problems.append(Change("file", name, "absent", "added"))
+        elif listed[name] != found[name]:
+            checked.problems.append(Change("file", name, "as written", "changed"))
+
+
+def _check_ledger(checked: Checked, content: bytes) -> None:
+    try:
+        checked.ledger = entries_of(content)
+    except BrokenLedger as error:
+        checked.problems.append(Change("ledger", LEDGER, "an unbroken chain", str(error)))
+        return
+    last = checked.ledger[-1].get("digest")
+    if checked.package is not None and last != checked.package.digest:
+        checked.problems.append(Change("ledger", "the digest of its last run", last, checked.package.digest))

@@ -6,18 +6,19 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from suffice._base._errors import InputError
 from suffice._base._files import make_folder, replacing, write_text
 from suffice._base._findings import Finding
+from suffice._base._format import printable
 from suffice.study._assemble import assemble
 from suffice.study._folder import earlier_ledger, entries_under, locked, replacing_folder
-from suffice.study._junit import to_junit
 from suffice.study._ledger import LEDGER, appended
 from suffice.study._package import MANIFEST, STUDY, Package
 from suffice.study._provenance import sha256_of
 from suffice.study._results import RunResult
-from suffice.study._steps import Finished, Runner
+from suffice.study._steps import Runner, StepOutcome
 from suffice.study._study import Study
 from suffice.tables._write import write_table
 
@@ -36,14 +37,14 @@ def run_study(
             earlier_ledger(folder)  # Refuse a folder in use before the work, not after it.
     runner = Runner(study, {"seed": common["seed"], "confidence": common["confidence"]})
     runner.run_all()
-    result = assemble(runner, redact)
+    draft = assemble(runner, redact)
     if output is None:
         with tempfile.TemporaryDirectory() as scratch:
-            package, _ = _fill(Path(scratch), runner, result, common["raw"], bundled)
+            package, _ = _fill(Path(scratch), runner, draft.result(), common["raw"], bundled)
         notes = [Finding("not-written", "No package was written. Give -o FOLDER to keep one.")]
     else:
         with locked(output) as folder, replacing_folder(folder) as staging:
-            package, notes = _fill(staging, runner, result, common["raw"], bundled)
+            package, notes = _fill(staging, runner, draft.result(), common["raw"], bundled)
             ledger, _ = appended(
                 earlier_ledger(folder),
                 digest=package.digest,
@@ -53,8 +54,7 @@ def run_study(
             with replacing(staging / LEDGER) as scratch_file:
                 scratch_file.write_bytes(ledger)
         notes.append(Finding("written", f"The full report, with charts, is {output / 'report.html'}"))
-    findings = (*result.findings, *notes, *review_findings(package))
-    return result._replace(digest=package.digest, findings=findings, _package=package)
+    return draft.result(package, [*notes, *review_findings(package)])
 
 
 def _way_to(inputs: Path, package: Path) -> str | None:
@@ -91,7 +91,7 @@ def _fill(
     return package, notices
 
 
-def _products(folder: Path, done: Finished, raw: bool) -> list[Finding]:
+def _products(folder: Path, done: StepOutcome, raw: bool) -> list[Finding]:
     """A step's certificates and tables, and any outputs that it names."""
     result, name, options = done.result, done.step.name, done.step.options
     if result is None:
@@ -110,3 +110,35 @@ def _products(folder: Path, done: Finished, raw: bool) -> list[Finding]:
     named = {key: make_folder(folder / "outputs") / options[key] for key in wanted}
     result._export(output=named.get("output"), html=named.get("html"), tables=named.get("tables"), raw=raw)
     return notices
+
+
+def to_junit(package: Package) -> str:
+    """Inconclusive counts as a failure: CI would show a skipped test as green."""
+    suite = ElementTree.Element("testsuite", name=_xml_text(package.title))
+    requirements = {requirement.step: requirement for requirement in package.requirements}
+    steps = {step.name: step for step in package.steps}
+    for name in {**steps, **requirements}:
+        step, requirement = steps.get(name), requirements.get(name)
+        label = f"{name}: {requirement.require}" if requirement else name
+        case = ElementTree.SubElement(suite, "testcase", classname="suffice", name=_xml_text(label))
+        if step and step.result is None:
+            ElementTree.SubElement(case, "error", type=step.status, message=_xml_text(step.error or ""))
+        elif requirement and requirement.gate != "pass":
+            failure = ElementTree.SubElement(
+                case, "failure", type=requirement.gate, message=_xml_text(requirement.reason)
+            )
+            failure.text = _xml_text(
+                f"Owner: {requirement.owner or 'none'}. Notify: {', '.join(requirement.notify) or 'none'}."
+            )
+        if step and step.result:
+            ElementTree.SubElement(case, "system-out").text = _xml_text(step.result["verdict"])
+    counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}
+    suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()}
+    root = ElementTree.Element("testsuites")
+    root.append(suite)
+    ElementTree.indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def _xml_text(text: str) -> str:
+    return printable(text).replace("\ufffe", "").replace("\uffff", "")
