@@ -11,12 +11,12 @@ from suffice._base._source import Source
 from suffice._core._result import plain
 from suffice.report._views.lifecycle_downstream import sections
 from suffice.robustness._adapter import Predictions
+from suffice.robustness._context import scorers_for
 from suffice.robustness._dataset import DatasetColumns, load_dataset
-from suffice.robustness._lifecycle.downstream.queue import first_collapse, serve
-from suffice.robustness._lifecycle.downstream.run import NetRequest, run_downstream
 from suffice.robustness._lifecycle.learner import Learner
-from suffice.robustness._lifecycle.stream import Simulation, make_stream
-from suffice.robustness._setup import scorers_for
+from suffice.robustness._lifecycle.review_queue import first_collapse, serve
+from suffice.robustness._lifecycle.safety_net import SafetyNetOptions, run_downstream
+from suffice.robustness._lifecycle.stream import Simulation, StreamOptions, make_stream
 
 START = 100
 
@@ -26,7 +26,11 @@ def life_of(y, delay=0, classes=True):
     dataset = load_dataset(Source(table), DatasetColumns(target="y", is_classes=classes))
     scorer = scorers_for(dataset, ["cost" if classes else "mae"], None)[0]
     return Simulation(
-        make_stream(dataset, (), False, START, None, delay, 0), Learner(None, dataset, None, 0), scorer, 0.95, 0
+        make_stream(dataset, StreamOptions(start=START, delay=delay), 0),
+        Learner(None, dataset, None, 0),
+        scorer,
+        0.95,
+        0,
     )
 
 
@@ -41,7 +45,7 @@ def answers_of(life, unsure, wrong=False):
 
 
 def net_of(life, answers, **options):
-    return run_downstream(life, answers, True, NetRequest(**options)).fields["downstream"]
+    return run_downstream(life, answers, True, SafetyNetOptions(**options)).fields["downstream"]
 
 
 def failing(life):
@@ -163,9 +167,11 @@ def test_a_rule_from_a_file_whose_gaps_are_counted(tmp_path):
 
 def test_nothing_asked_and_nothing_caught():
     life = coin(400)
-    assert not run_downstream(life, failing(life), False, NetRequest()).fields
+    assert not run_downstream(life, failing(life), False, SafetyNetOptions()).fields
     assert sections(None) == []
-    part = run_downstream(life, answers_of(life, False), True, NetRequest(review_capacity=5, fallback=lambda t: t["x"]))
+    part = run_downstream(
+        life, answers_of(life, False), True, SafetyNetOptions(review_capacity=5, fallback=lambda t: t["x"])
+    )
     assert [finding.code for finding in part.findings] == ["net-unused"]
 
 

@@ -11,19 +11,19 @@ from sklearn.tree import DecisionTreeClassifier
 
 import suffice
 from suffice.report._views.lifecycle_feedback import sections
+from suffice.robustness._context import set_up
 from suffice.robustness._dataset import DatasetColumns
-from suffice.robustness._lifecycle.feedback.run import FeedbackRequest, run_feedback
+from suffice.robustness._lifecycle.feedback import FeedbackOptions, run_feedback
 from suffice.robustness._lifecycle.learner import Learner
-from suffice.robustness._lifecycle.stream import Simulation, make_stream
-from suffice.robustness._setup import set_up
+from suffice.robustness._lifecycle.stream import Simulation, StreamOptions, make_stream
 
 
 def feedback(recipe, table, metric="cost", seed=0, **request):
     """The feedback alone, without the cost of replaying the policies."""
     bench = set_up(lambda rows: np.zeros(len(rows)), table, DatasetColumns(target="y"), metric=[metric])
-    stream = make_stream(bench.dataset, [], False, None, None, 0, seed)
+    stream = make_stream(bench.dataset, StreamOptions(), seed)
     life = Simulation(stream, Learner(recipe, bench.dataset, None, seed), bench.scorer, 0.95, seed)
-    return run_feedback(life, FeedbackRequest(**request))
+    return run_feedback(life, FeedbackOptions(**request))
 
 
 def loans(rows=4000, seed=0):

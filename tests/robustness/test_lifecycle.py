@@ -8,10 +8,10 @@ from scipy import signal, stats
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import suffice
+from suffice.robustness._context import set_up
 from suffice.robustness._lifecycle.learner import built_in
 from suffice.robustness._lifecycle.stream import mean_over_time
 from suffice.robustness._roles import DatasetColumns
-from suffice.robustness._setup import set_up
 
 
 def stream(rows=6000, turn_at=None, seed=0):

@@ -208,7 +208,7 @@ def test_a_study_submits_to_a_ledger_beside_it(ledger, tmp_path):
     )
     suffice.run(tmp_path / "s.toml", output=tmp_path / "package")
     assert suffice.holdout("status", ledger).best_score == 0.5
-    with pytest.raises(suffice.InputError, match="--run-code"):
+    with pytest.raises(suffice.InputError, match="run_code"):
         suffice.verify(tmp_path / "package", recompute=True)
 
 

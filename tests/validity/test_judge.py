@@ -168,7 +168,7 @@ def test_row_order_and_units_do_not_matter(seed):
         (["1", "0", "good"], {}, "not a number"),
         ([1, 0, 1], {"width": 0}, "above 0"),
         ([1, 0, 1], {"length": "h,j"}, "one column"),
-        ([1, 0, 1], {"models": "x"}, "Give --model"),
+        ([1, 0, 1], {"models": "x"}, "Give `model`"),
     ],
 )
 def test_bad_input(judge, options, message):

@@ -6,7 +6,6 @@ from suffice._base._format import number
 from suffice.report._chart_kinds import Axis, IntervalPlot, Line, Lines, Point, Scatter
 from suffice.report._page import Page, Section, Stat, Table, Tone
 from suffice.report._views import lifecycle_downstream, lifecycle_feedback
-from suffice.robustness._lifecycle.messages import life_of, written
 from suffice.robustness._lifecycle.result import LifecycleResult, PolicyLife
 
 _ACTIONS: dict[str, tuple[str, Tone]] = {
@@ -23,7 +22,7 @@ def view(result: LifecycleResult) -> Page:
         status, tone = "Did not hold" if advice.check == "refuted" else f"{status}, unconfirmed", "open"
     figures = [
         Stat("Chosen", advice.policy, f"on the rows before {advice.chosen_before:,}"),
-        Stat(result.metric.capitalize(), written(result, result.loss), "on the later rows"),
+        Stat(result.metric.capitalize(), result._format_loss(result.loss), "on the later rows"),
         Stat("Saving a row", number(advice.saving), f"against {advice.against}"),
     ]
     sections = [
@@ -32,7 +31,7 @@ def view(result: LifecycleResult) -> Page:
         *lifecycle_feedback.sections(result.selective, result.response, result.rounds),
         *lifecycle_downstream.sections(result.downstream),
     ]
-    return Page("Lifecycle", status, tone, figures, sections, result.next_steps)
+    return Page("Lifecycle", status, tone, figures, sections)
 
 
 def _timeline(result: LifecycleResult) -> list[Lines | Scatter]:
@@ -41,13 +40,13 @@ def _timeline(result: LifecycleResult) -> list[Lines | Scatter]:
         Axis("Row of the stream", zero=False),
         Axis(result.metric.capitalize(), percent=result.metric == "error rate"),
     )
-    retraining = [own for own in result.policies if own.trigger != "never"]
-    shown = ["never", advice.policy, min(retraining, key=lambda own: own.cost).policy]
-    naive = min(result.baselines, key=lambda own: own.cost).policy
+    retraining = [entry for entry in result.policies if entry.trigger != "never"]
+    shown = ["never", advice.policy, min(retraining, key=lambda entry: entry.cost).policy]
+    naive = min(result.baselines, key=lambda entry: entry.cost).policy
 
     def line(policy: str) -> Line:
-        own = table.filter(pl.col("policy") == policy)
-        return Line(policy, own["row"].to_list(), own["loss"].to_list(), dashed=policy == naive)
+        periods = table.filter(pl.col("policy") == policy)
+        return Line(policy, periods["row"].to_list(), periods["loss"].to_list(), dashed=policy == naive)
 
     marks = {"checked from here": advice.chosen_before} | ({} if result.shock is None else {"shock": result.shock})
     description = (
@@ -57,12 +56,12 @@ def _timeline(result: LifecycleResult) -> list[Lines | Scatter]:
     charts: list[Lines | Scatter] = [
         Lines("Loss over time", description, list(map(line, dict.fromkeys([*shown, naive]))), x, y, marks)
     ]
-    watchful = min((own for own in retraining if own.trigger == "alarm"), key=lambda own: own.cost).policy
+    watchful = min((entry for entry in retraining if entry.trigger == "alarm"), key=lambda entry: entry.cost).policy
     for policy in dict.fromkeys([advice.policy, watchful] if advice.action == "retrain" else [watchful]):
         points = [
-            Point(own["row"], own["loss"], group=_event(own))
-            for own in table.filter(pl.col("policy") == policy).iter_rows(named=True)
-            if own["alarm"] or own["retrained"] or own["not_retrained"]
+            Point(period["row"], period["loss"], group=_event(period))
+            for period in table.filter(pl.col("policy") == policy).iter_rows(named=True)
+            if period["alarm"] or period["retrained"] or period["not_retrained"]
         ]
         if points:
             charts.append(
@@ -79,21 +78,29 @@ def _event(period: dict[str, bool]) -> str:
 
 
 def _policies(result: LifecycleResult) -> Section:
-    lives = sorted((*result.policies, *result.baselines), key=lambda own: own.cost)
-    first = [life_of(result, name) for name in dict.fromkeys([result.recommendation.policy, "never"])]
-    first += [own for own in result.baselines if own not in first]
+    lives = sorted((*result.policies, *result.baselines), key=lambda entry: entry.cost)
+    first = [result._policy(name) for name in dict.fromkeys([result.recommendation.policy, "never"])]
+    first += [entry for entry in result.baselines if entry not in first]
 
-    def row(own: PolicyLife) -> list[str]:
-        recovery = "never" if own.recovery is None else f"{own.recovery:,}" if own.recovery else "no fall"
-        shock = [] if result.shock is None else [written(result, own.depth), recovery]
-        return [own.policy, written(result, own.loss), number(own.total_cost), f"{own.retrainings:,}", *shock]
+    def row(entry: PolicyLife) -> list[str]:
+        recovery = "never" if entry.recovery is None else f"{entry.recovery:,}" if entry.recovery else "no fall"
+        shock = [] if result.shock is None else [result._format_loss(entry.depth), recovery]
+        return [
+            entry.policy,
+            result._format_loss(entry.loss),
+            number(entry.total_cost),
+            f"{entry.retrainings:,}",
+            *shock,
+        ]
 
     header = ["Policy", result.metric.capitalize(), "Total cost", "Refits"]
     header += [] if result.shock is None else ["Fall", "Back after"]
     caption = "Over the whole time in service: the choice, never and the naive rules, then the rest from the cheapest."
     caption += "" if result.shock is None else f" The fall and recovery are after row {result.shock:,}."
-    values, low, high = ([getattr(own, name) for own in lives] for name in ("cost", "cost_low", "cost_high"))
+    values, low, high = ([getattr(entry, name) for entry in lives] for name in ("cost", "cost_low", "cost_high"))
     description = "The cost of a row, with an interval from long blocks of time. Paired savings are surer than these."
-    chart = IntervalPlot("Cost", description, [own.policy for own in lives], values, low, high, Axis("Cost of a row"))
-    rows = [row(own) for own in (*first, *(own for own in lives if own not in first))]
+    chart = IntervalPlot(
+        "Cost", description, [entry.policy for entry in lives], values, low, high, Axis("Cost of a row")
+    )
+    rows = [row(entry) for entry in (*first, *(entry for entry in lives if entry not in first))]
     return Section("Policies", [Table(header, rows, caption), chart])

@@ -1,9 +1,9 @@
 """The safety net's part of a lifecycle page."""
 
-from suffice._base._format import number, percent
+from suffice._base._format import format_interval, number, percent
 from suffice.report._chart_kinds import Axis, Line, Lines
 from suffice.report._page import Block, Paragraph, Section, Table
-from suffice.robustness._lifecycle.downstream.entries import Downstream, NetComparison
+from suffice.robustness._lifecycle.result import Downstream, NetComparison
 
 _ROW = Axis("Row", zero=False)
 
@@ -17,14 +17,16 @@ def sections(downstream: Downstream | None) -> list[Section]:
     return found
 
 
-def _compared(name: str, own: NetComparison) -> list[str]:
-    change = number(own.change) + (f" ({number(own.low)} to {number(own.high)})" if own.low <= own.high else "")
-    return [name, number(own.with_net), number(own.alone), change, own.net_is]
+def _compared(name: str, comparison: NetComparison) -> list[str]:
+    change = number(comparison.change) + (
+        f" ({format_interval(comparison.low, comparison.high)})" if comparison.low <= comparison.high else ""
+    )
+    return [name, number(comparison.with_net), number(comparison.alone), change, comparison.net_is]
 
 
 def _line(net: Downstream, name: str, field: str, dashed: bool = False) -> Line:
     periods = net.net_periods
-    return Line(name, [own.row for own in periods], [getattr(own, field) for own in periods], dashed=dashed)
+    return Line(name, [period.row for period in periods], [getattr(period, field) for period in periods], dashed=dashed)
 
 
 def _marks(net: Downstream) -> dict[str, float]:
@@ -36,9 +38,9 @@ def _outcome(net: Downstream) -> list[Block]:
     if net.collapse:
         comparisons.append(_compared("Loss while it gives way", net.collapse.loss))
     routes = [
-        [own.route, f"{own.cases:,}", percent(own.share), number(own.loss), number(own.loss_alone)]
-        for own in net.routes
-        if own.cases
+        [route.route, f"{route.cases:,}", percent(route.share), number(route.loss), number(route.loss_alone)]
+        for route in net.routes
+        if route.cases
     ]
     causes = (
         f"Sent to the net: {net.unsure:,} unsure, {net.timed_out:,} timed out, {net.failed:,} failed. Cases that no "
@@ -81,7 +83,7 @@ def _queue(net: Downstream) -> list[Block]:
         f"{number(net.longest_wait)} at most."
     )
     backlog = [_line(net, "Waiting", "backlog")]
-    if any(own.expired for own in net.net_periods):
+    if any(period.expired for period in net.net_periods):
         backlog.append(_line(net, "Expired", "expired", dashed=True))
     counted = "Cases waiting at the end of each period, and any of its cases that expired."
     waited = "The mean among each period's cases that were reviewed."

@@ -5,7 +5,7 @@ from typing import Any
 from suffice._base._format import number, percent
 from suffice.report._chart_kinds import Axis, Line, Lines
 from suffice.report._page import Block, Paragraph, Section, Table
-from suffice.robustness._lifecycle.feedback.entries import Response, Rounds, Selective
+from suffice.robustness._lifecycle.result import Response, Rounds, Selective, with_range
 
 _LOSS = Axis("Mean loss", zero=False)
 
@@ -19,8 +19,7 @@ def sections(selective: Selective | None, response: Response | None, rounds: Rou
 
 
 def _ranged(entry: Any, name: str) -> str:
-    value, low, high = (getattr(entry, name + ending) for ending in ("", "_low", "_high"))
-    return number(value) + ("" if low is None or high is None else f" ({number(low)} to {number(high)})")
+    return with_range(*(getattr(entry, name + ending) for ending in ("", "_low", "_high")))
 
 
 def _line(title: str, steps: Any, x: str, y: str, *, dashed: bool = False, band: bool = False) -> Line:

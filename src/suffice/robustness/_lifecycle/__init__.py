@@ -1,7 +1,7 @@
 """The `lifecycle` verb."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack, cast
 
 from suffice._base._files import PathLike
 from suffice._core import _option_types as option_types
@@ -106,10 +106,65 @@ def lifecycle(
 
     Policies and naive baselines run side by side on a stream, and no row is scored by a model that was trained on it.
     The recommendation is chosen on the earlier part of the stream, and checked on the later part.
-    """
-    given = locals() | common
-    from suffice.robustness._lifecycle.run import run_lifecycle
 
-    result = run_lifecycle(given)
-    recorded = {name: options.as_setting(given[name]) for name in ("schedule", "response", "fallback")}
-    return result._replace(settings={**result.settings, **recorded})
+    Returns
+    -------
+    LifecycleResult
+        `recommendation` holds the action, the policy, its saving and whether the later part confirmed it. `policies`
+        and `baselines` give each one's loss and cost, and `table` the loss in each period.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> x = [row * 7 % 20 for row in range(600)]
+    >>> y = [(value < 10) != (row >= 200) for row, value in enumerate(x)]  # The rule flips at row 200.
+    >>> result = suffice.lifecycle("linear", {"x": x, "y": y}, target="y", period=50, cadence=100, data="window")
+    >>> result.recommendation.action, result.recommendation.check
+    ('retrain', 'confirmed')
+    """
+    from suffice._base._workers import Workers
+    from suffice.robustness._columns import DatasetColumns
+    from suffice.robustness._lifecycle.choice import Prices
+    from suffice.robustness._lifecycle.feedback import FeedbackOptions
+    from suffice.robustness._lifecycle.run import LifecycleOptions, run_lifecycle
+    from suffice.robustness._lifecycle.safety_net import SafetyNetOptions
+    from suffice.robustness._lifecycle.stream import StreamOptions
+
+    request = LifecycleOptions(
+        columns=DatasetColumns(
+            target=target,
+            features=features,
+            columns=columns,
+            id=id,
+            time=time,
+            site=site,
+            frame=frame,
+            positive=cast(Sequence[str] | None, positive),
+        ),
+        stream=StreamOptions(schedule=schedule, shuffle=shuffle, start=start, period=period, delay=delay),
+        cadence=cast(Sequence[float], cadence or ()),
+        window=window,
+        data=data or (),
+        alarm=alarm,
+        prices=Prices(error=error_cost, label=label_cost, retraining=retrain_cost),
+        metric=metric,
+        threshold=threshold,
+        miss_cost=cast(Mapping[str, float] | None, miss_cost),
+        feedback=FeedbackOptions(
+            kinds=feedback or (), accept=accept, explore=explore, response=response, strength=strength, rounds=rounds
+        ),
+        net=SafetyNetOptions(
+            review_below=review_below,
+            review_capacity=review_capacity,
+            review_error=review_error,
+            review_cost=review_cost,
+            patience=patience,
+            fallback=fallback,
+            timeout_rate=timeout_rate,
+            error_cost=error_cost,
+        ),
+        workers=Workers(jobs, scheduler),
+        confidence=common["confidence"],
+        seed=common["seed"],
+    )
+    return run_lifecycle(model, table, request)

@@ -1,16 +1,25 @@
-"""Choosing a policy on the earlier part of the stream, and checking it on the later part."""
+"""Whether a model ages, and which policy to choose: on the earlier part of the stream, checked on the later part."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
+from suffice.robustness._lifecycle.learner import CannotFit
 from suffice.robustness._lifecycle.policies import Replay
-from suffice.robustness._lifecycle.stream import Simulation, mean_over_time
+from suffice.robustness._lifecycle.stream import Simulation, Stream, mean_over_time
 from suffice.stats._arrays import Floats
 from suffice.stats._means import Estimate
+from suffice.stats._splitting import held_out_masks, random_folds
 
 _EARLIER = 0.6
+_LEVEL = 0.01
+_BLOCKS = 8
+_FOLDS = 4
+_NOISE = 4.0
+_NEARLY_BACK = 0.05
+_PERIODS_BACK = 4
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,8 @@ class Choice:
     check: str
     cheaper_later: int | None
     more_data_helps: bool
+    changed: bool
+    """Whether the first model's loss changes over time."""
 
 
 def earlier_periods(life: Simulation) -> int:
@@ -62,11 +73,13 @@ def account_of(life: Simulation, replay: Replay, prices: Prices) -> Account:
     return Account(replay, losses, prices.error * losses + overhead)
 
 
-def choose(life: Simulation, accounts: Sequence[Account], changed_earlier: bool, changed: bool) -> Choice:
+def choose(life: Simulation, accounts: Sequence[Account]) -> Choice:
     """`accounts` begins with never retraining."""
-    rows = earlier_rows(life)
-    earlier, later = [own.costs[:rows] for own in accounts], [own.costs[rows:] for own in accounts]
-    naive = [place for place, own in enumerate(accounts) if own.replay.policy.trigger == "baseline"]
+    rows, frozen, at_first = earlier_rows(life), accounts[0].losses, held_out_losses(life)
+    changed_earlier = has_changed(frozen[:rows], at_first)
+    changed = changed_earlier or has_changed(frozen, at_first)
+    earlier, later = [account.costs[:rows] for account in accounts], [account.costs[rows:] for account in accounts]
+    naive = [place for place, account in enumerate(accounts) if account.replay.policy.trigger == "baseline"]
     models = [place for place in range(len(accounts)) if place not in naive]
     strict = 1 - (1 - life.confidence) / (len(accounts) - 1)
 
@@ -98,5 +111,78 @@ def choose(life: Simulation, accounts: Sequence[Account], changed_earlier: bool,
     others = models if chosen == rule else [against]
     holds = all(mean_over_time(later[p] - later[chosen]).interval(life.confidence)[0] > 0 for p in others)
     check = "refuted" if is_refuted else "confirmed" if holds and (chosen or not changed) else "open"
-    helps = not changed and any(is_cheaper([own.costs for own in accounts], place, 0) for place in models)
-    return Choice(chosen, best, against, saving, check, cheaper, helps)
+    helps = not changed and any(is_cheaper([account.costs for account in accounts], place, 0) for place in models)
+    return Choice(
+        chosen=chosen,
+        best_model=best,
+        against=against,
+        saving=saving,
+        check=check,
+        cheaper_later=cheaper,
+        more_data_helps=helps,
+        changed=changed,
+    )
+
+
+def held_out_losses(life: Simulation) -> Floats:
+    """The first model's loss on rows like its own, by random folds: what it would be if nothing changed."""
+    first = life.stream.sample.take(slice(life.stream.start))
+    folds, losses = random_folds(len(first), _FOLDS, life.rng("folds")), []
+    for is_held in held_out_masks(folds):
+        held = first.take(np.flatnonzero(is_held))
+        try:
+            fitted = life.learner.fit(first.take(np.flatnonzero(~is_held)))
+        except CannotFit:
+            continue
+        losses.append(life.scorer.per_row(fitted.answer(held), held.truth))
+    return np.concatenate(losses) if losses else np.empty(0)
+
+
+def has_changed(losses: Floats, at_first: Floats) -> bool:
+    """Whether a frozen model's losses differ between stretches of time, or exceed those at first.
+
+    It takes rows as independent, so losses that come in runs count as a change too.
+    """
+    if len(at_first) > 1 and (rise := losses.mean() - at_first.mean()) > 0:
+        pooled = np.concatenate([losses, at_first]).var() * (1 / len(losses) + 1 / len(at_first))
+        if special.ndtr(-rise / np.sqrt(pooled)) < _LEVEL / 2:
+            return True
+    blocks = np.array_split(losses, min(_BLOCKS, len(losses)))
+    between = sum(len(block) * (block.mean() - losses.mean()) ** 2 for block in blocks)
+    return bool(np.ptp(losses) > 0 and special.chdtrc(len(blocks) - 1, between / losses.var()) < _LEVEL / 2)
+
+
+def largest_jump(stream: Stream, losses: Floats) -> int | None:
+    """The row at which a frozen model's loss rises most: among the scheduled onsets, if there are any."""
+    rows, before = len(losses), np.arange(1, len(losses))
+    sums = np.cumsum(losses - losses.mean())[:-1]
+    rises = -sums / np.sqrt(before * (rows - before))
+    places = np.array(stream.onsets or range(len(stream.sample))) - stream.start
+    places = places[(places >= stream.edges[1] - stream.start) & (places < stream.edges[-2] - stream.start)]
+    if not len(places) or (not stream.onsets and rises[places - 1].max() <= 0):
+        return None
+    return int(places[rises[places - 1].argmax()]) + stream.start
+
+
+def fall_and_recovery(stream: Stream, losses: Floats, shock: int) -> tuple[float, int | None]:
+    """How far the loss rises above its level before the shock, and how many rows later it is back.
+
+    Back means that a period, and the mean of the next few, are within a twentieth of that fall or within noise.
+    A fall that noise explains needs no recovery.
+    """
+    means, first = stream.by_period(losses), int(np.searchsorted(stream.edges, shock, side="right")) - 1
+    before = losses[: shock - stream.start]
+    steps = 1.048 * float(np.median(np.abs(np.diff(means[:first])))) if first > 2 else 0.0
+    noise = max(steps, float(before.std() / np.sqrt(stream.period_rows)))
+    excess = means[first:] - before.mean()
+    ahead = np.array([excess[period : period + _PERIODS_BACK].mean() for period in range(len(excess))])
+    # A scheduled change may take long to bite. In a real stream, a later fall has a cause of its own.
+    watched = len(excess) if stream.onsets else _PERIODS_BACK
+    has_fallen = ((excess > _NOISE * noise) | (np.minimum(excess, ahead) > _NOISE / 2 * noise))[:watched]
+    if not has_fallen.any():
+        return max(0.0, float(excess[:_PERIODS_BACK].max())), 0
+    allowed = max(_NEARLY_BACK * float(excess[:watched].max()), noise)
+    is_back = (excess <= allowed) & (ahead <= allowed)
+    is_back[: has_fallen.argmax() + 1] = is_back[-1] = False
+    back = int(is_back.argmax()) if is_back.any() else None
+    return float(excess[:back].max()), None if back is None else int(stream.edges[first + back]) - shock

@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from suffice.robustness._sample import Sample
 from suffice.stats._arrays import Floats
 from suffice.stats._encoding import column_encoder
 
-_ROWS_TO_SETTLE = 200
+ROWS_TO_SETTLE = 200
 
 
 class CannotFit(Exception):
@@ -36,18 +36,18 @@ class Fitted:
 
     @property
     def model(self) -> Any:
-        return self.predictor.asker.model
+        return self.predictor.adapter.model
 
     def answer(self, sample: Sample) -> Predictions:
         """Rows on which the model raises or returns NaN come back as failed."""
         predictor = self.predictor
         answers = predictor.answer(sample)
-        if predictor.asker.labels and (answers.values == -1).any():
+        if predictor.adapter.labels and (answers.values == -1).any():
             # Probabilities that were all 0 or 1 on the training rows were taken for labels.
             with suppress(Exception):
                 usable = sample.take(np.flatnonzero(~answers.failed))
-                asker = predictor.asker.settled(lambda: predictor.dataset.build(usable), len(usable))
-                return replace(predictor, asker=asker, clean=asker.nothing(0)).answer(sample)
+                adapter = predictor.adapter.settled(lambda: predictor.dataset.build(usable), len(usable))
+                return predictor.with_adapter(adapter).answer(sample)
         return answers
 
 
@@ -68,18 +68,18 @@ class Learner:
             sample, weights = sample.take(_resampled(weights, self.seed)), None
         targets = np.array(labels)[sample.truth.astype(int)] if labels else sample.truth.copy()
         extra = {} if weights is None else {str(self._weight_name): weights / weights.mean()}
-        witness = sample.take(slice(-_ROWS_TO_SETTLE, None))
+        witness = sample.take(slice(-ROWS_TO_SETTLE, None))
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # They would repeat at every refit.
                 model = self._fitted(self.dataset.build(sample), targets, extra)
-            asker = ModelAdapter("the model", model, labels, self.threshold)
-            asker = asker.settled(lambda: self.dataset.build(witness), len(witness))
+            adapter = ModelAdapter("the model", model, labels, self.threshold)
+            adapter = adapter.settled(lambda: self.dataset.build(witness), len(witness))
         except InputError as error:
             raise CannotFit("refit-failed", str(error)) from error
         except (Exception, SystemExit) as error:
             raise CannotFit("refit-failed", described(error)) from error
-        return Fitted(Predictor(asker, self.dataset, asker.nothing(0)))
+        return Fitted(Predictor(adapter, self.dataset, adapter.nothing(0)))
 
     def _fitted(self, inputs: Any, targets: Any, extra: dict[str, Floats]) -> Any:
         if not hasattr(self.recipe, "fit"):
@@ -121,8 +121,7 @@ def load_recipe(given: Any) -> Any:
     except (TypeError, ValueError):
         raise InputError(
             f"The model {quoted(getattr(recipe, '__name__', given))} cannot be retrained. Give an estimator with "
-            "fit(), "
-            "a function that takes inputs and targets and returns a fitted model, or linear or boosting."
+            "fit(), a function that takes inputs and targets and returns a fitted model, or linear or boosting."
         ) from None
     return recipe
 

@@ -1,4 +1,4 @@
-"""Replaying the stream under each way of retraining."""
+"""Replaying the stream under each way of retraining. Alarms know only what an operator would know by then."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,13 +9,18 @@ import numpy as np
 from suffice._base._progress import progress
 from suffice._base._workers import Workers
 from suffice.robustness._adapter import Predictions
-from suffice.robustness._lifecycle.alarms import Alarm
+from suffice.robustness._drift import DriftCheck
 from suffice.robustness._lifecycle.learner import CannotFit, Fitted
 from suffice.robustness._lifecycle.stream import Simulation
 from suffice.stats._arrays import Floats
 
 DATA = ("window", "reweight", "all")
 _HALF_LIVES_KEPT = 10
+_SLACK, _LIMIT = 0.75, 5.0
+"""A cumulative sum of losses in standard deviations: what it forgives each period, and where it rings."""
+_PERIODS_TO_LEARN = 4
+_DRIFT_LEVEL = 0.001
+_DRIFT_REFERENCE = 2_000
 
 
 @dataclass(frozen=True)
@@ -61,8 +66,8 @@ class Trainer:
 
     def rows(self, period: int, data: str) -> slice:
         known = self.life.stream.known_at(period)
-        reach = {"all": known, "window": self.window, "reweight": _HALF_LIVES_KEPT * self.window // 2}[data]
-        return slice(max(0, known - reach), known)
+        span = {"all": known, "window": self.window, "reweight": _HALF_LIVES_KEPT * self.window // 2}[data]
+        return slice(max(0, known - span), known)
 
     def fit(self, period: int, data: str) -> Fitted:
         """Reweighting halves a row's weight every half window."""
@@ -91,7 +96,7 @@ class _Run:
     def __init__(self, trainer: Trainer, policy: Policy) -> None:
         stream = trainer.life.stream
         self.trainer, self.policy, self.model, self.bought = trainer, policy, trainer.first, stream.start
-        nothing = trainer.first.predictor.asker.nothing(len(stream.sample) - stream.start)
+        nothing = trainer.first.predictor.adapter.nothing(len(stream.sample) - stream.start)
         self.replay = Replay(policy, nothing, np.zeros(stream.periods), np.full(stream.periods, float(stream.start)))
         self.alarm = Alarm(trainer.life, trainer.alarm) if policy.trigger == "alarm" else None
 
@@ -121,12 +126,14 @@ class _Run:
             self.alarm.restart(period)
 
     def record(self, period: int, answers: Predictions) -> None:
-        stream, own = self.trainer.life.stream, self.replay.answers
+        stream, recorded = self.trainer.life.stream, self.replay.answers
         rows = slice(*(stream.edges[period : period + 2] - stream.start))
-        own.values[rows] = answers.values
-        are_alike = self.model.predictor.asker.are_probabilities == self.trainer.first.predictor.asker.are_probabilities
-        if own.scores is not None and answers.scores is not None and are_alike:
-            own.scores[rows] = answers.scores
+        recorded.values[rows] = answers.values
+        are_alike = (
+            self.model.predictor.adapter.are_probabilities == self.trainer.first.predictor.adapter.are_probabilities
+        )
+        if recorded.scores is not None and answers.scores is not None and are_alike:
+            recorded.scores[rows] = answers.scores
 
     def _buy(self, period: int, rows: slice) -> None:
         self.replay.labels[period] += rows.stop - max(rows.start, self.bought)
@@ -135,7 +142,7 @@ class _Run:
 
 def replay_all(trainer: Trainer, cadences: Sequence[int], data: Sequence[str], workers: Workers) -> Iterator[Replay]:
     groups = [[Policy("never")]]
-    groups += [[*(Policy("cadence", own, every) for every in cadences), Policy("alarm", own)] for own in data]
+    groups += [[*(Policy("cadence", rows, every) for every in cadences), Policy("alarm", rows)] for rows in data]
     done = workers.map(trainer.replay, groups)
     for replays in progress(done, "Replaying", len(groups)):
         yield from replays
@@ -153,9 +160,48 @@ def baselines(life: Simulation) -> list[Replay]:
     if life.scorer.labels:
         usual = float(np.argmax(np.bincount(first.astype(int), minlength=life.scorer.labels) * life.scorer.costs))
     else:
-        usual = float(first.mean() if life.scorer.metric == "rmse" else np.median(first))
+        usual = float(first.mean() if life.scorer.name == "rmse" else np.median(first))
     sizes, never = np.diff(stream.edges).astype(float), np.full(stream.periods, float(stream.start))
     return [
         Replay(Policy("baseline", "constant"), Predictions(np.full(len(rows), usual)), 0 * sizes, never),
         Replay(Policy("baseline", "last-label"), Predictions(truth[known - 1]), sizes, never),
     ]
+
+
+class Alarm:
+    def __init__(self, life: Simulation, watches: str) -> None:
+        self.life, self.watches = life, watches
+        self.means: list[float] = []
+        self.variances: list[float] = []
+        self.excess, self.since = 0.0, 0
+        self.restart(0)
+
+    def restart(self, period: int) -> None:
+        """A new model is in service from this period. Late labels of the old one say nothing against it."""
+        self.excess, self.since = 0.0, period
+        if self.watches == "inputs":
+            stream = self.life.stream
+            known = stream.known_at(period)
+            self.check = DriftCheck.fit(stream.sample.take(slice(max(0, known - _DRIFT_REFERENCE), known)))
+
+    def rings(self, period: int, answers: Predictions) -> bool:
+        stream = self.life.stream
+        if self.watches == "inputs":
+            last = stream.sample.take(slice(*stream.edges[period - 1 : period + 1])) if period else None
+            return last is not None and self.check.check(last).noticed(_DRIFT_LEVEL)
+        while stream.edges[len(self.means) + 1] <= stream.known_at(period):
+            first, end = stream.edges[len(self.means) : len(self.means) + 2]
+            given = answers.take(slice(first - stream.start, end - stream.start))
+            losses = self.life.scorer.per_row(given, stream.sample.truth[first:end])
+            self._add(float(losses.mean()), float(losses.var() / len(losses)))
+        has_rung, self.excess = self.excess > _LIMIT, self.excess * (self.excess <= _LIMIT)
+        return has_rung
+
+    def _add(self, mean: float, variance: float) -> None:
+        if len(self.means) >= max(_PERIODS_TO_LEARN, self.since):
+            # Steps between periods show the noise of dependent rows too, and a single jump hardly moves their median.
+            between = 1.048 * float(np.median(np.abs(np.diff(self.means))))
+            spread = max(between, float(np.sqrt(np.mean([*self.variances, variance]))), 1e-12)
+            self.excess = max(0.0, self.excess + (mean - float(np.mean(self.means))) / spread - _SLACK)
+        self.means.append(mean)
+        self.variances.append(variance)

@@ -1,89 +1,96 @@
 """A whole replay, from the verb's options."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, quoted
 from suffice._base._workers import Workers
+from suffice.robustness._columns import DatasetColumns
 from suffice.robustness._dataset import load_dataset
-from suffice.robustness._lifecycle.choice import Prices, account_of
-from suffice.robustness._lifecycle.downstream.run import NetRequest, run_downstream
-from suffice.robustness._lifecycle.feedback.run import FeedbackRequest, run_feedback
+from suffice.robustness._lifecycle.choice import Prices, account_of, choose
+from suffice.robustness._lifecycle.feedback import FeedbackOptions, run_feedback
 from suffice.robustness._lifecycle.learner import CannotFit, Fitted, Learner, built_in, load_recipe
-from suffice.robustness._lifecycle.messages import next_steps, verdict
-from suffice.robustness._lifecycle.part import PartialResult
 from suffice.robustness._lifecycle.policies import DATA, Trainer, baselines, replay_all
 from suffice.robustness._lifecycle.result import LifecycleResult
-from suffice.robustness._lifecycle.stream import Simulation, make_stream
+from suffice.robustness._lifecycle.safety_net import SafetyNetOptions, run_downstream
+from suffice.robustness._lifecycle.stream import PartialResult, Simulation, StreamOptions, combined, make_stream
 from suffice.robustness._lifecycle.summary import summarise
 from suffice.robustness._models import what_models_expect
+from suffice.robustness._options import as_setting
 from suffice.robustness._quality import check_quality
-from suffice.robustness._roles import DatasetColumns
-from suffice.robustness._scoring import Scorer, label_costs
+from suffice.robustness._scoring import Scorer
 
 _USUAL_CADENCES = (2, 6, 18)
 _ROWS_TO_COMPARE = 1_000
 
 
-def run_lifecycle(given: Mapping[str, Any]) -> LifecycleResult:
-    life, data = life_of(given), _listed(given["data"]) or DATA
+@dataclass(frozen=True, kw_only=True)
+class LifecycleOptions:
+    columns: DatasetColumns
+    stream: StreamOptions
+    cadence: Sequence[float]
+    window: int | None
+    data: Sequence[str]
+    alarm: str
+    prices: Prices
+    metric: str | None
+    threshold: float | None
+    miss_cost: Mapping[str, float] | None
+    feedback: FeedbackOptions
+    net: SafetyNetOptions
+    workers: Workers
+    confidence: float
+    seed: int
+
+
+def run_lifecycle(model: Any, table: Any, options: LifecycleOptions) -> LifecycleResult:
+    life, data = _simulation(model, table, options), _listed(options.data) or DATA
     for name in set(data) - set(DATA):
         raise InputError(f"--data: there is no {quoted(name)}. There are: {join_names(DATA)}.")
-    asked = {name: given[name] for name in ("accept", "explore", "response", "strength", "rounds")}
-    trainer = Trainer(life, _first_model(life), given["window"] or life.stream.start, given["alarm"])
+    trainer = Trainer(life, _first_model(life), options.window or life.stream.start, options.alarm)
     _check_fits_are_apart(life, trainer.first)
-    feedback = run_feedback(life, FeedbackRequest(kinds=_listed(given["feedback"]), **asked))
-    cadences, notes = _cadences(life, given["cadence"])
-    replays = [*replay_all(trainer, cadences, data, Workers(given["jobs"], given["scheduler"])), *baselines(life)]
-    prices = Prices(given["error_cost"], given["label_cost"], given["retrain_cost"])
-    result, choice = summarise(life, [account_of(life, replay, prices) for replay in replays], trainer.window)
-    net = NetRequest(**{own.name: given[own.name] for own in fields(NetRequest)})
-    are_probabilities = trainer.first.predictor.asker.are_probabilities
-    downstream = run_downstream(life, replays[choice.best_model].answers, are_probabilities, net)
+    feedback = run_feedback(life, options.feedback)
+    cadences, notes = _cadences(life, options.cadence)
+    replays = [*replay_all(trainer, cadences, data, options.workers), *baselines(life)]
+    accounts = [account_of(life, replay, options.prices) for replay in replays]
+    choice = choose(life, accounts)
+    are_probabilities = trainer.first.predictor.adapter.are_probabilities
+    downstream = run_downstream(life, replays[choice.best_model].answers, are_probabilities, options.net)
     leaks = [finding for finding in check_quality(life.learner.dataset) if finding.code == "leak"]
-    own = PartialResult(
-        findings=(*notes, *leaks), next_steps=tuple(next_steps(result, bool(prices.label or prices.retraining)))
-    )
-    for part in (own, feedback, downstream):
-        result = result._replace(
-            **part.fields,
-            findings=(*result.findings, *part.findings),
-            next_steps=(*result.next_steps, *part.next_steps),
-            _tables={**result._tables, **part.tables},
-            _intervals={**result._intervals, **part.intervals},
-            _gate_blockers={**result._gate_blockers, **part.gate_blockers},
-        )
-    return result._replace(verdict=verdict(result), settings={"target": life.learner.dataset.target})
+    parts = combined(PartialResult(findings=(*notes, *leaks)), feedback, downstream)
+    settings = {
+        "target": life.learner.dataset.target,
+        "schedule": as_setting(options.stream.schedule),
+        "response": as_setting(options.feedback.response),
+        "fallback": as_setting(options.net.fallback),
+    }
+    return summarise(life, accounts, choice, parts, window=trainer.window, prices=options.prices, settings=settings)
 
 
-def life_of(given: Mapping[str, Any]) -> Simulation:
-    recipe, metric, miss_cost = load_recipe(given["model"]), given["metric"], given["miss_cost"]
-    named = {name: given[name] for name in ("target", "features", "columns", "id", "time", "site", "frame", "positive")}
-    roles = DatasetColumns(**named, **what_models_expect([recipe]) if hasattr(recipe, "fit") else {})
-    if roles.is_classes is None and (metric or miss_cost or given["threshold"] is not None):
-        roles = replace(roles, is_classes=metric in (None, "accuracy"))
-    dataset = load_dataset(given["table"], replace(roles, learns=True))
-    labels, truth = len(dataset.labels), dataset.clean.truth
-    if metric and (metric == "accuracy") != bool(labels):
+def _simulation(model: Any, table: Any, options: LifecycleOptions) -> Simulation:
+    recipe, metric = load_recipe(model), options.metric
+    columns = replace(options.columns, learns=True, **what_models_expect([recipe]) if hasattr(recipe, "fit") else {})
+    if columns.is_classes is None and (metric or options.miss_cost or options.threshold is not None):
+        columns = replace(columns, is_classes=metric in (None, "accuracy"))
+    dataset = load_dataset(table, columns)
+    if metric and (metric == "accuracy") != bool(dataset.labels):
         raise InputError(f"--metric {metric} does not fit this model. Leave it out.")
-    if given["threshold"] is not None and labels != 2:
+    if options.threshold is not None and len(dataset.labels) != 2:
         raise InputError("--threshold needs a target with two labels.")
-    layout = (given[name] for name in ("shuffle", "start", "period", "delay", "seed"))
-    stream = make_stream(dataset, given["schedule"] or (), *layout)
-    name = "cost" if labels else "rmse" if metric == "mse" else "mae"
-    scorer = Scorer(name, labels, (float(truth.min()), float(truth.max())), label_costs(dataset.labels, miss_cost))
+    stream = make_stream(dataset, options.stream, options.seed)
+    loss = "cost" if dataset.labels else "rmse" if metric == "mse" else "mae"
+    scorer = Scorer.of(loss, dataset.labels, dataset.clean.truth, options.miss_cost)
     recipe = built_in(recipe, dataset) if isinstance(recipe, str) else recipe
-    return Simulation(
-        stream, Learner(recipe, dataset, given["threshold"], given["seed"]), scorer, given["confidence"], given["seed"]
-    )
+    learner = Learner(recipe, dataset, options.threshold, options.seed)
+    return Simulation(stream, learner, scorer, options.confidence, options.seed)
 
 
-def _listed(entries: Any) -> list[str]:
-    return list(dict.fromkeys(part.strip() for entry in entries or () for part in entry.split(",")))
+def _listed(entries: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(part.strip() for entry in entries for part in entry.split(",")))
 
 
 def _first_model(life: Simulation) -> Fitted:
@@ -115,9 +122,9 @@ def _check_fits_are_apart(life: Simulation, first: Fitted) -> None:
     before = answered()
     if answered() != before:
         return  # Its answers are random, so a difference would show nothing.
-    own = stream.sample.take(slice(stream.start))
+    training = stream.sample.take(slice(stream.start))
     with suppress(CannotFit):
-        life.learner.fit(replace(own, truth=life.rng("apart").permutation(own.truth)))
+        life.learner.fit(replace(training, truth=life.rng("apart").permutation(training.truth)))
     if answered() != before:
         raise InputError(
             "Fitting again changed the earlier model, so rows would be scored by a model that has seen them. Make a "
@@ -125,7 +132,7 @@ def _check_fits_are_apart(life: Simulation, first: Fitted) -> None:
         )
 
 
-def _cadences(life: Simulation, given: Any) -> tuple[list[int], list[Finding]]:
+def _cadences(life: Simulation, given: Sequence[float]) -> tuple[list[int], list[Finding]]:
     """In periods."""
     if not given:
         return [every for every in _USUAL_CADENCES if every < life.stream.periods / 2], []

@@ -29,7 +29,7 @@ _LEVELS = 8
 
 
 @dataclass(frozen=True)
-class Change:
+class ScheduledChange:
     """Places are rows of the stream."""
 
     kind: str
@@ -50,13 +50,13 @@ class Change:
         return np.asarray(np.round(level * _LEVELS) / _LEVELS)
 
 
-def read_schedule(entries: Sequence[Any], dataset: Dataset) -> list[Change]:
+def read_schedule(entries: Sequence[Any], dataset: Dataset) -> list[ScheduledChange]:
     """An entry is text, or in Python a pair such as ('sudden at 0.4', function)."""
     is_one_pair = len(entries) == 2 and isinstance(entries[0], str) and callable(entries[1])
     return [_change(entry, dataset) for entry in ([entries] if is_one_pair else entries)]
 
 
-def _change(entry: Any, dataset: Dataset) -> Change:
+def _change(entry: Any, dataset: Dataset) -> ScheduledChange:
     is_pair = isinstance(entry, list | tuple) and len(entry) == 2
     text = re.sub(r"^\w+", r"\g<0> _", str(entry[0]).strip()) if is_pair else str(entry).strip()
     form = _FORM.fullmatch(text)
@@ -76,10 +76,10 @@ def _change(entry: Any, dataset: Dataset) -> Change:
     chosen, _ = select([entry[1] if is_pair else form["what"]], None, dataset)
     if len(chosen) != 1:
         raise InputError(f"--schedule: {quoted(entry)} must name one perturbation, not a family.")
-    return Change(form["kind"], chosen[0], start, end, cycle)
+    return ScheduledChange(form["kind"], chosen[0], start, end, cycle)
 
 
-def scheduled(sample: Sample, changes: Sequence[Change], seed: int) -> Sample:
+def scheduled(sample: Sample, changes: Sequence[ScheduledChange], seed: int) -> Sample:
     """The stream with each change at its place. Rows that a change of population turns away are marked, not removed."""
     for place, change in enumerate(changes):
         perturbation, before, intensity = change.perturbation, sample, change.intensity(len(sample))
@@ -97,11 +97,11 @@ def scheduled(sample: Sample, changes: Sequence[Change], seed: int) -> Sample:
 def _mixed(sample: Sample, other: Sample, rows: Booleans) -> Sample:
     """`sample`, with these rows from `other`."""
 
-    def cells(own: Cells, new: Cells) -> Cells:
-        if isinstance(own, Texts) and isinstance(new, Texts):
-            new = recoded(new, own.labels)
-            return Texts(np.where(rows, new.codes, own.codes), new.labels)
-        return np.where(rows, new, own)  # type: ignore[arg-type]
+    def cells(old: Cells, new: Cells) -> Cells:
+        if isinstance(old, Texts) and isinstance(new, Texts):
+            new = recoded(new, old.labels)
+            return Texts(np.where(rows, new.codes, old.codes), new.labels)
+        return np.where(rows, np.asarray(new), np.asarray(old))
 
     mixed = sample.with_columns({name: cells(sample.columns[name], other.columns[name]) for name in other.changed})
     if other.images_changed:

@@ -1,14 +1,16 @@
-"""The rows in order of time, cut into periods."""
+"""The rows in order of time, cut into periods, and what every part of a replay starts from and returns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
+from suffice._core._result import IntervalAt
 from suffice.robustness._dataset import Dataset
 from suffice.robustness._lifecycle.learner import Learner
 from suffice.robustness._lifecycle.schedule import read_schedule, scheduled
@@ -23,6 +25,16 @@ _FEWEST_PERIODS = 8
 _MOST_PERIODS = 5_000
 _FEWEST_ROWS_OF_A_PERIOD = 10
 _BLOCKS = 8
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamOptions:
+    schedule: Sequence[Any] | None = None
+    shuffle: bool = False
+    start: int | None = None
+    period: int | None = None
+    delay: int = 0
 
 
 @dataclass(frozen=True)
@@ -79,27 +91,20 @@ class Simulation:
         return np.random.default_rng([self.seed, *purpose.encode()])
 
 
-def mean_over_time(values: Floats, most: float | None = None) -> Estimate:
+def mean_over_time(values: Floats, upper_bound: float | None = None) -> Estimate:
     """Neighbours in time are alike, so a few long blocks count as the independent units (batch means)."""
-    return mean_estimate(values, np.arange(len(values)) * min(_BLOCKS, len(values)) // len(values), most=most)
+    return mean_estimate(values, np.arange(len(values)) * min(_BLOCKS, len(values)) // len(values), most=upper_bound)
 
 
-def make_stream(
-    dataset: Dataset,
-    schedule: Sequence[Any],
-    shuffle: bool,
-    start: int | None,
-    period: int | None,
-    delay: int,
-    seed: int,
-) -> Stream:
-    sample, findings = _in_order(dataset, shuffle, seed)
-    changes = read_schedule(schedule, replace(dataset, clean=sample))
+def make_stream(dataset: Dataset, options: StreamOptions, seed: int) -> Stream:
+    sample, findings = _in_order(dataset, options.shuffle, seed)
+    changes = read_schedule(options.schedule or (), replace(dataset, clean=sample))
     sample = scheduled(sample, changes, seed)
     kept = np.ones(len(sample), dtype=bool) if sample.kept is None else sample.kept
     sample = replace(sample.take(np.flatnonzero(kept)), kept=None)
     onsets = tuple(int(kept[: int(np.ceil(change.start))].sum()) for change in changes)
-    return Stream(sample, _edges(sample, start, period), delay, onsets, int((~kept).sum()), tuple(findings))
+    edges = _edges(sample, options.start, options.period)
+    return Stream(sample, edges, options.delay, onsets, int((~kept).sum()), tuple(findings))
 
 
 def _in_order(dataset: Dataset, shuffle: bool, seed: int) -> tuple[Sample, list[Finding]]:
@@ -133,3 +138,27 @@ def _edges(sample: Sample, start: int | None, period: int | None) -> Integers:
             "rows, or change --start, --period or --time."
         )
     return edges
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartialResult:
+    """What an optional part of a replay adds to the result."""
+
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """Values for fields of the result."""
+    findings: tuple[Finding, ...] = ()
+    next_steps: tuple[str, ...] = ()
+    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    intervals: Mapping[Path, IntervalAt] = field(default_factory=dict)
+    gate_blockers: Mapping[Path, str] = field(default_factory=dict)
+
+
+def combined(*parts: PartialResult) -> PartialResult:
+    return PartialResult(
+        fields={name: entry for part in parts for name, entry in part.fields.items()},
+        findings=tuple(finding for part in parts for finding in part.findings),
+        next_steps=tuple(step for part in parts for step in part.next_steps),
+        tables={name: table for part in parts for name, table in part.tables.items()},
+        intervals={path: interval for part in parts for path, interval in part.intervals.items()},
+        gate_blockers={path: reason for part in parts for path, reason in part.gate_blockers.items()},
+    )

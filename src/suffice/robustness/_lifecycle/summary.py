@@ -1,22 +1,29 @@
 """The replays as a result."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from suffice._base._findings import Finding
 from suffice._base._format import percent, pluralize
+from suffice._base._row_counts import RowCounts
 from suffice._core._result import IntervalAt
-from suffice.robustness._lifecycle.ageing import fall_and_recovery, has_changed, held_out_losses, largest_jump
-from suffice.robustness._lifecycle.choice import Account, Choice, choose, earlier_rows
-from suffice.robustness._lifecycle.part import Path
+from suffice.robustness._lifecycle.choice import (
+    Account,
+    Choice,
+    Prices,
+    earlier_rows,
+    fall_and_recovery,
+    largest_jump,
+)
 from suffice.robustness._lifecycle.policies import Policy
 from suffice.robustness._lifecycle.result import LifecycleResult, PolicyLife, Recommendation
-from suffice.robustness._lifecycle.stream import Simulation, mean_over_time
-from suffice.robustness._stress.figures import ends_of
+from suffice.robustness._lifecycle.stream import PartialResult, Path, Simulation, mean_over_time
+from suffice.stats._arrays import finite_or_none
 
 _MISHAPS = {
     "one-class": "had only one label to learn from",
@@ -24,23 +31,29 @@ _MISHAPS = {
 }
 
 
-def summarise(life: Simulation, accounts: Sequence[Account], window: int) -> tuple[LifecycleResult, Choice]:
+def summarise(
+    life: Simulation,
+    accounts: Sequence[Account],
+    choice: Choice,
+    parts: PartialResult,
+    *,
+    window: int,
+    prices: Prices,
+    settings: Mapping[str, Any],
+) -> LifecycleResult:
+    """`parts` holds what the feedback loops, the safety net and the checks of the input add."""
     stream, dataset, rows = life.stream, life.learner.dataset, earlier_rows(life)
-    frozen, at_first = accounts[0].losses, held_out_losses(life)
-    changed_earlier = has_changed(frozen[:rows], at_first)
-    changed = changed_earlier or has_changed(frozen, at_first)
-    choice = choose(life, accounts, changed_earlier, changed)
-    shock = largest_jump(stream, frozen) if changed or stream.onsets else None
-    lives = [_life_of(life, own, shock) for own in accounts]
-    models = sum(own.trigger != "baseline" for own in lives)
+    shock = largest_jump(stream, accounts[0].losses) if choice.changed or stream.onsets else None
+    lives = [_life_of(life, account, shock) for account in accounts]
+    models = sum(entry.trigger != "baseline" for entry in lives)
     chosen, truth = accounts[choice.chosen], stream.sample.truth
-    loss, cost = mean_over_time(chosen.losses[rows:], life.scorer.most), mean_over_time(chosen.costs[rows:])
+    loss, cost = mean_over_time(chosen.losses[rows:], life.scorer.upper_bound), mean_over_time(chosen.costs[rows:])
     intervals: dict[Path, IntervalAt] = {("loss",): loss.interval, ("cost",): cost.interval}
     intervals["recommendation", "saving"] = choice.saving.interval
     gate_blockers: dict[Path, str] = {}
-    for place, own in enumerate(accounts):
+    for place, account in enumerate(accounts):
         path: Path = ("policies", place) if place < models else ("baselines", place - models)
-        intervals |= {(*path, name): interval for name, interval in _intervals(life, own).items()}
+        intervals |= {(*path, name): interval for name, interval in _intervals(life, account).items()}
         gate_blockers |= {
             (*path, name): "That figure is of this one stream, and has no interval." for name in ("depth", "recovery")
         }
@@ -48,16 +61,16 @@ def summarise(life: Simulation, accounts: Sequence[Account], window: int) -> tup
         gate_blockers |= {
             ("recommendation", name): "The later part did not confirm it." for name in ("action", "policy", "cadence")
         }
-    result = LifecycleResult(
-        verdict="",
-        findings=(*dataset.findings, *stream.findings, *_mishaps(accounts), *_more_data(choice)),
+    return LifecycleResult(
+        findings=(*dataset.findings, *stream.findings, *_mishaps(accounts), *_more_data(choice), *parts.findings),
+        settings=settings,
         used=len(truth),
-        dropped_reasons={**dataset.dropped, **({"left out by the schedule": n} if (n := stream.turned_away) else {})},
+        dropped_reasons=RowCounts(dataset.dropped, {"left out by the schedule": stream.turned_away}),
         metric=_metric(life),
         start=stream.start,
         period=round(stream.period_rows),
         window=window,
-        changed=changed,
+        changed=choice.changed,
         shock=shock,
         loss=loss.value,
         cost=cost.value,
@@ -65,29 +78,32 @@ def summarise(life: Simulation, accounts: Sequence[Account], window: int) -> tup
         policies=tuple(lives[:models]),
         baselines=tuple(lives[models:]),
         repeat_rate=float((truth[1:] == truth[:-1]).mean()) if dataset.labels else None,
+        **parts.fields,
+        _has_prices=bool(prices.label or prices.retraining),
+        _further_steps=parts.next_steps,
         _source=dataset.name,
         _tables={
             "timeline": pl.concat(
-                [_timeline(life, own, account) for own, account in zip(lives, accounts, strict=True)]
+                [_timeline(life, entry, account) for entry, account in zip(lives, accounts, strict=True)]
             ),
             "policies": pl.DataFrame(list(map(asdict, lives)), infer_schema_length=None),
+            **parts.tables,
         },
-        _intervals=intervals,
-        _gate_blockers=gate_blockers,
+        _intervals={**intervals, **parts.intervals},
+        _gate_blockers={**gate_blockers, **parts.gate_blockers},
     )
-    return result, choice
 
 
 def _metric(life: Simulation) -> str:
     if life.scorer.labels:
         return "error rate" if (life.scorer.costs == 1).all() else "cost of errors"
-    return "mean squared error" if life.scorer.metric == "rmse" else "mean absolute error"
+    return "mean squared error" if life.scorer.name == "rmse" else "mean absolute error"
 
 
 def _intervals(life: Simulation, account: Account) -> dict[str, IntervalAt]:
     answers, truth = account.replay.answers, life.stream.sample.truth[life.stream.start :]
     return {
-        "loss": mean_over_time(account.losses, life.scorer.most).interval,
+        "loss": mean_over_time(account.losses, life.scorer.upper_bound).interval,
         "cost": mean_over_time(account.costs).interval,
         "total_cost": mean_over_time(account.costs * len(truth)).interval,
         "accuracy": mean_over_time((answers.values == truth).astype(float), 1.0).interval,
@@ -105,8 +121,8 @@ def _named(life: Simulation, policy: Policy) -> tuple[str, int | None]:
 def _life_of(life: Simulation, account: Account, shock: int | None) -> PolicyLife:
     stream, replay, policy = life.stream, account.replay, account.replay.policy
     name, cadence = _named(life, policy)
-    _, low, high = ends_of(mean_over_time(account.losses, life.scorer.most), life.confidence)
-    _, cost_low, cost_high = ends_of(mean_over_time(account.costs), life.confidence)
+    low, high = map(finite_or_none, mean_over_time(account.losses, life.scorer.upper_bound).interval(life.confidence))
+    cost_low, cost_high = map(finite_or_none, mean_over_time(account.costs).interval(life.confidence))
     depth, recovery = (None, None) if shock is None else fall_and_recovery(stream, account.losses, shock)
     ages = (stream.edges[:-1] + stream.edges[1:]) / 2 - replay.trained_to
     right = replay.answers.values == stream.sample.truth[stream.start :]
@@ -134,7 +150,7 @@ def _life_of(life: Simulation, account: Account, shock: int | None) -> PolicyLif
 
 def _recommendation(life: Simulation, lives: Sequence[PolicyLife], choice: Choice) -> Recommendation:
     chosen = lives[choice.chosen]
-    _, low, high = ends_of(choice.saving, life.confidence)
+    low, high = map(finite_or_none, choice.saving.interval(life.confidence))
     return Recommendation(
         action={"never": "keep", "baseline": "retire"}.get(chosen.trigger, "retrain"),
         policy=chosen.policy,
@@ -149,9 +165,9 @@ def _recommendation(life: Simulation, lives: Sequence[PolicyLife], choice: Choic
     )
 
 
-def _timeline(life: Simulation, own: PolicyLife, account: Account) -> pl.DataFrame:
+def _timeline(life: Simulation, entry: PolicyLife, account: Account) -> pl.DataFrame:
     stream, times = life.stream, life.learner.dataset.times
-    columns = {"policy": own.policy, "row": stream.edges[:-1], "rows": np.diff(stream.edges)}
+    columns = {"policy": entry.policy, "row": stream.edges[:-1], "rows": np.diff(stream.edges)}
     if times is not None and stream.sample.time is not None:
         columns["time"] = times.gather(
             np.searchsorted(life.learner.dataset.clean.rows, stream.sample.rows[stream.edges[:-1]])
@@ -164,14 +180,18 @@ def _timeline(life: Simulation, own: PolicyLife, account: Account) -> pl.DataFra
 
 
 def _mishaps(accounts: Sequence[Account]) -> Iterator[Finding]:
-    events = {(own.replay.policy.data, event) for own in accounts for event in own.replay.events}
+    events = {(account.replay.policy.data, event) for account in accounts for event in account.replay.events}
     counts = Counter(event.kind for _, event in events)
     for kind, what in _MISHAPS.items():
         if counts[kind]:
             causes = tuple(sorted({event.cause for _, event in events if event.kind == kind and event.cause})[:2])
             message = f"{pluralize(counts[kind], 'retraining')} {what}, so the earlier model stayed in service."
             yield Finding(kind, message, "warning", {"retrainings": counts[kind]}, causes)
-    shares = [float(own.replay.answers.failed.mean()) for own in accounts if own.replay.policy.trigger != "baseline"]
+    shares = [
+        float(account.replay.answers.failed.mean())
+        for account in accounts
+        if account.replay.policy.trigger != "baseline"
+    ]
     if max(shares):
         message = f"The model raised or returned NaN on up to {percent(max(shares))} of the rows. They count as wrong."
         yield Finding("model-fails", message, "error" if min(shares) >= 0.5 else "warning")

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from suffice.robustness._lifecycle.result import TOLERATED
 from suffice.stats._arrays import Booleans, Floats, Integers
 
 LASTING_PERIODS = 3
-TOLERATED = 0.05
-"""The share of cases that may go unreviewed."""
 _FEWEST_CASES = 10
 _SLACK = 1e-6
 

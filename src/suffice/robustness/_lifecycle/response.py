@@ -1,20 +1,17 @@
-"""Repeated retraining on a population that responds to the model in service."""
+"""Repeated retraining on a population that responds to the model in service: it settles, cycles or diverges."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._format import number, pluralize
-from suffice.robustness._lifecycle.feedback._shared import Loop, quarters, with_range
-from suffice.robustness._lifecycle.feedback.deployed import Deployed, centre_of
-from suffice.robustness._lifecycle.feedback.dynamics import distance, judge
-from suffice.robustness._lifecycle.feedback.entries import Response, ResponseStep
-from suffice.robustness._lifecycle.feedback.populations import Population
 from suffice.robustness._lifecycle.learner import CannotFit
-from suffice.robustness._lifecycle.part import PartialResult, Path
-from suffice.robustness._lifecycle.stream import Simulation, mean_over_time
+from suffice.robustness._lifecycle.loops import Loop, quarters
+from suffice.robustness._lifecycle.populations import Deployed, Population, centre_of
+from suffice.robustness._lifecycle.result import Dynamics, Response, ResponseStep
+from suffice.robustness._lifecycle.stream import PartialResult, Path, Simulation, mean_over_time
 from suffice.robustness._sample import Sample
 from suffice.stats._arrays import Floats, Integers
 
@@ -25,6 +22,8 @@ _ACTIONS = {
     "diverges": "Do not retrain unattended: under this response the model moves further at every round.",
     "undetermined": "Give more --rounds or more rows to learn whether retraining settles.",
 }
+FEWEST_ROUNDS = 8
+_LEEWAY = 3.0
 
 
 def run_response(
@@ -43,13 +42,13 @@ def run_response(
         fitted = loop.fit(current.take(training[turn % 2])) if turn else first
         model = replace(model, fitted=fitted or model.fitted)
         seen, current = _losses(loop, model, current.take(scoring)), population(model)
-        true, own = _losses(loop, model, current.take(scoring)), model.predictions(probe)
+        true, predicted = _losses(loop, model, current.take(scoring)), model.predictions(probe)
         # A model that stays because its refit failed, or that answers nothing, only looks settled.
-        is_blind |= turn >= min(rounds // 2, rounds - 5) and (fitted is None or np.isnan(own).mean() > 0.5)
-        predictions.append(np.nan_to_num(own, nan=centre))
+        is_blind |= turn >= min(rounds // 2, rounds - 5) and (fitted is None or np.isnan(predicted).mean() > 0.5)
+        predictions.append(np.nan_to_num(predicted, nan=centre))
         if not turn:
             gap = loop.figures((), {"gap": mean_over_time(true - seen)})
-        loop.intervals["response", "steps", turn, "seen_loss"] = mean_over_time(seen, life.scorer.most).interval
+        loop.intervals["response", "steps", turn, "seen_loss"] = mean_over_time(seen, life.scorer.upper_bound).interval
         steps.append(
             ResponseStep(
                 round=turn,
@@ -57,18 +56,19 @@ def run_response(
                 spread=distance(predictions[-1], centre),
                 moved=distance(*predictions[-2:]) if turn else None,
                 refitted=fitted is not None,
-                **loop.figures(("steps", turn), {"true_loss": mean_over_time(true, life.scorer.most)}),
+                **loop.figures(("steps", turn), {"true_loss": mean_over_time(true, life.scorer.upper_bound)}),
             )
         )
     noise = _noise(life, training, probe, centre)
-    dynamics, cycle = ("undetermined", None) if is_blind or noise is None else judge(predictions, noise, centre)
+    dynamics, cycle = (
+        ("undetermined", None) if is_blind or noise is None else classify_dynamics(predictions, noise, centre)
+    )
     stable: dict[str, Any] = {}
     if dynamics == "settles":
         stable = {"stable_spread": steps[-1].spread, "stable_loss": steps[-1].true_loss}
         loop.intervals["response", "stable_loss"] = loop.intervals["response", "steps", rounds, "true_loss"]
         stable |= _optimum(loop, model, population, true, choosing, scoring) if model.can_stretch else {}
     entry = Response(
-        summary="",
         name=name,
         strength=strength,
         dynamics=dynamics,
@@ -78,7 +78,6 @@ def run_response(
         **gap,
         **stable,
     )
-    entry = replace(entry, summary=_summary(entry))
     actions = [_ACTIONS[dynamics]] if dynamics in _ACTIONS else []
     if entry.optimum_differs:
         actions.append(
@@ -91,7 +90,11 @@ def run_response(
         ("response", figure): why for figure in ("stable_spread", "optimum_spread", "stretch")
     }
     return PartialResult(
-        {"response": entry}, (finding, *loop.findings()), tuple(actions), {}, loop.intervals, gate_blockers
+        fields={"response": entry},
+        findings=(finding, *loop.findings()),
+        next_steps=tuple(actions),
+        intervals=loop.intervals,
+        gate_blockers=gate_blockers,
     )
 
 
@@ -126,7 +129,7 @@ def _optimum(
         stretch = float(np.clip(-slope / (2 * bend), *_STRETCHES[[max(0, best - 1), min(best + 1, len(curve) - 1)]]))
     better = deploy(stretch, scoring)
     gain = loop.figures((), {"gain": mean_over_time(losses - better)})
-    loop.intervals["response", "optimum_loss"] = mean_over_time(better, loop.life.scorer.most).interval
+    loop.intervals["response", "optimum_loss"] = mean_over_time(better, loop.life.scorer.upper_bound).interval
     predictions = replace(stable, stretch=stretch).predictions(loop.life.stream.sample.take(choosing))
     return gain | {
         "stretch": stretch,
@@ -136,21 +139,39 @@ def _optimum(
     }
 
 
-def _summary(entry: Response) -> str:
-    first = entry.steps[0]
-    course = {
-        "settles": "Retraining settles, within sampling noise.",
-        "cycles": f"Retraining cycles every {entry.cycle} rounds.",
-        "diverges": "Retraining diverges.",
-        "undetermined": f"Whether retraining settles is not determined by {pluralize(len(entry.steps) - 1, 'round')}.",
-    }[entry.dynamics]
-    text = (
-        f"The first model's loss is {number(first.seen_loss)} on the old data and {number(first.true_loss)} once the "
-        f"simulated population has responded. {course}"
-    )
-    if entry.optimum_differs:
-        return (
-            f"{text} The stable point is not the best: predictions {number(entry.optimum_spread)} from their centre, "
-            f"not {number(entry.stable_spread)}, lower the loss by {with_range(vars(entry), 'gain')}."
-        )
-    return text + ("" if entry.stretch is None else " No stretch of its predictions is shown to do better.")
+def distance(one: Floats, other: Floats | float) -> float:
+    return float(np.sqrt(np.mean((one - other) ** 2)))
+
+
+def classify_dynamics(predictions: Sequence[Floats], noise: float, centre: float) -> tuple[Dynamics, int | None]:
+    """From each round's predictions on the same rows; with the length of the cycle, if there is one.
+
+    Rounds two apart share their training rows and random numbers, so their distances hold little noise.
+    """
+    if len(predictions) <= FEWEST_ROUNDS:
+        return "undetermined", None
+    late = predictions[-max(6, len(predictions) // 2) :]
+
+    def apart(lag: int) -> Floats:
+        return np.array([distance(one, other) for one, other in zip(late[lag:], late, strict=False)])
+
+    spread = max(distance(predictions[0], centre), distance(late[-1], centre))
+    noise = max(noise, 0.003 * distance(predictions[0], centre), 1e-12 * abs(centre))
+    steps, strides, tolerance = apart(1), apart(2), _LEEWAY * noise
+    keeps_pace = bool((strides[2:] >= 0.999 * strides[:-2]).all())
+    is_growing = keeps_pace and strides[-1] > 1.1 * strides[-3]
+    travelled = distance(late[-1], late[-5])
+    is_straight = travelled > 0.95 * (strides[-1] + strides[-3])
+    if keeps_pace and (is_growing or is_straight) and travelled > tolerance:
+        return "diverges", None
+    if tolerance > 2 * spread:
+        return "undetermined", None  # Not even a reversal of every prediction would show.
+    if max(apart(lag)[-2:].max() for lag in range(1, 5)) <= tolerance:
+        is_creeping = is_straight and strides[-1] > max(0.8 * strides[-3], noise / 3)
+        return ("undetermined" if is_creeping else "settles"), None
+    for length in range(2, len(late) // 2 + 1):
+        earlier = steps[-1 - length * ((len(steps) - 1) // length)]
+        returns = apart(length).max() <= min(tolerance, steps.max() / 2)
+        if returns and steps.max() > tolerance and abs(steps[-1] - earlier) <= 0.1 * steps.max():
+            return "cycles", length
+    return "undetermined", None

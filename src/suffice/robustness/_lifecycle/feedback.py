@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,14 +10,11 @@ import numpy as np
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._format import join_names, quoted
-from suffice.robustness._lifecycle.feedback import populations
-from suffice.robustness._lifecycle.feedback._shared import quarters
-from suffice.robustness._lifecycle.feedback.benchmark import run_benchmark
-from suffice.robustness._lifecycle.feedback.deployed import centre_of
-from suffice.robustness._lifecycle.feedback.response import run_response
-from suffice.robustness._lifecycle.feedback.selective import run_selective
-from suffice.robustness._lifecycle.part import PartialResult
-from suffice.robustness._lifecycle.stream import Simulation
+from suffice.robustness._lifecycle import populations
+from suffice.robustness._lifecycle.loops import quarters, run_benchmark, run_selective
+from suffice.robustness._lifecycle.populations import centre_of
+from suffice.robustness._lifecycle.response import run_response
+from suffice.robustness._lifecycle.stream import PartialResult, Simulation, combined
 from suffice.robustness._models import load_object
 from suffice.tables._columns import label_key
 
@@ -30,8 +27,8 @@ _MOST_STRENGTH = 100
 _FEWEST_ROWS_OF_A_ROUND = 10
 
 
-@dataclass(frozen=True)
-class FeedbackRequest:
+@dataclass(frozen=True, kw_only=True)
+class FeedbackOptions:
     kinds: Sequence[str] = ()
     accept: str | None = None
     explore: float = 0.05
@@ -40,48 +37,43 @@ class FeedbackRequest:
     rounds: int | None = None
 
 
-def run_feedback(life: Simulation, request: FeedbackRequest) -> PartialResult:
+def run_feedback(life: Simulation, options: FeedbackOptions) -> PartialResult:
     """An empty part if no feedback is asked for. Every option is checked before any model is fitted."""
-    kinds = _kinds(request)
+    kinds = _kinds(options)
     runs: list[Callable[[], PartialResult]] = []
     if "selective" in kinds:
-        runs.append(partial(run_selective, life, _accept(life, request.accept), request.explore))
+        runs.append(partial(run_selective, life, _accept(life, options.accept), options.explore))
     if "response" in kinds:
-        runs.append(_response(life, request))
+        runs.append(_response(life, options))
     if "benchmark" in kinds:
-        rounds, rows = request.rounds or _BENCHMARK_ROUNDS, len(life.stream.sample)
+        rounds, rows = options.rounds or _BENCHMARK_ROUNDS, len(life.stream.sample)
         if 0.75 * rows < _FEWEST_ROWS_OF_A_ROUND * (rounds + 1):
             raise InputError(f"{rows:,} rows are too few for a benchmark of {rounds} rounds. Give fewer --rounds.")
         runs.append(partial(run_benchmark, life, rounds))
-    parts = [run() for run in runs]
+    loops = combined(*(run() for run in runs))
     # A summary is on the page already; only one that warns is worth repeating.
-    summaries = {entry.summary for part in parts for entry in part.fields.values()}
-    return PartialResult(
-        {name: entry for part in parts for name, entry in part.fields.items()},
-        tuple(own for part in parts for own in part.findings if own.level != "info" or own.message not in summaries),
-        tuple(action for part in parts for action in part.next_steps),
-        intervals={path: interval for part in parts for path, interval in part.intervals.items()},
-        gate_blockers={path: doubt for part in parts for path, doubt in part.gate_blockers.items()},
-    )
+    summaries = {entry.summary for entry in loops.fields.values()}
+    findings = [finding for finding in loops.findings if finding.level != "info" or finding.message not in summaries]
+    return replace(loops, findings=tuple(findings))
 
 
-def _kinds(request: FeedbackRequest) -> set[str]:
-    given = [request.kinds] if isinstance(request.kinds, str) else request.kinds or ()
+def _kinds(options: FeedbackOptions) -> set[str]:
+    given = [options.kinds] if isinstance(options.kinds, str) else options.kinds or ()
     kinds = {kind.strip().lower() for entry in given for kind in entry.split(",")}
     for kind in sorted(kinds - set(KINDS)):
         raise InputError(
             f"There is no --feedback {quoted(kind)}.{did_you_mean(kind, KINDS)} There are: {join_names(KINDS)}."
         )
-    kinds |= set() if request.response is None else {"response"}
+    kinds |= set() if options.response is None else {"response"}
     needs = {"accept": KINDS[:2], "strength": KINDS[1:2], "rounds": KINDS[1:]}
     for option, users in needs.items():
-        if getattr(request, option) is not None and not kinds & set(users):
+        if getattr(options, option) is not None and not kinds & set(users):
             raise InputError(f"--{option} needs --feedback {' or '.join(users)}.")
-    if not 0 <= request.explore < 1:
+    if not 0 <= options.explore < 1:
         raise InputError("--explore is a share of the rejected cases: give at least 0 and less than 1, such as 0.05.")
-    if request.rounds is not None and not 2 <= request.rounds <= _MOST_ROUNDS:
+    if options.rounds is not None and not 2 <= options.rounds <= _MOST_ROUNDS:
         raise InputError(f"--rounds must be from 2 to {_MOST_ROUNDS}.")
-    if request.strength is not None and not abs(request.strength) <= _MOST_STRENGTH:
+    if options.strength is not None and not abs(options.strength) <= _MOST_STRENGTH:
         raise InputError(f"--strength must be from -{_MOST_STRENGTH} to {_MOST_STRENGTH}.")
     return kinds
 
@@ -103,9 +95,9 @@ def _accept(life: Simulation, given: str | None) -> float:
     return float(keys.index(key) if labels else key)
 
 
-def _response(life: Simulation, request: FeedbackRequest) -> Callable[[], PartialResult]:
-    given, sample = "outcome" if request.response is None else request.response, life.stream.sample
-    training, strength = np.concatenate(quarters(len(sample))[:2]), request.strength
+def _response(life: Simulation, options: FeedbackOptions) -> Callable[[], PartialResult]:
+    given, sample = "outcome" if options.response is None else options.response, life.stream.sample
+    training, strength = np.concatenate(quarters(len(sample))[:2]), options.strength
     if isinstance(given, str) and given in _USUAL_STRENGTHS:
         name, strength = given, _USUAL_STRENGTHS[given] if strength is None else strength
         if name == "outcome" and sample.classes > 2:
@@ -115,7 +107,7 @@ def _response(life: Simulation, request: FeedbackRequest) -> Callable[[], Partia
         population = (
             populations.outcome(life, strength, training)
             if name == "outcome"
-            else populations.gaming(life, strength, _accept(life, request.accept), training)
+            else populations.gaming(life, strength, _accept(life, options.accept), training)
         )
     else:
         function = load_object(given) if isinstance(given, str) and ":" in given else given
@@ -126,5 +118,5 @@ def _response(life: Simulation, request: FeedbackRequest) -> Callable[[], Partia
             )
         if strength is not None:
             raise InputError("--strength is for the built-in responses. Set the strength inside your function.")
-        name, population = getattr(function, "__name__", "function"), populations.own(life, function)
-    return partial(run_response, life, population, name, strength, request.rounds or _RESPONSE_ROUNDS)
+        name, population = getattr(function, "__name__", "function"), populations.from_function(life, function)
+    return partial(run_response, life, population, name, strength, options.rounds or _RESPONSE_ROUNDS)

@@ -1,13 +1,14 @@
-"""Ways in which a population responds. Each starts from the same rows and random numbers at every call."""
+"""Ways in which a population responds to a model. Each starts from the same rows and random numbers at every call."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice.robustness._lifecycle.feedback.deployed import Deployed, is_coin
+from suffice.robustness._adapter import Predictions
+from suffice.robustness._lifecycle.learner import Fitted
 from suffice.robustness._lifecycle.stream import Simulation
 from suffice.robustness._models import described
 from suffice.robustness._native import native_of
@@ -22,18 +23,63 @@ _MOST_CATEGORIES = 20
 _SUREST = 0.01
 
 
+def is_coin(sample: Sample) -> bool:
+    """Whether the target is one of two labels, or a measurement that is only ever 0 or 1."""
+    return sample.classes == 2 or (not sample.classes and bool(np.isin(sample.truth, (0, 1)).all()))
+
+
+def centre_of(sample: Sample) -> float:
+    if is_coin(sample):
+        return 0.5
+    return 1 / sample.classes if sample.classes else float(sample.truth.mean())
+
+
+@dataclass(frozen=True)
+class Deployed:
+    fitted: Fitted
+    centre: float
+    stretch: float = 1.0
+    """A factor on the distance of predictions from the centre. A classifier's decisions stay as they are."""
+
+    @property
+    def can_stretch(self) -> bool:
+        adapter = self.fitted.predictor.adapter
+        return not adapter.labels or (len(adapter.labels) == 2 and adapter.are_probabilities)
+
+    def answer(self, sample: Sample) -> Predictions:
+        answers = self.fitted.answer(sample)
+        if self.stretch == 1:
+            return answers
+        if answers.scores is None:
+            return Predictions(self.centre + self.stretch * (answers.values - self.centre))
+        return Predictions(answers.values, np.clip(self.centre + self.stretch * (answers.scores - self.centre), 0, 1))
+
+    def predictions(self, sample: Sample) -> Floats:
+        """One column of measurements, or a column of probabilities for each label. NaN where the model failed."""
+        answers = self.answer(sample)
+        if not sample.classes:
+            return answers.values[:, None]
+        if answers.scores is not None and self.fitted.predictor.adapter.are_probabilities:
+            return answers.scores
+        return np.where(answers.failed[:, None], np.nan, answers.values[:, None] == np.arange(sample.classes))
+
+    def leaning(self, sample: Sample, label: int = -1) -> Floats:
+        """Each prediction's distance from the centre. Nobody responds to one that failed."""
+        return np.nan_to_num(self.predictions(sample)[:, label] - self.centre)
+
+
 def outcome(life: Simulation, strength: float, training: Integers) -> Population:
     sample = life.stream.sample
     if not is_coin(sample):
         return lambda model: replace(sample, truth=sample.truth + strength * model.leaning(sample))
-    chance, luck = _chances(sample, training), life.rng("outcome").random(len(sample))
-    # A uniform number that lies below the chance just where the label is positive. Moving the chance then flips labels.
-    draws = np.where(sample.truth == 1, luck * chance, chance + luck * (1 - chance))
-    return lambda model: replace(sample, truth=(draws < chance + strength * model.leaning(sample)).astype(float))
+    proba, luck = _base_proba(sample, training), life.rng("outcome").random(len(sample))
+    # A uniform number that lies below the probability just where the label is positive, so moving it flips labels.
+    draws = np.where(sample.truth == 1, luck * proba, proba + luck * (1 - proba))
+    return lambda model: replace(sample, truth=(draws < proba + strength * model.leaning(sample)).astype(float))
 
 
-def _chances(sample: Sample, training: Integers) -> Floats:
-    """From a logistic regression, since the user's model may give no chances, or ones that it has memorised."""
+def _base_proba(sample: Sample, training: Integers) -> Floats:
+    """From a logistic regression, since the user's model may give no probabilities, or ones that it has memorised."""
     from sklearn.linear_model import LogisticRegression
 
     # The column of zeros leaves something to fit on when no input is usable.
@@ -51,10 +97,10 @@ def _chances(sample: Sample, training: Integers) -> Floats:
         numbers=places[: len(numbers)], categories=places[len(numbers) :], scaling="none", levels=levels
     )
     inputs, truth = encoder.fit_transform(np.column_stack([*numbers, *categories])), sample.truth[training]
-    chance = np.full(len(sample), truth.mean())
+    proba = np.full(len(sample), truth.mean())
     if np.ptp(truth):
-        chance = LogisticRegression(solver="newton-cholesky").fit(inputs[training], truth).predict_proba(inputs)[:, 1]
-    return np.asarray(np.clip(chance, _SUREST, 1 - _SUREST))
+        proba = LogisticRegression(solver="newton-cholesky").fit(inputs[training], truth).predict_proba(inputs)[:, 1]
+    return np.asarray(np.clip(proba, _SUREST, 1 - _SUREST))
 
 
 def movable(sample: Sample) -> list[str]:
@@ -85,7 +131,7 @@ def gaming(life: Simulation, strength: float, accept: float, training: Integers)
     return respond
 
 
-def own(life: Simulation, function: Callable[..., Any]) -> Population:
+def from_function(life: Simulation, function: Callable[..., Any]) -> Population:
     sample, dataset = life.stream.sample, life.learner.dataset
     labels = np.array(dataset.labels)
 

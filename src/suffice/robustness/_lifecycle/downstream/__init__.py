@@ -1,1 +1,0 @@
-"""The safety net behind a model: time-outs, human review and fallback rules."""

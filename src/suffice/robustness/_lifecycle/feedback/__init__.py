@@ -1,1 +1,0 @@
-"""How a deployed model changes the data that it later learns from."""
