@@ -8,10 +8,10 @@ from scipy import signal, stats
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import suffice
+from suffice.robustness._columns import DatasetColumns
 from suffice.robustness._context import set_up
 from suffice.robustness._lifecycle.learner import built_in
 from suffice.robustness._lifecycle.stream import mean_over_time
-from suffice.robustness._roles import DatasetColumns
 
 
 def stream(rows=6000, turn_at=None, seed=0):
@@ -34,7 +34,7 @@ def life(table, model=fit_means, **options):
 
 
 def named(result):
-    return {own.policy: own for own in (*result.policies, *result.baselines)}
+    return {each.policy: each for each in (*result.policies, *result.baselines)}
 
 
 def codes(result):
@@ -43,7 +43,7 @@ def codes(result):
 
 def test_a_steady_stream_needs_no_retraining():
     results = [life(stream(2000, seed=seed), data="all,window", period=100) for seed in range(20)]
-    assert sum(own.recommendation.action != "keep" for own in results) <= 1
+    assert sum(each.recommendation.action != "keep" for each in results) <= 1
     assert "No retraining is recommended" in results[0].verdict
 
 

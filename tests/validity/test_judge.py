@@ -174,3 +174,26 @@ def test_row_order_and_units_do_not_matter(seed):
 def test_bad_input(judge, options, message):
     with pytest.raises(InputError, match=message):
         judged([1, 0, None], judge, **options)
+
+
+ALTERNATE = [0, 1] * 30
+EVERY_THIRD = [None if row % 3 else row % 2 for row in range(60)]
+
+
+@pytest.mark.parametrize(
+    ("code", "human", "judge", "columns"),
+    [
+        ("no-labels", [None] * 60, ALTERNATE, {}),
+        ("not-estimable", [4.0] + [None] * 59, list(range(60)), {}),
+        ("judge-unused", EVERY_THIRD, ALTERNATE[::-1], {}),
+        ("labels-in-a-block", ALTERNATE[:20] + [None] * 40, ALTERNATE, {}),
+        ("scales-differ", EVERY_THIRD, [1, 5] * 30, {}),
+        ("judge-bias", EVERY_THIRD, [1] * 60, {}),
+        ("models-unlabelled", EVERY_THIRD, ALTERNATE, {"m": ["a", "b", "c"] * 20}),
+        ("labels-unpaired", EVERY_THIRD, ALTERNATE, {"m": ["a"] * 30 + ["b"] * 30}),
+        ("pairs-limited", ALTERNATE, ALTERNATE, {"m": [f"m{row % 41}" for row in range(60)]}),
+    ],
+)
+def test_each_finding_has_a_table_that_raises_it(code, human, judge, columns):
+    assert code in codes(judged(human, judge, columns=columns, model="m" if columns else None))
+    assert code not in codes(judged([None if row % 3 else row % 2 for row in range(180)], ALTERNATE * 3))

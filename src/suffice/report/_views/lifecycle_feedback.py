@@ -5,12 +5,12 @@ from typing import Any
 from suffice._base._format import number, percent
 from suffice.report._chart_kinds import Axis, Line, Lines
 from suffice.report._page import Block, Paragraph, Section, Table
-from suffice.robustness._lifecycle.result import Response, Rounds, Selective, with_range
+from suffice.robustness._lifecycle.result import PopulationResponse, Rounds, Selective, with_range
 
 _LOSS = Axis("Mean loss", zero=False)
 
 
-def sections(selective: Selective | None, response: Response | None, rounds: Rounds | None) -> list[Section]:
+def sections(selective: Selective | None, response: PopulationResponse | None, rounds: Rounds | None) -> list[Section]:
     return [
         *([Section("Labels for accepted cases only", _selective(selective))] if selective else []),
         *([Section("A population that responds", _response(response))] if response else []),
@@ -60,7 +60,7 @@ def _selective(entry: Selective) -> list[Block]:
     return [Paragraph(entry.summary), Table(["Figure", *names], rows, caption), chart]
 
 
-def _response(entry: Response) -> list[Block]:
+def _response(entry: PopulationResponse) -> list[Block]:
     steps, strength = entry.steps, "" if entry.strength is None else f", at strength {number(entry.strength)}"
     losses = [
         _line("After the response", steps, "round", "true_loss", band=True),

@@ -124,7 +124,7 @@ def lifecycle(
     """
     from suffice._base._workers import Workers
     from suffice.robustness._columns import DatasetColumns
-    from suffice.robustness._lifecycle.choice import Prices
+    from suffice.robustness._lifecycle.choice import UnitCosts
     from suffice.robustness._lifecycle.feedback import FeedbackOptions
     from suffice.robustness._lifecycle.run import LifecycleOptions, run_lifecycle
     from suffice.robustness._lifecycle.safety_net import SafetyNetOptions
@@ -139,14 +139,14 @@ def lifecycle(
             time=time,
             site=site,
             frame=frame,
-            positive=cast(Sequence[str] | None, positive),
+            positive=positive,
         ),
         stream=StreamOptions(schedule=schedule, shuffle=shuffle, start=start, period=period, delay=delay),
         cadence=cast(Sequence[float], cadence or ()),
         window=window,
         data=data or (),
         alarm=alarm,
-        prices=Prices(error=error_cost, label=label_cost, retraining=retrain_cost),
+        prices=UnitCosts(error=error_cost, label=label_cost, retraining=retrain_cost),
         metric=metric,
         threshold=threshold,
         miss_cost=cast(Mapping[str, float] | None, miss_cost),

@@ -23,7 +23,7 @@ _PERIODS_BACK = 4
 
 
 @dataclass(frozen=True)
-class Prices:
+class UnitCosts:
     error: float
     label: float
     retraining: float
@@ -39,7 +39,7 @@ class Account:
 
 
 @dataclass(frozen=True)
-class Choice:
+class PolicyChoice:
     chosen: int
     best_model: int
     """The policy that would be chosen if the model had to stay."""
@@ -53,35 +53,35 @@ class Choice:
     """Whether the first model's loss changes over time."""
 
 
-def earlier_periods(life: Simulation) -> int:
-    return round(_EARLIER * life.stream.periods)
+def earlier_periods(simulation: Simulation) -> int:
+    return round(_EARLIER * simulation.stream.periods)
 
 
-def earlier_rows(life: Simulation) -> int:
-    return int(life.stream.edges[earlier_periods(life)]) - life.stream.start
+def earlier_rows(simulation: Simulation) -> int:
+    return int(simulation.stream.edges[earlier_periods(simulation)]) - simulation.stream.start
 
 
-def account_of(life: Simulation, replay: Replay, prices: Prices) -> Account:
+def account_of(simulation: Simulation, replay: Replay, prices: UnitCosts) -> Account:
     """Labels and retrainings are spread evenly over the part of the stream in which they were paid for."""
-    losses = life.scorer.per_row(replay.answers, life.stream.sample.truth[life.stream.start :])
+    losses = simulation.scorer.per_row(replay.answers, simulation.stream.sample.truth[simulation.stream.start :])
     attempts = [event.period for event in replay.events if event.kind in ("retrained", "refit-failed")]
-    paid = prices.label * replay.labels + prices.retraining * np.bincount(attempts, minlength=life.stream.periods)
-    periods, rows = earlier_periods(life), earlier_rows(life)
+    paid = prices.label * replay.labels + prices.retraining * np.bincount(attempts, minlength=simulation.stream.periods)
+    periods, rows = earlier_periods(simulation), earlier_rows(simulation)
     overhead = np.repeat(
         [paid[:periods].sum() / rows, paid[periods:].sum() / (len(losses) - rows)], [rows, len(losses) - rows]
     )
     return Account(replay, losses, prices.error * losses + overhead)
 
 
-def choose(life: Simulation, accounts: Sequence[Account]) -> Choice:
+def choose(simulation: Simulation, accounts: Sequence[Account]) -> PolicyChoice:
     """`accounts` begins with never retraining."""
-    rows, frozen, at_first = earlier_rows(life), accounts[0].losses, held_out_losses(life)
+    rows, frozen, at_first = earlier_rows(simulation), accounts[0].losses, held_out_losses(simulation)
     changed_earlier = has_changed(frozen[:rows], at_first)
     changed = changed_earlier or has_changed(frozen, at_first)
     earlier, later = [account.costs[:rows] for account in accounts], [account.costs[rows:] for account in accounts]
     naive = [place for place, account in enumerate(accounts) if account.replay.policy.trigger == "baseline"]
     models = [place for place in range(len(accounts)) if place not in naive]
-    strict = 1 - (1 - life.confidence) / (len(accounts) - 1)
+    strict = 1 - (1 - simulation.confidence) / (len(accounts) - 1)
 
     def is_cheaper(costs: Sequence[Floats], one: int, other: int) -> bool:
         gaps = costs[other] - costs[one]
@@ -94,7 +94,9 @@ def choose(life: Simulation, accounts: Sequence[Account]) -> Choice:
         for p in models
         if not (gap := mean_over_time(earlier[p] - earlier[cheapest])).value > np.nan_to_num(gap.error)
     ]
-    busyness = {p: sum(period < earlier_periods(life) for period in accounts[p].replay.retrainings) for p in close}
+    busyness = {
+        p: sum(period < earlier_periods(simulation) for period in accounts[p].replay.retrainings) for p in close
+    }
     best = min(close, key=lambda p: (busyness[p], p != 0, earlier[p].mean())) if changed_earlier else 0
     rule = min(naive, key=lambda place: earlier[place].mean())
     chosen = rule if is_cheaper(earlier, rule, cheapest) else best
@@ -103,16 +105,16 @@ def choose(life: Simulation, accounts: Sequence[Account]) -> Choice:
     # On a steady stream, a model gains from more rows whenever it gets them. That is no case for a cadence.
     rivals = [p for p in (range(len(accounts)) if changed or chosen else naive) if is_cheaper(later, p, chosen)]
     cheaper = min(rivals, key=lambda place: later[place].mean(), default=None)
-    _, high = saving.interval(life.confidence)
+    _, high = saving.interval(simulation.confidence)
     # Only another way of retraining leaves the advice to retrain standing.
     retraining = set(models[1:])
     is_refuted = high < 0 or (cheaper is not None and not {chosen, *rivals} <= retraining)
     # Retirement is a claim against every way of keeping the model.
     others = models if chosen == rule else [against]
-    holds = all(mean_over_time(later[p] - later[chosen]).interval(life.confidence)[0] > 0 for p in others)
+    holds = all(mean_over_time(later[p] - later[chosen]).interval(simulation.confidence)[0] > 0 for p in others)
     check = "refuted" if is_refuted else "confirmed" if holds and (chosen or not changed) else "open"
     helps = not changed and any(is_cheaper([account.costs for account in accounts], place, 0) for place in models)
-    return Choice(
+    return PolicyChoice(
         chosen=chosen,
         best_model=best,
         against=against,
@@ -124,17 +126,17 @@ def choose(life: Simulation, accounts: Sequence[Account]) -> Choice:
     )
 
 
-def held_out_losses(life: Simulation) -> Floats:
+def held_out_losses(simulation: Simulation) -> Floats:
     """The first model's loss on rows like its own, by random folds: what it would be if nothing changed."""
-    first = life.stream.sample.take(slice(life.stream.start))
-    folds, losses = random_folds(len(first), _FOLDS, life.rng("folds")), []
+    first = simulation.stream.sample.take(slice(simulation.stream.start))
+    folds, losses = random_folds(len(first), _FOLDS, simulation.rng("folds")), []
     for is_held in held_out_masks(folds):
         held = first.take(np.flatnonzero(is_held))
         try:
-            fitted = life.learner.fit(first.take(np.flatnonzero(~is_held)))
+            fitted = simulation.learner.fit(first.take(np.flatnonzero(~is_held)))
         except CannotFit:
             continue
-        losses.append(life.scorer.per_row(fitted.answer(held), held.truth))
+        losses.append(simulation.scorer.per_row(fitted.answer(held), held.truth))
     return np.concatenate(losses) if losses else np.empty(0)
 
 

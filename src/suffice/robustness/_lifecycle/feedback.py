@@ -37,19 +37,19 @@ class FeedbackOptions:
     rounds: int | None = None
 
 
-def run_feedback(life: Simulation, options: FeedbackOptions) -> PartialResult:
+def run_feedback(simulation: Simulation, options: FeedbackOptions) -> PartialResult:
     """An empty part if no feedback is asked for. Every option is checked before any model is fitted."""
     kinds = _kinds(options)
     runs: list[Callable[[], PartialResult]] = []
     if "selective" in kinds:
-        runs.append(partial(run_selective, life, _accept(life, options.accept), options.explore))
+        runs.append(partial(run_selective, simulation, _accept(simulation, options.accept), options.explore))
     if "response" in kinds:
-        runs.append(_response(life, options))
+        runs.append(_response(simulation, options))
     if "benchmark" in kinds:
-        rounds, rows = options.rounds or _BENCHMARK_ROUNDS, len(life.stream.sample)
+        rounds, rows = options.rounds or _BENCHMARK_ROUNDS, len(simulation.stream.sample)
         if 0.75 * rows < _FEWEST_ROWS_OF_A_ROUND * (rounds + 1):
             raise InputError(f"{rows:,} rows are too few for a benchmark of {rounds} rounds. Give fewer --rounds.")
-        runs.append(partial(run_benchmark, life, rounds))
+        runs.append(partial(run_benchmark, simulation, rounds))
     loops = combined(*(run() for run in runs))
     # A summary is on the page already; only one that warns is worth repeating.
     summaries = {entry.summary for entry in loops.fields.values()}
@@ -78,9 +78,9 @@ def _kinds(options: FeedbackOptions) -> set[str]:
     return kinds
 
 
-def _accept(life: Simulation, given: str | None) -> float:
+def _accept(simulation: Simulation, given: str | None) -> float:
     """A label's position, or for measurements the least prediction that is accepted."""
-    labels, stream = life.learner.dataset.labels, life.stream
+    labels, stream = simulation.learner.dataset.labels, simulation.stream
     if given is None:
         if len(labels) > 2:
             raise InputError(f"Give --accept: which of the {len(labels):,} labels is the favourable decision?")
@@ -95,8 +95,8 @@ def _accept(life: Simulation, given: str | None) -> float:
     return float(keys.index(key) if labels else key)
 
 
-def _response(life: Simulation, options: FeedbackOptions) -> Callable[[], PartialResult]:
-    given, sample = "outcome" if options.response is None else options.response, life.stream.sample
+def _response(simulation: Simulation, options: FeedbackOptions) -> Callable[[], PartialResult]:
+    given, sample = "outcome" if options.response is None else options.response, simulation.stream.sample
     training, strength = np.concatenate(quarters(len(sample))[:2]), options.strength
     if isinstance(given, str) and given in _USUAL_STRENGTHS:
         name, strength = given, _USUAL_STRENGTHS[given] if strength is None else strength
@@ -105,9 +105,9 @@ def _response(life: Simulation, options: FeedbackOptions) -> Callable[[], Partia
         if name == "gaming" and not populations.movable(sample):
             raise InputError("--response gaming needs a continuous input. Give outcome, or your own function.")
         population = (
-            populations.outcome(life, strength, training)
+            populations.outcome(simulation, strength, training)
             if name == "outcome"
-            else populations.gaming(life, strength, _accept(life, options.accept), training)
+            else populations.gaming(simulation, strength, _accept(simulation, options.accept), training)
         )
     else:
         function = load_object(given) if isinstance(given, str) and ":" in given else given
@@ -118,5 +118,5 @@ def _response(life: Simulation, options: FeedbackOptions) -> Callable[[], Partia
             )
         if strength is not None:
             raise InputError("--strength is for the built-in responses. Set the strength inside your function.")
-        name, population = getattr(function, "__name__", "function"), populations.from_function(life, function)
-    return partial(run_response, life, population, name, strength, options.rounds or _RESPONSE_ROUNDS)
+        name, population = getattr(function, "__name__", "function"), populations.from_function(simulation, function)
+    return partial(run_response, simulation, population, name, strength, options.rounds or _RESPONSE_ROUNDS)

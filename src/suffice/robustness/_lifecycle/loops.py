@@ -42,7 +42,7 @@ _NOT_COMPARABLE = (
 class Loop:
     """One experiment's fits and estimates, with an account of what failed."""
 
-    life: Simulation
+    simulation: Simulation
     name: str
     failures: Counter[str] = field(default_factory=Counter)
     cause: str = ""
@@ -51,7 +51,7 @@ class Loop:
 
     def fit(self, sample: Sample) -> Fitted | None:
         try:
-            return self.life.learner.fit(sample)
+            return self.simulation.learner.fit(sample)
         except CannotFit as error:
             self.failures[error.kind] += 1
             self.cause = self.cause or error.cause
@@ -59,7 +59,7 @@ class Loop:
 
     def losses(self, answers: Predictions, truth: Floats) -> Floats:
         self.failed_answers += int(answers.failed.sum())
-        return self.life.scorer.per_row(answers, truth)
+        return self.simulation.scorer.per_row(answers, truth)
 
     def figures(
         self, path: Path, estimates: Mapping[str, Estimate | None], upper_bound: float = math.inf
@@ -75,7 +75,7 @@ class Loop:
                     return min(low, upper_bound), min(high, upper_bound)
 
                 self.intervals[self.name, *path, name] = interval
-                values = (min(estimate.value, upper_bound), *interval(self.life.confidence))
+                values = (min(estimate.value, upper_bound), *interval(self.simulation.confidence))
             for ending, value in zip(("", "_low", "_high"), values, strict=True):
                 fields[name + ending] = value if math.isfinite(value) else None
         return fields
@@ -119,19 +119,21 @@ class _SelectiveReplay:
     failed_refits: int
 
 
-def run_selective(life: Simulation, accept: float, explore: float) -> PartialResult:
+def run_selective(simulation: Simulation, accept: float, explore: float) -> PartialResult:
     """`accept` is a label's position, or the least prediction of a measurement that is accepted."""
-    loop, stream = Loop(life, "selective"), life.stream
+    loop, stream = Loop(simulation, "selective"), simulation.stream
     first = loop.fit(stream.sample.take(slice(stream.start)))
     if first is None:
         return PartialResult(findings=loop.findings(is_done=False))
     replays = [_replay(loop, first, accept, rate) for rate in dict.fromkeys([0.0, explore])]
     runs = tuple(_selective_run(loop, replay, place) for place, replay in enumerate(replays))
     everything = _replay(loop, first, accept, 1.0).losses
-    loop.intervals["selective", "loss_with_all_labels"] = mean_over_time(everything, life.scorer.upper_bound).interval
+    loop.intervals["selective", "loss_with_all_labels"] = mean_over_time(
+        everything, simulation.scorer.upper_bound
+    ).interval
     explored, cost = replays[-1].labelled & ~replays[-1].accepted, None
-    if explore and life.scorer.name == "cost":
-        overruled = life.scorer.per_row(Predictions(np.full(len(explored), accept)), stream.service.truth)
+    if explore and simulation.scorer.name == "cost":
+        overruled = simulation.scorer.per_row(Predictions(np.full(len(explored), accept)), stream.service.truth)
         cost = mean_over_time(np.where(explored, overruled, replays[-1].losses) - replays[0].losses)
     entry = Selective(
         summary=_selective_summary(runs),
@@ -151,8 +153,8 @@ def run_selective(life: Simulation, accept: float, explore: float) -> PartialRes
 
 
 def _replay(loop: Loop, model: Fitted, accept: float, explore: float) -> _SelectiveReplay:
-    stream, sample, failed = loop.life.stream, loop.life.stream.sample, 0
-    drawn = loop.life.rng("explore").random(len(sample)) < explore
+    stream, sample, failed = loop.simulation.stream, loop.simulation.stream.sample, 0
+    drawn = loop.simulation.rng("explore").random(len(sample)) < explore
     losses, accepted = np.zeros(len(sample)), np.arange(len(sample)) < stream.start
     periods = np.unique(np.linspace(0, stream.periods, _REFITS + 1).astype(int))
     trained_on = stream.start
@@ -170,7 +172,7 @@ def _replay(loop: Loop, model: Fitted, accept: float, explore: float) -> _Select
 
 
 def _selective_run(loop: Loop, replay: _SelectiveReplay, place: int) -> SelectiveRun:
-    losses, labelled, upper_bound = replay.losses, replay.labelled, loop.life.scorer.upper_bound
+    losses, labelled, upper_bound = replay.losses, replay.labelled, loop.simulation.scorer.upper_bound
     share, least = float(labelled.mean()), float((losses * labelled).mean())
     seen = gap = weighted = None
     if labelled.any():
@@ -185,7 +187,7 @@ def _selective_run(loop: Loop, replay: _SelectiveReplay, place: int) -> Selectiv
         seen_losses = losses[begin:end][labelled[begin:end]]
         steps.append(
             SelectiveStep(
-                row=end + loop.life.stream.start,
+                row=end + loop.simulation.stream.start,
                 seen_loss=float(seen_losses.mean()) if len(seen_losses) else None,
                 true_loss=float(losses[begin:end].mean()),
             )
@@ -222,10 +224,10 @@ def _selective_summary(runs: tuple[SelectiveRun, ...]) -> str:
     return text
 
 
-def run_benchmark(life: Simulation, rounds: int) -> PartialResult:
-    loop, sample = Loop(life, "rounds"), life.stream.sample
+def run_benchmark(simulation: Simulation, rounds: int) -> PartialResult:
+    loop, sample = Loop(simulation, "rounds"), simulation.stream.sample
     *rest, untouched = quarters(len(sample))
-    training, *pools = np.array_split(life.rng("benchmark").permutation(np.concatenate(rest)), rounds + 1)
+    training, *pools = np.array_split(simulation.rng("benchmark").permutation(np.concatenate(rest)), rounds + 1)
     model = loop.fit(sample.take(np.sort(training)))
     if model is None:
         return PartialResult(findings=loop.findings(is_done=False))
@@ -235,7 +237,7 @@ def run_benchmark(life: Simulation, rounds: int) -> PartialResult:
 
     steps, losses = [], []
     for turn, pool in enumerate([training[:0], *pools]):
-        errors = _errors(life, model, pool) if turn else pool
+        errors = _errors(simulation, model, pool) if turn else pool
         is_held = np.arange(len(errors)) % _HELD_BACK == _HELD_BACK - 1
         before, training = scored(model, errors[is_held]), np.concatenate([training, errors[~is_held]])
         refitted = loop.fit(sample.take(np.sort(training))) if len(errors) else model
@@ -244,7 +246,7 @@ def run_benchmark(life: Simulation, rounds: int) -> PartialResult:
         losses.append(scored(model, untouched))
         for name, values in {"collected_loss_before": before, "collected_loss": after}.items():
             loop.figures(
-                ("steps", turn), {name: mean_over_time(values, life.scorer.upper_bound) if len(values) else None}
+                ("steps", turn), {name: mean_over_time(values, simulation.scorer.upper_bound) if len(values) else None}
             )
         steps.append(
             BenchmarkStep(
@@ -254,12 +256,12 @@ def run_benchmark(life: Simulation, rounds: int) -> PartialResult:
                 collected_loss=float(after.mean()) if len(after) else None,
                 refitted=refitted is not None,
                 **loop.figures(
-                    ("steps", turn), {"untouched_loss": mean_over_time(losses[-1], life.scorer.upper_bound)}
+                    ("steps", turn), {"untouched_loss": mean_over_time(losses[-1], simulation.scorer.upper_bound)}
                 ),
             )
         )
     gain = loop.figures((), {"gain": mean_over_time(losses[0] - losses[-1])})
-    progress, last = ("undetermined", None) if loop.failures else _progress(losses, life.confidence)
+    progress, last = ("undetermined", None) if loop.failures else _progress(losses, simulation.confidence)
     course = {
         "continues": "still helps in the last round",
         "stalls": f"shows no progress after round {last}" if last else "shows no progress",
@@ -280,12 +282,12 @@ def run_benchmark(life: Simulation, rounds: int) -> PartialResult:
     )
 
 
-def _errors(life: Simulation, model: Fitted, pool: Integers) -> Integers:
-    rows = life.stream.sample.take(pool)
+def _errors(simulation: Simulation, model: Fitted, pool: Integers) -> Integers:
+    rows = simulation.stream.sample.take(pool)
     answers = model.answer(rows)
     if rows.classes:
         return np.asarray(pool[answers.values != rows.truth])
-    losses = life.scorer.per_row(answers, rows.truth)
+    losses = simulation.scorer.per_row(answers, rows.truth)
     return pool[losses > np.quantile(losses, 1 - _WORST_MEASUREMENTS)]
 
 

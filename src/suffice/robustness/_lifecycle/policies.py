@@ -59,13 +59,13 @@ class Replay:
 
 @dataclass(frozen=True)
 class Trainer:
-    life: Simulation
+    simulation: Simulation
     first: Fitted
     window: int
     alarm: str
 
     def rows(self, period: int, data: str) -> slice:
-        known = self.life.stream.known_at(period)
+        known = self.simulation.stream.known_at(period)
         span = {"all": known, "window": self.window, "reweight": _HALF_LIVES_KEPT * self.window // 2}[data]
         return slice(max(0, known - span), known)
 
@@ -74,11 +74,11 @@ class Trainer:
         rows = self.rows(period, data)
         ages = np.arange(rows.stop - rows.start)[::-1]
         weights = 0.5 ** (2 * ages / self.window) if data == "reweight" else None
-        return self.life.learner.fit(self.life.stream.sample.take(rows), weights)
+        return self.simulation.learner.fit(self.simulation.stream.sample.take(rows), weights)
 
     def replay(self, policies: Sequence[Policy]) -> list[Replay]:
         """Policies that retrain on the same data at the same time share the model and its answers."""
-        stream = self.life.stream
+        stream = self.simulation.stream
         runs = [_Run(self, policy) for policy in policies]
         for period in range(stream.periods):
             fits: dict[str | None, Fitted | CannotFit] = {}
@@ -94,14 +94,14 @@ class Trainer:
 
 class _Run:
     def __init__(self, trainer: Trainer, policy: Policy) -> None:
-        stream = trainer.life.stream
+        stream = trainer.simulation.stream
         self.trainer, self.policy, self.model, self.bought = trainer, policy, trainer.first, stream.start
         nothing = trainer.first.predictor.adapter.nothing(len(stream.sample) - stream.start)
         self.replay = Replay(policy, nothing, np.zeros(stream.periods), np.full(stream.periods, float(stream.start)))
-        self.alarm = Alarm(trainer.life, trainer.alarm) if policy.trigger == "alarm" else None
+        self.alarm = Alarm(trainer.simulation, trainer.alarm) if policy.trigger == "alarm" else None
 
     def prepare(self, period: int, fits: dict[Any, Fitted | CannotFit]) -> None:
-        stream, policy, replay = self.trainer.life.stream, self.policy, self.replay
+        stream, policy, replay = self.trainer.simulation.stream, self.policy, self.replay
         known = stream.known_at(period)
         if self.alarm is not None and self.trainer.alarm == "loss":
             self._buy(period, slice(0, known))
@@ -126,7 +126,7 @@ class _Run:
             self.alarm.restart(period)
 
     def record(self, period: int, answers: Predictions) -> None:
-        stream, recorded = self.trainer.life.stream, self.replay.answers
+        stream, recorded = self.trainer.simulation.stream, self.replay.answers
         rows = slice(*(stream.edges[period : period + 2] - stream.start))
         recorded.values[rows] = answers.values
         are_alike = (
@@ -148,19 +148,21 @@ def replay_all(trainer: Trainer, cadences: Sequence[int], data: Sequence[str], w
         yield from replays
 
 
-def baselines(life: Simulation) -> list[Replay]:
+def baselines(simulation: Simulation) -> list[Replay]:
     """Rules that need no model. They learn of each label as soon as it arrives."""
-    stream, truth = life.stream, life.stream.sample.truth
+    stream, truth = simulation.stream, simulation.stream.sample.truth
     rows = np.arange(stream.start, len(truth))
     time = stream.sample.time
     # A row cannot know the label of another from the same moment.
     before = rows if time is None else np.searchsorted(time, time[rows], side="left")
     known = np.maximum(stream.start, np.minimum(rows - stream.delay, before))
     first = truth[: stream.start]
-    if life.scorer.labels:
-        usual = float(np.argmax(np.bincount(first.astype(int), minlength=life.scorer.labels) * life.scorer.costs))
+    if simulation.scorer.labels:
+        usual = float(
+            np.argmax(np.bincount(first.astype(int), minlength=simulation.scorer.labels) * simulation.scorer.costs)
+        )
     else:
-        usual = float(first.mean() if life.scorer.name == "rmse" else np.median(first))
+        usual = float(first.mean() if simulation.scorer.name == "rmse" else np.median(first))
     sizes, never = np.diff(stream.edges).astype(float), np.full(stream.periods, float(stream.start))
     return [
         Replay(Policy("baseline", "constant"), Predictions(np.full(len(rows), usual)), 0 * sizes, never),
@@ -169,8 +171,8 @@ def baselines(life: Simulation) -> list[Replay]:
 
 
 class Alarm:
-    def __init__(self, life: Simulation, watches: str) -> None:
-        self.life, self.watches = life, watches
+    def __init__(self, simulation: Simulation, watches: str) -> None:
+        self.simulation, self.watches = simulation, watches
         self.means: list[float] = []
         self.variances: list[float] = []
         self.excess, self.since = 0.0, 0
@@ -180,19 +182,19 @@ class Alarm:
         """A new model is in service from this period. Late labels of the old one say nothing against it."""
         self.excess, self.since = 0.0, period
         if self.watches == "inputs":
-            stream = self.life.stream
+            stream = self.simulation.stream
             known = stream.known_at(period)
             self.check = DriftCheck.fit(stream.sample.take(slice(max(0, known - _DRIFT_REFERENCE), known)))
 
     def rings(self, period: int, answers: Predictions) -> bool:
-        stream = self.life.stream
+        stream = self.simulation.stream
         if self.watches == "inputs":
             last = stream.sample.take(slice(*stream.edges[period - 1 : period + 1])) if period else None
             return last is not None and self.check.check(last).noticed(_DRIFT_LEVEL)
         while stream.edges[len(self.means) + 1] <= stream.known_at(period):
             first, end = stream.edges[len(self.means) : len(self.means) + 2]
             given = answers.take(slice(first - stream.start, end - stream.start))
-            losses = self.life.scorer.per_row(given, stream.sample.truth[first:end])
+            losses = self.simulation.scorer.per_row(given, stream.sample.truth[first:end])
             self._add(float(losses.mean()), float(losses.var() / len(losses)))
         has_rung, self.excess = self.excess > _LIMIT, self.excess * (self.excess <= _LIMIT)
         return has_rung

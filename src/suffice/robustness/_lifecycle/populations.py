@@ -17,7 +17,6 @@ from suffice.stats._arrays import Floats, Integers
 from suffice.stats._encoding import column_encoder
 from suffice.tables._columns import label_key
 
-Population = Callable[[Deployed], Sample]
 _PROBED_ROWS = 500
 _MOST_CATEGORIES = 20
 _SUREST = 0.01
@@ -68,11 +67,14 @@ class Deployed:
         return np.nan_to_num(self.predictions(sample)[:, label] - self.centre)
 
 
-def outcome(life: Simulation, strength: float, training: Integers) -> Population:
-    sample = life.stream.sample
+Population = Callable[[Deployed], Sample]
+
+
+def outcome(simulation: Simulation, strength: float, training: Integers) -> Population:
+    sample = simulation.stream.sample
     if not is_coin(sample):
         return lambda model: replace(sample, truth=sample.truth + strength * model.leaning(sample))
-    proba, luck = _base_proba(sample, training), life.rng("outcome").random(len(sample))
+    proba, luck = _base_proba(sample, training), simulation.rng("outcome").random(len(sample))
     # A uniform number that lies below the probability just where the label is positive, so moving it flips labels.
     draws = np.where(sample.truth == 1, luck * proba, proba + luck * (1 - proba))
     return lambda model: replace(sample, truth=(draws < proba + strength * model.leaning(sample)).astype(float))
@@ -107,10 +109,10 @@ def movable(sample: Sample) -> list[str]:
     return [name for name in sample.targets if sample.features[name].kind == "continuous"]
 
 
-def gaming(life: Simulation, strength: float, accept: float, training: Integers) -> Population:
+def gaming(simulation: Simulation, strength: float, accept: float, training: Integers) -> Population:
     """Rejected cases move `strength` standard deviations the way that helps most on average. Targets stay."""
-    sample, names = life.stream.sample, movable(life.stream.sample)
-    probe = sample.take(life.rng("gaming").permutation(training)[:_PROBED_ROWS])
+    sample, names = simulation.stream.sample, movable(simulation.stream.sample)
+    probe = sample.take(simulation.rng("gaming").permutation(training)[:_PROBED_ROWS])
 
     def slope(model: Deployed, name: str) -> float:
         step, label = sample.features[name].spread / 2, int(accept) if sample.classes else -1
@@ -131,8 +133,8 @@ def gaming(life: Simulation, strength: float, accept: float, training: Integers)
     return respond
 
 
-def from_function(life: Simulation, function: Callable[..., Any]) -> Population:
-    sample, dataset = life.stream.sample, life.learner.dataset
+def from_function(simulation: Simulation, function: Callable[..., Any]) -> Population:
+    sample, dataset = simulation.stream.sample, simulation.learner.dataset
     labels = np.array(dataset.labels)
 
     def respond(model: Deployed) -> Sample:
@@ -142,7 +144,7 @@ def from_function(life: Simulation, function: Callable[..., Any]) -> Population:
 
         target = labels[sample.truth.astype(int)] if sample.classes else sample.truth.copy()
         try:
-            returned = function(dataset.build(sample), target, predict, life.rng("response"))
+            returned = function(dataset.build(sample), target, predict, simulation.rng("response"))
             if not isinstance(returned, tuple) or len(returned) != 2:
                 raise InputError("Return a pair: the table and the target.")
             return replace(dataset.read(returned[0], sample), truth=_truth(returned[1], dataset.labels, len(sample)))

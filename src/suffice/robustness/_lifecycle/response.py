@@ -10,7 +10,7 @@ from suffice._base._findings import Finding
 from suffice.robustness._lifecycle.learner import CannotFit
 from suffice.robustness._lifecycle.loops import Loop, quarters
 from suffice.robustness._lifecycle.populations import Deployed, Population, centre_of
-from suffice.robustness._lifecycle.result import Dynamics, Response, ResponseStep
+from suffice.robustness._lifecycle.result import Dynamics, PopulationResponse, ResponseStep
 from suffice.robustness._lifecycle.stream import PartialResult, Path, Simulation, mean_over_time
 from suffice.robustness._sample import Sample
 from suffice.stats._arrays import Floats, Integers
@@ -27,9 +27,9 @@ _LEEWAY = 3.0
 
 
 def run_response(
-    life: Simulation, population: Population, name: str, strength: float | None, rounds: int
+    simulation: Simulation, population: Population, name: str, strength: float | None, rounds: int
 ) -> PartialResult:
-    loop, sample = Loop(life, "response"), life.stream.sample
+    loop, sample = Loop(simulation, "response"), simulation.stream.sample
     # Two training sets take turns, so that no model learns from a response to predictions that it memorised.
     *training, choosing, scoring = quarters(len(sample))
     first, centre, probe = loop.fit(sample.take(training[0])), centre_of(sample), sample.take(choosing)
@@ -48,7 +48,9 @@ def run_response(
         predictions.append(np.nan_to_num(predicted, nan=centre))
         if not turn:
             gap = loop.figures((), {"gap": mean_over_time(true - seen)})
-        loop.intervals["response", "steps", turn, "seen_loss"] = mean_over_time(seen, life.scorer.upper_bound).interval
+        loop.intervals["response", "steps", turn, "seen_loss"] = mean_over_time(
+            seen, simulation.scorer.upper_bound
+        ).interval
         steps.append(
             ResponseStep(
                 round=turn,
@@ -56,10 +58,10 @@ def run_response(
                 spread=distance(predictions[-1], centre),
                 moved=distance(*predictions[-2:]) if turn else None,
                 refitted=fitted is not None,
-                **loop.figures(("steps", turn), {"true_loss": mean_over_time(true, life.scorer.upper_bound)}),
+                **loop.figures(("steps", turn), {"true_loss": mean_over_time(true, simulation.scorer.upper_bound)}),
             )
         )
-    noise = _noise(life, training, probe, centre)
+    noise = _noise(simulation, training, probe, centre)
     dynamics, cycle = (
         ("undetermined", None) if is_blind or noise is None else classify_dynamics(predictions, noise, centre)
     )
@@ -68,7 +70,7 @@ def run_response(
         stable = {"stable_spread": steps[-1].spread, "stable_loss": steps[-1].true_loss}
         loop.intervals["response", "stable_loss"] = loop.intervals["response", "steps", rounds, "true_loss"]
         stable |= _optimum(loop, model, population, true, choosing, scoring) if model.can_stretch else {}
-    entry = Response(
+    entry = PopulationResponse(
         name=name,
         strength=strength,
         dynamics=dynamics,
@@ -102,12 +104,15 @@ def _losses(loop: Loop, model: Deployed, sample: Sample) -> Floats:
     return loop.losses(model.answer(sample), sample.truth)
 
 
-def _noise(life: Simulation, training: list[Integers], probe: Sample, centre: float) -> float | None:
+def _noise(simulation: Simulation, training: list[Integers], probe: Sample, centre: float) -> float | None:
     """The distance between fits on the two training sets, or on random halves of them if that is larger."""
-    rng, distances = life.rng("noise"), []
+    rng, distances = simulation.rng("noise"), []
     for halves in [training, *(np.array_split(rng.permutation(np.concatenate(training)), 2) for _ in range(_RESPLITS))]:
         try:
-            fits = [Deployed(life.learner.fit(life.stream.sample.take(np.sort(rows))), centre) for rows in halves]
+            fits = [
+                Deployed(simulation.learner.fit(simulation.stream.sample.take(np.sort(rows))), centre)
+                for rows in halves
+            ]
         except CannotFit:
             return None
         distances.append(distance(*(np.nan_to_num(fit.predictions(probe), nan=centre) for fit in fits)))
@@ -129,8 +134,8 @@ def _optimum(
         stretch = float(np.clip(-slope / (2 * bend), *_STRETCHES[[max(0, best - 1), min(best + 1, len(curve) - 1)]]))
     better = deploy(stretch, scoring)
     gain = loop.figures((), {"gain": mean_over_time(losses - better)})
-    loop.intervals["response", "optimum_loss"] = mean_over_time(better, loop.life.scorer.upper_bound).interval
-    predictions = replace(stable, stretch=stretch).predictions(loop.life.stream.sample.take(choosing))
+    loop.intervals["response", "optimum_loss"] = mean_over_time(better, loop.simulation.scorer.upper_bound).interval
+    predictions = replace(stable, stretch=stretch).predictions(loop.simulation.stream.sample.take(choosing))
     return gain | {
         "stretch": stretch,
         "optimum_spread": distance(np.nan_to_num(predictions, nan=stable.centre), stable.centre),

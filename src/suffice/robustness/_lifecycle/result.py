@@ -131,7 +131,7 @@ class ResponseStep:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Response:
+class PopulationResponse:
     summary: str = field(init=False)
     name: str
     strength: float | None
@@ -161,21 +161,22 @@ class Response:
         object.__setattr__(self, "summary", self._summary())
 
     def _summary(self) -> str:
-        first = self.steps[0]
+        first, rounds = self.steps[0], pluralize(len(self.steps) - 1, "round")
         course = {
             "settles": "Retraining settles, within sampling noise.",
             "cycles": f"Retraining cycles every {self.cycle} rounds.",
             "diverges": "Retraining diverges.",
-            "undetermined": f"Whether retraining settles is not determined by {pluralize(len(self.steps) - 1, 'round')}.",
+            "undetermined": f"Whether retraining settles is not determined by {rounds}.",
         }[self.dynamics]
         text = (
-            f"The first model's loss is {number(first.seen_loss)} on the old data and {number(first.true_loss)} once the "
-            f"simulated population has responded. {course}"
+            f"The first model's loss is {number(first.seen_loss)} on the old data and {number(first.true_loss)} once "
+            f"the simulated population has responded. {course}"
         )
         if self.optimum_differs:
             return (
-                f"{text} The stable point is not the best: predictions {number(self.optimum_spread)} from their centre, "
-                f"not {number(self.stable_spread)}, lower the loss by {with_range(self.gain, self.gain_low, self.gain_high)}."
+                f"{text} The stable point is not the best: predictions {number(self.optimum_spread)} from their "
+                f"centre, not {number(self.stable_spread)}, lower the loss by "
+                f"{with_range(self.gain, self.gain_low, self.gain_high)}."
             )
         return text + ("" if self.stretch is None else " No stretch of its predictions is shown to do better.")
 
@@ -295,17 +296,17 @@ class Downstream:
 
     def _summary(self) -> str:
         text = (
-            f"The safety net takes {percent(self.demand / 100)} of rows. Its loss is {number(self.loss.with_net)} against "
-            f"{number(self.loss.alone)} for the model alone: {self.loss.net_is}."
+            f"The safety net takes {percent(self.demand / 100)} of rows. Its loss is {number(self.loss.with_net)} "
+            f"against {number(self.loss.alone)} for the model alone: {self.loss.net_is}."
         )
         if self.collapse:
             bursts = ", but come in bursts" if self.collapse.demand < (self.capacity or 0) else ""
             busiest = max(self.net_periods, key=lambda period: period.demand)
             return (
-                f"{text} It first gives way at row {self.collapse.row:,}, where {number(self.collapse.demand)} cases in 100 "
-                f"rows meet a capacity of {number(self.capacity)}{bursts}. In that stretch, against no self, it is "
-                f"{self.collapse.loss.net_is}. Demand peaks at {number(busiest.demand)} near row {busiest.row:,}, and in "
-                f"all {percent(self._unreviewed)} of cases go unreviewed."
+                f"{text} It first gives way at row {self.collapse.row:,}, where {number(self.collapse.demand)} cases "
+                f"in 100 rows meet a capacity of {number(self.capacity)}{bursts}. In that stretch, against no self, it "
+                f"is {self.collapse.loss.net_is}. Demand peaks at {number(busiest.demand)} near row {busiest.row:,}, "
+                f"and in all {percent(self._unreviewed)} of cases go unreviewed."
             )
         if self._is_short:
             return f"{text} No overload lasts, but {percent(self._unreviewed)} of its cases go unreviewed."
@@ -350,7 +351,7 @@ class LifecycleResult(Result):
     repeat_rate: float | None
     """The share of all rows whose label is that of the row before."""
     selective: Selective | None = None
-    response: Response | None = None
+    response: PopulationResponse | None = None
     rounds: Rounds | None = None
     downstream: Downstream | None = None
 
@@ -378,7 +379,8 @@ class LifecycleResult(Result):
             "window": f"the last {self.window:,} rows",
             "reweight": "all rows, weighted to the recent",
         }
-        return f"retraining {f'every {entry.cadence:,} rows' if entry.cadence else 'at each alarm'} on {data[str(entry.data)]}"
+        when = f"every {entry.cadence:,} rows" if entry.cadence else "at each alarm"
+        return f"retraining {when} on {data[str(entry.data)]}"
 
     def _verdict(self) -> str:
         advice = self.recommendation
@@ -386,8 +388,8 @@ class LifecycleResult(Result):
         if advice.check == "refuted":
             better = self._describe(advice.cheaper_later or advice.against)
             return (
-                f"The evidence does not suffice: the earlier part of the stream favours {chosen}, but on the later part "
-                f"{better} was cheaper."
+                f"The evidence does not suffice: the earlier part of the stream favours {chosen}, but on the later "
+                f"part {better} was cheaper."
             )
         saving = f"{number(advice.saving)} a row ({format_interval(advice.saving_low, advice.saving_high)})"
         if advice.action == "keep":
@@ -406,10 +408,13 @@ class LifecycleResult(Result):
         if advice.check == "confirmed":
             return f"{lead}; on the later part of the stream it saved {saving} against {other}."
         if advice.action == "retire" and (advice.saving_low or 0) > 0:
-            return f"The evidence does not suffice to retire the model: {chosen} beats {other}, but not clearly every policy."
+            return (
+                f"The evidence does not suffice to retire the model: {chosen} beats {other}, but not clearly every "
+                "policy."
+            )
         return (
-            f"{lead} on the earlier part of the stream, but the later part does not confirm it: it saved {saving} against "
-            f"{other}."
+            f"{lead} on the earlier part of the stream, but the later part does not confirm it: it saved {saving} "
+            f"against {other}."
         )
 
     def _next_steps(self) -> Iterator[str]:
@@ -423,9 +428,9 @@ class LifecycleResult(Result):
             )
             yield (
                 f"The trade-off over the whole stream: {self.metric} {self._format_loss(chosen.loss)} instead of "
-                f"{self._format_loss(never.loss)}, "
-                f"and a model {number(chosen.model_age)} rows old instead of {number(never.model_age)}, for "
-                f"{pluralize(chosen.retrainings, 'retraining')} and {pluralize(chosen.labels, 'label')}.{back}"
+                f"{self._format_loss(never.loss)}, and a model {number(chosen.model_age)} rows old instead of "
+                f"{number(never.model_age)}, for {pluralize(chosen.retrainings, 'retraining')} and "
+                f"{pluralize(chosen.labels, 'label')}.{back}"
             )
         if advice.policy == "last-label":
             yield "That rule needs every label at once. If labels arrive late, give --delay; or make it an input."

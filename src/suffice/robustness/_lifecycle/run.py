@@ -11,7 +11,7 @@ from suffice._base._format import join_names, quoted
 from suffice._base._workers import Workers
 from suffice.robustness._columns import DatasetColumns
 from suffice.robustness._dataset import load_dataset
-from suffice.robustness._lifecycle.choice import Prices, account_of, choose
+from suffice.robustness._lifecycle.choice import UnitCosts, account_of, choose
 from suffice.robustness._lifecycle.feedback import FeedbackOptions, run_feedback
 from suffice.robustness._lifecycle.learner import CannotFit, Fitted, Learner, built_in, load_recipe
 from suffice.robustness._lifecycle.policies import DATA, Trainer, baselines, replay_all
@@ -36,7 +36,7 @@ class LifecycleOptions:
     window: int | None
     data: Sequence[str]
     alarm: str
-    prices: Prices
+    prices: UnitCosts
     metric: str | None
     threshold: float | None
     miss_cost: Mapping[str, float] | None
@@ -48,27 +48,29 @@ class LifecycleOptions:
 
 
 def run_lifecycle(model: Any, table: Any, options: LifecycleOptions) -> LifecycleResult:
-    life, data = _simulation(model, table, options), _listed(options.data) or DATA
+    simulation, data = _simulation(model, table, options), _listed(options.data) or DATA
     for name in set(data) - set(DATA):
         raise InputError(f"--data: there is no {quoted(name)}. There are: {join_names(DATA)}.")
-    trainer = Trainer(life, _first_model(life), options.window or life.stream.start, options.alarm)
-    _check_fits_are_apart(life, trainer.first)
-    feedback = run_feedback(life, options.feedback)
-    cadences, notes = _cadences(life, options.cadence)
-    replays = [*replay_all(trainer, cadences, data, options.workers), *baselines(life)]
-    accounts = [account_of(life, replay, options.prices) for replay in replays]
-    choice = choose(life, accounts)
+    trainer = Trainer(simulation, _first_model(simulation), options.window or simulation.stream.start, options.alarm)
+    _check_fits_are_apart(simulation, trainer.first)
+    feedback = run_feedback(simulation, options.feedback)
+    cadences, notes = _cadences(simulation, options.cadence)
+    replays = [*replay_all(trainer, cadences, data, options.workers), *baselines(simulation)]
+    accounts = [account_of(simulation, replay, options.prices) for replay in replays]
+    choice = choose(simulation, accounts)
     are_probabilities = trainer.first.predictor.adapter.are_probabilities
-    downstream = run_downstream(life, replays[choice.best_model].answers, are_probabilities, options.net)
-    leaks = [finding for finding in check_quality(life.learner.dataset) if finding.code == "leak"]
+    downstream = run_downstream(simulation, replays[choice.best_model].answers, are_probabilities, options.net)
+    leaks = [finding for finding in check_quality(simulation.learner.dataset) if finding.code == "leak"]
     parts = combined(PartialResult(findings=(*notes, *leaks)), feedback, downstream)
     settings = {
-        "target": life.learner.dataset.target,
+        "target": simulation.learner.dataset.target,
         "schedule": as_setting(options.stream.schedule),
         "response": as_setting(options.feedback.response),
         "fallback": as_setting(options.net.fallback),
     }
-    return summarise(life, accounts, choice, parts, window=trainer.window, prices=options.prices, settings=settings)
+    return summarise(
+        simulation, accounts, choice, parts, window=trainer.window, prices=options.prices, settings=settings
+    )
 
 
 def _simulation(model: Any, table: Any, options: LifecycleOptions) -> Simulation:
@@ -93,10 +95,10 @@ def _listed(entries: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(part.strip() for entry in entries for part in entry.split(",")))
 
 
-def _first_model(life: Simulation) -> Fitted:
-    stream = life.stream
+def _first_model(simulation: Simulation) -> Fitted:
+    stream = simulation.stream
     try:
-        return life.learner.fit(stream.sample.take(slice(stream.start)))
+        return simulation.learner.fit(stream.sample.take(slice(stream.start)))
     except CannotFit as error:
         if isinstance(error.__cause__, InputError):
             raise error.__cause__ from None
@@ -108,11 +110,11 @@ def _first_model(life: Simulation) -> Fitted:
         ) from error
 
 
-def _check_fits_are_apart(life: Simulation, first: Fitted) -> None:
+def _check_fits_are_apart(simulation: Simulation, first: Fitted) -> None:
     """A function that refits one shared object would let each policy use what another learnt from later rows."""
-    if hasattr(life.learner.recipe, "fit"):
+    if hasattr(simulation.learner.recipe, "fit"):
         return
-    stream = life.stream
+    stream = simulation.stream
     service = stream.sample.take(slice(stream.start, stream.start + _ROWS_TO_COMPARE))
 
     def answered() -> bytes:
@@ -124,7 +126,7 @@ def _check_fits_are_apart(life: Simulation, first: Fitted) -> None:
         return  # Its answers are random, so a difference would show nothing.
     training = stream.sample.take(slice(stream.start))
     with suppress(CannotFit):
-        life.learner.fit(replace(training, truth=life.rng("apart").permutation(training.truth)))
+        simulation.learner.fit(replace(training, truth=simulation.rng("apart").permutation(training.truth)))
     if answered() != before:
         raise InputError(
             "Fitting again changed the earlier model, so rows would be scored by a model that has seen them. Make a "
@@ -132,11 +134,11 @@ def _check_fits_are_apart(life: Simulation, first: Fitted) -> None:
         )
 
 
-def _cadences(life: Simulation, given: Sequence[float]) -> tuple[list[int], list[Finding]]:
+def _cadences(simulation: Simulation, given: Sequence[float]) -> tuple[list[int], list[Finding]]:
     """In periods."""
     if not given:
-        return [every for every in _USUAL_CADENCES if every < life.stream.periods / 2], []
-    period = life.stream.period_rows
+        return [every for every in _USUAL_CADENCES if every < simulation.stream.periods / 2], []
+    period = simulation.stream.period_rows
     cadences = [max(1, round(rows / period)) for rows in given]
     if all(abs(every * period - rows) <= 0.05 * rows for every, rows in zip(cadences, given, strict=True)):
         return sorted(set(cadences)), []

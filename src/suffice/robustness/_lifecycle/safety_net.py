@@ -63,24 +63,24 @@ class SafetyNetOptions:
 
 
 def run_downstream(
-    life: Simulation, answers: Predictions, are_probabilities: bool, options: SafetyNetOptions
+    simulation: Simulation, answers: Predictions, are_probabilities: bool, options: SafetyNetOptions
 ) -> PartialResult:
     if not options.is_wanted:
         return PartialResult()
-    stream, truth = life.stream, life.stream.service.truth
+    stream, truth = simulation.stream, simulation.stream.service.truth
     edges, rows = stream.edges - stream.start, len(truth)
-    timed_out = life.rng("time-outs").random(rows) < (options.timeout_rate or 0)
+    timed_out = simulation.rng("time-outs").random(rows) < (options.timeout_rate or 0)
     model_answers = np.where(timed_out, np.nan, answers.values)
-    unsure = _unsure(life, answers, are_probabilities, options.review_below) & ~np.isnan(model_answers)
+    unsure = _unsure(simulation, answers, are_probabilities, options.review_below) & ~np.isnan(model_answers)
     arrivals = np.flatnonzero(np.isnan(model_answers) | unsure)
     queue = serve(arrivals, rows, options.review_capacity or math.inf, options.patience)
     routes, has_reviewers = np.full(rows, _MODEL), options.reviewers != "none"
     fates = np.select([queue.reviewed, queue.expired], [_REVIEWED, _EXPIRED], _WAITING)
     routes[arrivals] = fates if has_reviewers else _NO_REVIEWER
     reviewed, left = routes == _REVIEWED, np.flatnonzero(routes > _REVIEWED)
-    final = np.where(reviewed, _reviews(life, truth, options.review_error), model_answers)
-    fallback, final[left] = fallback_answers(options.fallback, stream, life.learner.dataset, model_answers, left)
-    loss, alone = (life.scorer.per_row(Predictions(values), truth) for values in (final, model_answers))
+    final = np.where(reviewed, _reviews(simulation, truth, options.review_error), model_answers)
+    fallback, final[left] = fallback_answers(options.fallback, stream, simulation.learner.dataset, model_answers, left)
+    loss, alone = (simulation.scorer.per_row(Predictions(values), truth) for values in (final, model_answers))
     waits = np.full(rows, np.nan)
     waits[reviewed] = queue.waits[reviewed[arrivals]]
 
@@ -93,7 +93,7 @@ def run_downstream(
             "change": mean_over_time(with_net - without),
         }
         intervals.update({("downstream", *path, name): each.interval for name, each in estimates.items()})
-        low, high = estimates["change"].interval(life.confidence)
+        low, high = estimates["change"].interval(simulation.confidence)
         unclear: Any = "the same" if np.array_equal(with_net, without) else "not clearly different"
         means = {name: each.value for name, each in estimates.items()}
         return NetComparison(
@@ -110,7 +110,7 @@ def run_downstream(
             demand=100 * float((routes[span] != _MODEL).mean()),
             expired=int((routes[span] == _EXPIRED).sum()),
             peak_backlog=int(queue.backlog[span].max()),
-            loss=compared(loss[span], alone[span], life.scorer.upper_bound, "collapse", "loss"),
+            loss=compared(loss[span], alone[span], simulation.scorer.upper_bound, "collapse", "loss"),
         )
     price, needs_reviewers = options.error_cost, has_reviewers and len(arrivals)
     net = Downstream(
@@ -123,7 +123,7 @@ def run_downstream(
         unsure=int(unsure.sum()),
         unanswered=int(np.isnan(final).sum()),
         routes=tuple(_route(name, routes == code, loss, alone) for code, name in enumerate(_ROUTES)),
-        loss=compared(loss, alone, life.scorer.upper_bound, "loss"),
+        loss=compared(loss, alone, simulation.scorer.upper_bound, "loss"),
         cost=compared(price * loss + options.review_cost * reviewed, price * alone, None, "cost"),
         peak_backlog=int(queue.backlog.max()),
         waiting_at_end=int(queue.waiting.sum()),
@@ -132,7 +132,7 @@ def run_downstream(
         gives_way=collapse is not None,
         collapse=collapse,
         capacity_needed=capacity_that_holds(arrivals, edges, options.patience) if needs_reviewers else None,
-        net_periods=_periods(life, queue, edges, waits, loss, alone),
+        net_periods=_periods(simulation, queue, edges, waits, loss, alone),
     )
     intervals["downstream", "demand"] = mean_over_time(100.0 * (routes != _MODEL), 100.0).interval
     for code in range(len(_ROUTES)):
@@ -140,7 +140,7 @@ def run_downstream(
         intervals["downstream", "routes", code, "share"] = mean_over_time(taken.astype(float), 1.0).interval
         for name, values in (("loss", loss), ("loss_alone", alone)) if taken.any() else ():
             intervals["downstream", "routes", code, name] = mean_over_time(
-                values[taken], life.scorer.upper_bound
+                values[taken], simulation.scorer.upper_bound
             ).interval
     if reviewed.any():
         intervals["downstream", "mean_wait"] = mean_over_time(waits[reviewed]).interval
@@ -158,12 +158,12 @@ def run_downstream(
     )
 
 
-def _unsure(life: Simulation, answers: Predictions, are_probabilities: bool, below: float | None) -> Booleans:
+def _unsure(simulation: Simulation, answers: Predictions, are_probabilities: bool, below: float | None) -> Booleans:
     """Confidence is the probability of the answer given, which under a threshold need not be the highest."""
     if below is None:
         return np.zeros(len(answers.values), dtype=bool)
-    if not life.scorer.labels or not are_probabilities or answers.scores is None:
-        remedy = "Give a model with predict_proba" if life.scorer.labels else "A regressor has none"
+    if not simulation.scorer.labels or not are_probabilities or answers.scores is None:
+        remedy = "Give a model with predict_proba" if simulation.scorer.labels else "A regressor has none"
         raise InputError(
             f"--review-below needs probabilities. {remedy}; --review-capacity alone reviews failures and time-outs."
         )
@@ -171,13 +171,13 @@ def _unsure(life: Simulation, answers: Predictions, are_probabilities: bool, bel
     return np.asarray((given < 0) | ~(answers.scores[np.arange(len(given)), given] >= below))
 
 
-def _reviews(life: Simulation, truth: Floats, error: float) -> Floats:
+def _reviews(simulation: Simulation, truth: Floats, error: float) -> Floats:
     """A reviewer who errs gives another label, or for measurements the value of one of the first model's rows."""
-    rng, labels = life.rng("reviewers"), life.scorer.labels
+    rng, labels = simulation.rng("reviewers"), simulation.scorer.labels
     errs = rng.random(len(truth)) < error
     if labels:
         return np.where(errs, (truth + rng.integers(1, max(labels, 2), len(truth))) % labels, truth)
-    return np.where(errs, rng.choice(life.stream.sample.truth[: life.stream.start], len(truth)), truth)
+    return np.where(errs, rng.choice(simulation.stream.sample.truth[: simulation.stream.start], len(truth)), truth)
 
 
 def _mean(values: Floats) -> float | None:
@@ -189,16 +189,16 @@ def _route(name: str, taken: Booleans, loss: Floats, alone: Floats) -> Route:
 
 
 def _periods(
-    life: Simulation, queue: Queue, edges: Integers, waits: Floats, loss: Floats, alone: Floats
+    simulation: Simulation, queue: Queue, edges: Integers, waits: Floats, loss: Floats, alone: Floats
 ) -> tuple[NetPeriod, ...]:
     columns = (
-        (life.stream.edges[1:] - 1).tolist(),
+        (simulation.stream.edges[1:] - 1).tolist(),
         (100 * counts(queue.arrivals, edges) / np.diff(edges)).tolist(),
         queue.backlog[edges[1:] - 1].tolist(),
         counts(queue.arrivals[queue.expired], edges).tolist(),
         [_mean(part[~np.isnan(part)]) for part in np.split(waits, edges[1:-1])],
-        life.stream.by_period(loss).tolist(),
-        life.stream.by_period(alone).tolist(),
+        simulation.stream.by_period(loss).tolist(),
+        simulation.stream.by_period(alone).tolist(),
     )
     return tuple(NetPeriod(*cells) for cells in zip(*columns, strict=True))
 
@@ -251,7 +251,7 @@ def _next_steps(net: Downstream) -> tuple[str, ...]:
 def fallback_answers(
     given: Any, stream: Stream, dataset: Dataset, model_answers: Floats, rows: Integers
 ) -> tuple[str, Floats]:
-    """The rule's name, and its answers for these rows in service. `model_answers` holds the model's, NaN where there is none."""
+    """The rule's name, and its answers for these rows in service. `model_answers` is NaN where there is none."""
     given = "majority" if given is None else given
     truth = stream.sample.truth
     # As of a case's arrival: by the time that it expires, its own label might be among the known ones.

@@ -133,9 +133,9 @@ def _edges(sample: Sample, start: int | None, period: int | None) -> Integers:
     edges = np.unique(np.append(edges, rows))
     if not _FEWEST_PERIODS <= len(edges) - 1 <= _MOST_PERIODS:
         raise InputError(
-            f"After the first {start:,} of {pluralize(rows, 'row')}, periods of {period:,} rows with distinct times make "
-            f"{pluralize(len(edges) - 1, 'period')}; from {_FEWEST_PERIODS} to {_MOST_PERIODS:,} are needed. Give more "
-            "rows, or change --start, --period or --time."
+            f"After the first {start:,} of {pluralize(rows, 'row')}, periods of {period:,} rows with distinct times "
+            f"make {pluralize(len(edges) - 1, 'period')}; from {_FEWEST_PERIODS} to {_MOST_PERIODS:,} are needed. Give "
+            "more rows, or change --start, --period or --time."
         )
     return edges
 

@@ -14,8 +14,8 @@ from suffice._base._row_counts import RowCounts
 from suffice._core._result import IntervalAt
 from suffice.robustness._lifecycle.choice import (
     Account,
-    Choice,
-    Prices,
+    PolicyChoice,
+    UnitCosts,
     earlier_rows,
     fall_and_recovery,
     largest_jump,
@@ -32,28 +32,31 @@ _MISHAPS = {
 
 
 def summarise(
-    life: Simulation,
+    simulation: Simulation,
     accounts: Sequence[Account],
-    choice: Choice,
+    choice: PolicyChoice,
     parts: PartialResult,
     *,
     window: int,
-    prices: Prices,
+    prices: UnitCosts,
     settings: Mapping[str, Any],
 ) -> LifecycleResult:
     """`parts` holds what the feedback loops, the safety net and the checks of the input add."""
-    stream, dataset, rows = life.stream, life.learner.dataset, earlier_rows(life)
+    stream, dataset, rows = simulation.stream, simulation.learner.dataset, earlier_rows(simulation)
     shock = largest_jump(stream, accounts[0].losses) if choice.changed or stream.onsets else None
-    lives = [_life_of(life, account, shock) for account in accounts]
+    lives = [_policy_life(simulation, account, shock) for account in accounts]
     models = sum(entry.trigger != "baseline" for entry in lives)
     chosen, truth = accounts[choice.chosen], stream.sample.truth
-    loss, cost = mean_over_time(chosen.losses[rows:], life.scorer.upper_bound), mean_over_time(chosen.costs[rows:])
+    loss, cost = (
+        mean_over_time(chosen.losses[rows:], simulation.scorer.upper_bound),
+        mean_over_time(chosen.costs[rows:]),
+    )
     intervals: dict[Path, IntervalAt] = {("loss",): loss.interval, ("cost",): cost.interval}
     intervals["recommendation", "saving"] = choice.saving.interval
     gate_blockers: dict[Path, str] = {}
     for place, account in enumerate(accounts):
         path: Path = ("policies", place) if place < models else ("baselines", place - models)
-        intervals |= {(*path, name): interval for name, interval in _intervals(life, account).items()}
+        intervals |= {(*path, name): interval for name, interval in _intervals(simulation, account).items()}
         gate_blockers |= {
             (*path, name): "That figure is of this one stream, and has no interval." for name in ("depth", "recovery")
         }
@@ -66,7 +69,7 @@ def summarise(
         settings=settings,
         used=len(truth),
         dropped_reasons=RowCounts(dataset.dropped, {"left out by the schedule": stream.turned_away}),
-        metric=_metric(life),
+        metric=_metric(simulation),
         start=stream.start,
         period=round(stream.period_rows),
         window=window,
@@ -74,7 +77,7 @@ def summarise(
         shock=shock,
         loss=loss.value,
         cost=cost.value,
-        recommendation=_recommendation(life, lives, choice),
+        recommendation=_recommendation(simulation, lives, choice),
         policies=tuple(lives[:models]),
         baselines=tuple(lives[models:]),
         repeat_rate=float((truth[1:] == truth[:-1]).mean()) if dataset.labels else None,
@@ -84,7 +87,7 @@ def summarise(
         _source=dataset.name,
         _tables={
             "timeline": pl.concat(
-                [_timeline(life, entry, account) for entry, account in zip(lives, accounts, strict=True)]
+                [_timeline(simulation, entry, account) for entry, account in zip(lives, accounts, strict=True)]
             ),
             "policies": pl.DataFrame(list(map(asdict, lives)), infer_schema_length=None),
             **parts.tables,
@@ -94,16 +97,16 @@ def summarise(
     )
 
 
-def _metric(life: Simulation) -> str:
-    if life.scorer.labels:
-        return "error rate" if (life.scorer.costs == 1).all() else "cost of errors"
-    return "mean squared error" if life.scorer.name == "rmse" else "mean absolute error"
+def _metric(simulation: Simulation) -> str:
+    if simulation.scorer.labels:
+        return "error rate" if (simulation.scorer.costs == 1).all() else "cost of errors"
+    return "mean squared error" if simulation.scorer.name == "rmse" else "mean absolute error"
 
 
-def _intervals(life: Simulation, account: Account) -> dict[str, IntervalAt]:
-    answers, truth = account.replay.answers, life.stream.sample.truth[life.stream.start :]
+def _intervals(simulation: Simulation, account: Account) -> dict[str, IntervalAt]:
+    answers, truth = account.replay.answers, simulation.stream.sample.truth[simulation.stream.start :]
     return {
-        "loss": mean_over_time(account.losses, life.scorer.upper_bound).interval,
+        "loss": mean_over_time(account.losses, simulation.scorer.upper_bound).interval,
         "cost": mean_over_time(account.costs).interval,
         "total_cost": mean_over_time(account.costs * len(truth)).interval,
         "accuracy": mean_over_time((answers.values == truth).astype(float), 1.0).interval,
@@ -111,18 +114,20 @@ def _intervals(life: Simulation, account: Account) -> dict[str, IntervalAt]:
     }
 
 
-def _named(life: Simulation, policy: Policy) -> tuple[str, int | None]:
-    cadence = policy.every and round(policy.every * float(np.median(np.diff(life.stream.edges))))
+def _named(simulation: Simulation, policy: Policy) -> tuple[str, int | None]:
+    cadence = policy.every and round(policy.every * float(np.median(np.diff(simulation.stream.edges))))
     if policy.trigger in ("never", "baseline"):
         return policy.data or "never", None
     return f"every-{cadence}/{policy.data}" if cadence else f"alarm/{policy.data}", cadence
 
 
-def _life_of(life: Simulation, account: Account, shock: int | None) -> PolicyLife:
-    stream, replay, policy = life.stream, account.replay, account.replay.policy
-    name, cadence = _named(life, policy)
-    low, high = map(finite_or_none, mean_over_time(account.losses, life.scorer.upper_bound).interval(life.confidence))
-    cost_low, cost_high = map(finite_or_none, mean_over_time(account.costs).interval(life.confidence))
+def _policy_life(simulation: Simulation, account: Account, shock: int | None) -> PolicyLife:
+    stream, replay, policy = simulation.stream, account.replay, account.replay.policy
+    name, cadence = _named(simulation, policy)
+    low, high = map(
+        finite_or_none, mean_over_time(account.losses, simulation.scorer.upper_bound).interval(simulation.confidence)
+    )
+    cost_low, cost_high = map(finite_or_none, mean_over_time(account.costs).interval(simulation.confidence))
     depth, recovery = (None, None) if shock is None else fall_and_recovery(stream, account.losses, shock)
     ages = (stream.edges[:-1] + stream.edges[1:]) / 2 - replay.trained_to
     right = replay.answers.values == stream.sample.truth[stream.start :]
@@ -134,7 +139,7 @@ def _life_of(life: Simulation, account: Account, shock: int | None) -> PolicyLif
         loss=float(account.losses.mean()),
         low=low and max(low, 0.0),
         high=high,
-        accuracy=float(right.mean()) if life.scorer.labels else None,
+        accuracy=float(right.mean()) if simulation.scorer.labels else None,
         cost=float(account.costs.mean()),
         cost_low=cost_low and max(cost_low, 0.0),
         cost_high=cost_high,
@@ -148,14 +153,14 @@ def _life_of(life: Simulation, account: Account, shock: int | None) -> PolicyLif
     )
 
 
-def _recommendation(life: Simulation, lives: Sequence[PolicyLife], choice: Choice) -> Recommendation:
+def _recommendation(simulation: Simulation, lives: Sequence[PolicyLife], choice: PolicyChoice) -> Recommendation:
     chosen = lives[choice.chosen]
-    low, high = map(finite_or_none, choice.saving.interval(life.confidence))
+    low, high = map(finite_or_none, choice.saving.interval(simulation.confidence))
     return Recommendation(
         action={"never": "keep", "baseline": "retire"}.get(chosen.trigger, "retrain"),
         policy=chosen.policy,
         cadence=chosen.cadence,
-        chosen_before=life.stream.start + earlier_rows(life),
+        chosen_before=simulation.stream.start + earlier_rows(simulation),
         against=lives[choice.against].policy,
         saving=choice.saving.value,
         saving_low=low,
@@ -165,12 +170,12 @@ def _recommendation(life: Simulation, lives: Sequence[PolicyLife], choice: Choic
     )
 
 
-def _timeline(life: Simulation, entry: PolicyLife, account: Account) -> pl.DataFrame:
-    stream, times = life.stream, life.learner.dataset.times
+def _timeline(simulation: Simulation, entry: PolicyLife, account: Account) -> pl.DataFrame:
+    stream, times = simulation.stream, simulation.learner.dataset.times
     columns = {"policy": entry.policy, "row": stream.edges[:-1], "rows": np.diff(stream.edges)}
     if times is not None and stream.sample.time is not None:
         columns["time"] = times.gather(
-            np.searchsorted(life.learner.dataset.clean.rows, stream.sample.rows[stream.edges[:-1]])
+            np.searchsorted(simulation.learner.dataset.clean.rows, stream.sample.rows[stream.edges[:-1]])
         )
     columns["loss"] = stream.by_period(account.losses)
     for column, kinds in {"alarm": ["alarm"], "retrained": ["retrained"], "not_retrained": list(_MISHAPS)}.items():
@@ -197,7 +202,7 @@ def _mishaps(accounts: Sequence[Account]) -> Iterator[Finding]:
         yield Finding("model-fails", message, "error" if min(shares) >= 0.5 else "warning")
 
 
-def _more_data(choice: Choice) -> Iterator[Finding]:
+def _more_data(choice: PolicyChoice) -> Iterator[Finding]:
     if choice.more_data_helps:
         message = (
             "The model does not age, but it does better with more rows than it began with. Fit it once on all that "

@@ -21,7 +21,7 @@ _FEWEST_ITEMS = 10
 
 
 @dataclass(frozen=True)
-class Key:
+class AnswerKey:
     metric: str
     id_columns: Sequence[str]
     """Empty if items go by their order."""
@@ -35,7 +35,7 @@ class Key:
         return json.dumps(asdict(self)).encode()
 
     @classmethod
-    def from_bytes(cls, payload: bytes) -> "Key":
+    def from_bytes(cls, payload: bytes) -> "AnswerKey":
         return cls(**json.loads(payload))
 
     @property
@@ -52,7 +52,7 @@ class Key:
         return np.asarray(np.array(self.sealed) == is_final)
 
 
-def make_key(table: Table, truth: Sequence[str] | None, metric: str, final_share: float, seed: int) -> Key:
+def make_key(table: Table, truth: Sequence[str] | None, metric: str, final_share: float, seed: int) -> AnswerKey:
     reader = Reader(table)
     name = reader.column(truth, "truth", "truth")
     if name is None:
@@ -79,10 +79,10 @@ def make_key(table: Table, truth: Sequence[str] | None, metric: str, final_share
             "open."
         )
     sealed = np.random.default_rng(seed).permutation(len(labels)) < count
-    return Key(metric, list(id_columns), _ids(table, id_columns), labels, sealed.tolist(), secrets.token_hex(16))
+    return AnswerKey(metric, list(id_columns), _ids(table, id_columns), labels, sealed.tolist(), secrets.token_hex(16))
 
 
-def losses_of(key: Key, table: Table, prediction: Sequence[str] | None, is_final: bool) -> tuple[Floats, str]:
+def losses_of(key: AnswerKey, table: Table, prediction: Sequence[str] | None, is_final: bool) -> tuple[Floats, str]:
     """Each item's loss, capped for the Ladder, and a digest of the predictions. No refusal tells which are right."""
     id_columns = (table.ids or table.select(key.id_columns, "the ledger's --id")) if key.id_columns else []
     name = _prediction_column(table, prediction, id_columns)
@@ -112,7 +112,7 @@ def losses_of(key: Key, table: Table, prediction: Sequence[str] | None, is_final
     return losses, hashlib.sha256(json.dumps(predicted).encode()).hexdigest()
 
 
-def _check_are_labels(table: Table, name: str, predicted: Sequence[Any], key: Key) -> None:
+def _check_are_labels(table: Table, name: str, predicted: Sequence[Any], key: AnswerKey) -> None:
     """Only the kind of label is checked. Whether some value occurs among the labels is part of the secret."""
     are_numbers = all(isinstance(label, float) for label in key.labels)
     odd = [guess for guess in predicted if are_numbers and (isinstance(guess, str) or guess % 1)]

@@ -18,7 +18,7 @@ from suffice._core._store import Chain, create_store, extend_store, read_store
 from suffice.stats._means import Estimate
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._table import Table
-from suffice.validity._holdout.key import Key, losses_of, make_key
+from suffice.validity._holdout.key import AnswerKey, losses_of, make_key
 from suffice.validity._holdout.ladder import LEDGER, Ruling, record_submission, stored_estimate
 from suffice.validity._holdout.result import Final, HoldoutResult, Submission
 
@@ -99,9 +99,9 @@ def _submit(path: Path, table: Table, options: HoldoutOptions) -> tuple[Chain, R
     return ledger.chain, ruling
 
 
-def _key_of(path: Path, chain: Chain) -> Key:
+def _key_of(path: Path, chain: Chain) -> AnswerKey:
     try:
-        return Key.from_bytes(chain.entries[0].payload)
+        return AnswerKey.from_bytes(chain.entries[0].payload)
     except (ValueError, TypeError):
         raise InputError(f"{path.name} does not begin with an answer key. Restore it from a copy.") from None
 
@@ -147,7 +147,7 @@ def _result(path: Path, chain: Chain, table: Table | None, ruling: Ruling, confi
     )
 
 
-def _score_interval(key: Key, loss: Estimate) -> IntervalAt:
+def _score_interval(key: AnswerKey, loss: Estimate) -> IntervalAt:
     def interval(confidence: float) -> tuple[float, float]:
         low, high = sorted(map(key.score, loss.interval(confidence)))
         return low, high
