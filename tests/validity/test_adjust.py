@@ -207,3 +207,13 @@ def test_findings_of_a_fit(code, columns, options):
 def test_findings_of_the_agreement(code, odd):
     scores = {"a": [1, 2, 3, 4], "b": [1, 3, 2, 4], "c": [1, 2, 4, 3], "d": odd}
     assert codes(suffice.adjust(scores, before="*")) == {code, "no-families", "few-families"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_nested_scores_in_any_encoding(tmp_path, encoding):
+    models = ["Modèle léger", "Modèle moyen", "Modèle très grand"]
+    tasks = {task: dict(zip(models, scores, strict=True)) for task, scores in {"a": [1, 2, 3], "b": [1, 3, 2]}.items()}
+    path = tmp_path / "scores.json"
+    path.write_text(json.dumps({"before": tasks}, ensure_ascii=False), encoding=encoding)
+    result = suffice.adjust(path)
+    assert (result.agreement.before.value, set(result.table["model"])) == (pytest.approx(1 / 3), set(models))

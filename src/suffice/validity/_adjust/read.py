@@ -17,8 +17,9 @@ from suffice._base._format import join_names, pluralize, quoted
 from suffice._base._source import Source
 from suffice._core._options import Names
 from suffice.stats._arrays import Floats, Integers
+from suffice.tables._bytes import File, as_utf8
 from suffice.tables._expression import Expression
-from suffice.tables._json import load_json
+from suffice.tables._json import json_bytes, load_json
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._results.columns import Reader, among, codes_of
 from suffice.tables._results.read import opened
@@ -196,8 +197,8 @@ def _nested_rows(source: Source) -> tuple[str, pl.DataFrame] | None:
             if path.suffix.lower() != ".json" or not path.is_file() or path.stat().st_size > _MOST_BYTES:
                 return None
             try:
-                data = load_json(name, path.read_text(source.reading.encoding or "utf-8-sig"))
-            except (InputError, UnicodeError, LookupError):
+                data = load_json(name, json_bytes(as_utf8(File.at(path), source.reading.encoding)))
+            except InputError:
                 return None  # The reader of tables knows more forms, and names the fault.
     if not _is_nested(data, 3):
         return None

@@ -87,9 +87,8 @@ class _Analysis:
     def leads(self, options: AdjustOptions) -> dict[str, Lead]:
         scores, leads = self.scores, {}
         x, newer = log_compute(scores, options), is_newer(scores, options.newer or "")
-        for place, (name, chance) in enumerate(
-            zip(scores.benchmarks, options.chance_scores(scores.benchmarks), strict=True)
-        ):
+        chance_scores = options.chance_scores(scores.benchmarks)
+        for place, (name, chance) in enumerate(zip(scores.benchmarks, chance_scores, strict=True)):
             complete, sign = ~np.isnan(self.values[0, :, place] + x + newer), self.signs[place]
             stages = self.values[:, complete, place]
             stages = np.maximum.accumulate(stages) if options.keeps_best else stages
@@ -114,7 +113,7 @@ class _Analysis:
         if options.keeps_best and len(self.values) > 1:
             worse = int(((self.values[1] < self.values[0]) & self.used).sum())
             message = (
-                f"In the fit, 'after' is the better of a model's two scores, which replaces "
+                "In the fit, 'after' is the better of a model's two scores, which replaces "
                 f"{pluralize(worse, 'score')} that tuning made worse. --after-score raw keeps those. "
                 "Agreement always uses them."
             )
