@@ -9,7 +9,7 @@ import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 
 import suffice
-from suffice.completeness._certify import learn_scores
+from suffice.completeness._certify import learn
 from suffice.completeness._decide import run
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -93,12 +93,12 @@ def test_a_saved_certificate_streams_to_the_same_decisions(fixture, request, tmp
 
 
 def test_stored_trees_predict_like_scikit_learn(monkeypatch):
-    monkeypatch.setattr(learn_scores, "_SHRINKAGE", 0)
+    monkeypatch.setattr(learn, "_SHRINKAGE", 0)
     table = continuous(400)
     features = table.select("x", "y").to_numpy().astype(np.float32).astype(float)
     forest = ExtraTreesClassifier(5, min_samples_leaf=3, random_state=0).fit(features, table["act"])
     ours = np.mean(
-        [learn_scores._stored(tree.tree_, forest.classes_, 3).chances(features) for tree in forest.estimators_], axis=0
+        [learn._stored(tree.tree_, forest.classes_, 3).proba(features) for tree in forest.estimators_], axis=0
     )
     assert ours == pytest.approx(forest.predict_proba(features), abs=1e-4)
 

@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from suffice.completeness._certify import learn_scores
+from suffice.completeness._certify import learn
 from suffice.completeness._certify.calibrate import calibrate
 from suffice.completeness._labelled import LabelledData
 from suffice.completeness._rules.base import ACQUIRE, Input
-from suffice.stats._risk_control import RiskTargets
+from suffice.stats._risks import FalseRate, MissRate, RiskTargets, SelectiveRisk
 
 
 @dataclass
@@ -51,30 +51,33 @@ def binary(active, mass=None, kind="number"):
 
 THREE = np.exp(np.outer(np.linspace(-3, 3, 30), [-2, 0, 2]) + np.array([0, 2, 0]))
 THREE_ACTIONS = Population(np.arange(30), np.ones(30), THREE / THREE.sum(axis=1, keepdims=True))
+RARE_ACTION = binary(np.geomspace(0.002, 0.3, 20), np.geomspace(50, 1, 20))
+LOGISTIC = binary(1 / (1 + np.exp(-np.linspace(-5, 5, 400))), kind="continuous")
+SMALL_FIBERS = binary(np.random.default_rng(0).beta(0.3, 2, 300))
 CASES = {
-    "rare action": (binary(np.geomspace(0.002, 0.3, 20), np.geomspace(50, 1, 20)), 4000, RiskTargets(0.02, None, {1: 0.4})),
-    "many small fibers": (binary(np.random.default_rng(0).beta(0.3, 2, 300)), 3000, RiskTargets(0.1, 0.06)),
-    "small n": (binary([0.01, 0.1, 0.25, 0.4, 0.98]), 70, RiskTargets(0.2)),
-    "ties": (binary(np.repeat([0.02, 0.09, 0.5], 10)), 1500, RiskTargets(0.06)),
-    "mean bound": (binary(np.linspace(0, 0.5, 40)), 600, RiskTargets(false_rate=0.02)),
-    "three actions": (THREE_ACTIONS, 1200, RiskTargets(0.1, None, {1: 0.1})),
-    "continuous": (binary(1 / (1 + np.exp(-np.linspace(-5, 5, 400))), kind="continuous"), 800, RiskTargets(0.08, 0.05)),
+    "rare action": (RARE_ACTION, 4000, [SelectiveRisk(0.02), MissRate(0.4, 1)]),
+    "many small fibers": (SMALL_FIBERS, 3000, [SelectiveRisk(0.1), FalseRate(0.06)]),
+    "small n": (binary([0.01, 0.1, 0.25, 0.4, 0.98]), 70, [SelectiveRisk(0.2)]),
+    "ties": (binary(np.repeat([0.02, 0.09, 0.5], 10)), 1500, [SelectiveRisk(0.06)]),
+    "mean bound": (binary(np.linspace(0, 0.5, 40)), 600, [FalseRate(0.02)]),
+    "three actions": (THREE_ACTIONS, 1200, [SelectiveRisk(0.1), MissRate(0.1, 1)]),
+    "continuous": (LOGISTIC, 800, [SelectiveRisk(0.08), FalseRate(0.05)]),
 }  # fmt: skip
 
 
 @pytest.fixture(autouse=True)
 def small_forests(monkeypatch):
-    monkeypatch.setattr(learn_scores, "_TREES", 8)
+    monkeypatch.setattr(learn, "_TREES", 8)
 
 
-def simulate(population, limits, runs, sample):
+def simulate(population, risks, runs, sample):
+    limits = RiskTargets(tuple(risks))
     rates = [
         population.rates(calibrate(sample(np.random.default_rng([7, run])), limits, run).rule) for run in range(runs)
     ]
     decided, risk, false, miss = map(np.array, zip(*rates, strict=True))
-    broken = risk > (limits.risk or 1)
-    for code, rate in limits.miss.items():
-        broken |= miss[:, code] > rate
+    true_rates = {("risk", None): risk} | {("miss", code): rate for code, rate in enumerate(miss.T)}
+    broken = np.any([true_rates[r.name, r.action] > r.limit for r in risks if r.name != "false_rate"], axis=0)
     return decided, false, int(broken.sum())
 
 
@@ -91,13 +94,14 @@ def test_limits_hold_and_the_rule_is_of_use(name):
         population, limits, runs, lambda rng: population.labelled(*population.draw(rows, rng))
     )
     assert broken <= allowed(runs)
-    assert false.mean() <= (limits.false_rate or 1) + 3 * stats.sem(false)
+    mean_limit = next((risk.limit for risk in limits if isinstance(risk, FalseRate)), 1)
+    assert false.mean() <= mean_limit + 3 * stats.sem(false)
     assert decided.mean() > 0.2
 
 
 def test_pure_noise_just_over_the_limit_is_rarely_certified():
     noise = binary([0.052] * 10)
-    *_, broken = simulate(noise, RiskTargets(0.05), 200, lambda rng: noise.labelled(*noise.draw(1000, rng)))
+    *_, broken = simulate(noise, [SelectiveRisk(0.05)], 200, lambda rng: noise.labelled(*noise.draw(1000, rng)))
     assert broken <= allowed(200)
 
 
@@ -108,8 +112,8 @@ def test_clusters_of_identical_rows_break_the_bound_unless_they_are_named():
         points, codes = (np.repeat(part, 20) for part in population.draw(100, rng))
         return population.labelled(points, codes, np.repeat(np.arange(100), 20) if named else None)
 
-    assert simulate(population, RiskTargets(0.05), 120, lambda rng: sample(rng, True))[2] <= allowed(120)
-    assert simulate(population, RiskTargets(0.05), 120, lambda rng: sample(rng, False))[2] > allowed(120)
+    assert simulate(population, [SelectiveRisk(0.05)], 120, lambda rng: sample(rng, True))[2] <= allowed(120)
+    assert simulate(population, [SelectiveRisk(0.05)], 120, lambda rng: sample(rng, False))[2] > allowed(120)
 
 
 def test_large_easy_clusters_do_not_hide_small_hard_ones():
@@ -120,6 +124,6 @@ def test_large_easy_clusters_do_not_hide_small_hard_ones():
         sizes = np.where(codes == 0, 10, 1)
         return population.labelled(np.repeat(points, sizes), np.repeat(codes, sizes), np.repeat(np.arange(800), sizes))
 
-    decided, _, broken = simulate(population, RiskTargets(0.08), 60, sample)
+    decided, _, broken = simulate(population, [SelectiveRisk(0.08)], 60, sample)
     assert broken <= allowed(60)
     assert decided.mean() > 0.4

@@ -8,33 +8,22 @@ from pydantic import Field, model_validator
 
 from suffice._base._errors import InputError
 from suffice._base._files import PathLike, write_text
-from suffice._base._format import format_value
 from suffice._base._version import __version__
 from suffice._core._stored import Stored, digest_of, read_document, validated
 from suffice.completeness._candidates import Candidates
 from suffice.completeness._labelled import LabelledData
 from suffice.completeness._reference import Reference
-from suffice.completeness._risks import assumptions, guarantee_text
+from suffice.completeness._risks import AskedLimits, assumptions, guarantee_text
 from suffice.completeness._rules.base import AcquireAll, Input, Label
 from suffice.completeness._rules.fibers import FiberRule
 from suffice.completeness._rules.nearby import NearbyRule
 from suffice.completeness._rules.plan import PlanRule
 from suffice.completeness._rules.scores import ScoreRule
-from suffice.stats._risk_control import RiskTargets
+from suffice.stats._risks import RiskTargets
 
 FORMAT = 1
 Status = Literal["guaranteed", "insufficient", "unguaranteed"]
 Rule = Annotated[AcquireAll | FiberRule | ScoreRule | NearbyRule | PlanRule, Field(discriminator="type")]
-_Rate = Annotated[float, Field(gt=0, lt=1)]
-
-
-class AskedLimits(Stored):
-    """The limits that were asked for. They hold only if the status is 'guaranteed'."""
-
-    risk: _Rate | None = None
-    false_rate: _Rate | None = None
-    miss: dict[str, _Rate] = Field(default_factory=dict)
-    confidence: _Rate = 0.95
 
 
 class Certificate(Stored):
@@ -83,12 +72,11 @@ def issue(
     if status == "guaranteed":
         subject = "a random row of a new cluster" if candidates.cluster else "new candidates like the labelled ones"
         guarantee = f"For {subject}: {guarantee_text(limits, candidates.action.text, rows.actions)}."
-    miss = {format_value(rows.actions[code]): rate for code, rate in limits.miss.items()}
     return Certificate(
         status=status,
         guarantee=guarantee,
         assumptions=assumptions(limits, candidates.cluster, candidates.drops_incomplete) if guarantee else (),
-        limits=AskedLimits(risk=limits.risk, false_rate=limits.false_rate, miss=miss, confidence=limits.confidence),
+        limits=AskedLimits.of(limits, rows.actions),
         action=candidates.action.text,
         actions=rows.actions,
         inputs=rows.inputs,

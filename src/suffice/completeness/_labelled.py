@@ -1,6 +1,5 @@
 """Candidates with known actions, in memory, for the verbs that learn from rows."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,12 +9,14 @@ import polars as pl
 
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
+from suffice._base._row_counts import RowCounts
 from suffice.completeness._action import ACTION
 from suffice.completeness._candidates import NO_ACTION, NO_EVIDENCE, Candidates, check_finite
 from suffice.completeness._dropped import dropped_rows_differ
 from suffice.completeness._fibers import check_some_complete
 from suffice.completeness._rules.base import Input
 from suffice.stats._arrays import Floats, Integers
+from suffice.stats._splitting import independent_rows
 from suffice.tables._columns import PLACEHOLDERS
 from suffice.tables._combine import id_text
 from suffice.tables._open import reading_errors
@@ -48,11 +49,7 @@ class LabelledData:
 
     def independent_rows(self, rng: np.random.Generator) -> Integers:
         """In random order: every row, or one random row of each cluster."""
-        order = rng.permutation(len(self))
-        if self.clusters is None:
-            return order
-        # Shuffled again, as large clusters tend to come first among the rows.
-        return rng.permutation(order[np.unique(self.clusters[order], return_index=True)[1]])
+        return independent_rows(len(self), self.clusters, rng)
 
 
 @dataclass(frozen=True)
@@ -104,7 +101,7 @@ def load_labelled(candidates: Candidates) -> LoadResult:
             "are related, give them a shared value."
         )
         findings.insert(0, Finding("cluster-empty", message, "warning", {"rows": loners}))
-    return LoadResult(rows, dict(Counter(table.dropped) + Counter(reasons)), findings)
+    return LoadResult(rows, RowCounts(table.dropped, reasons), findings)
 
 
 def _clusters(names: pl.Series) -> Integers:

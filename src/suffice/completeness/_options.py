@@ -1,9 +1,10 @@
 """Options that the completeness verbs share."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
+from suffice._base._errors import InputError
 from suffice._core import _option_types as option_types
 from suffice._core._options import Names
 
@@ -75,3 +76,19 @@ ErrorCost = Annotated[float | None, option_types.amount("The price of one false 
 Splits = Annotated[
     int, option_types.whole("How many random splits into calibration and held-out rows to average over.", 1, 10**5)
 ]
+
+
+@dataclass(frozen=True)
+class DecisionPrices:
+    """What a measurement and an error cost."""
+
+    acquisition: float
+    error: float
+
+    @staticmethod
+    def given(acquire_cost: float | None, error_cost: float | None) -> "DecisionPrices | None":
+        if acquire_cost is None and error_cost is None:
+            return None
+        if acquire_cost is None or error_cost is None:
+            raise InputError("A cost needs both prices. Give --acquire-cost and --error-cost together.")
+        return DecisionPrices(acquire_cost, error_cost)

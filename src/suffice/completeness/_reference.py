@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated
 
-import numpy as np
 import polars as pl
 from pydantic import Field
 
@@ -12,7 +11,7 @@ from suffice._base._findings import Finding
 from suffice._base._format import join_names, percent
 from suffice._core._stored import Stored
 from suffice.completeness._rules.base import Input, Value
-from suffice.stats._fisher import share_p_values
+from suffice.stats._drift import moved_shares
 from suffice.stats._quantiles import bin_edges
 
 _LEVEL = 0.01
@@ -52,18 +51,13 @@ class Reference(Stored):
         old, new = [count for profile in self.profiles for count in profile.counts], list(counts)
         if self.decided is not None:
             names, old, new = [*names, "the share decided"], [*old, self.decided], [*new, decided]
-        gaps = np.abs(np.array(old) / self.rows - np.array(new) / rows)
-        suspects = np.flatnonzero(gaps >= _DIFFERENCE_THAT_MATTERS)
-        if not len(suspects):
-            return []
-        p_values = share_p_values(np.array(old)[suspects], self.rows, np.array(new)[suspects], rows)
-        moved = sorted(suspects[p_values < _LEVEL / len(old)], key=lambda position: -gaps[position])
+        moved = moved_shares(old, self.rows, new, rows, level=_LEVEL, min_gap=_DIFFERENCE_THAT_MATTERS)
         if not moved:
             return []
         columns = list(dict.fromkeys(names[position] for position in moved))
         message = (
             f"The new rows do not look like the calibration rows: they differ in {join_names(columns)}, by up to "
-            f"{percent(float(gaps[moved[0]]))} of the rows. Any guarantee may not hold for them; label a random "
+            f"{percent(max(moved.values()))} of the rows. Any guarantee may not hold for them; label a random "
             "sample of them and certify again."
         )
         return [Finding("distribution-shift", message, "warning", {"columns": columns})]

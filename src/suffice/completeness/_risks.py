@@ -1,25 +1,59 @@
-"""The guarantees that a user asks for, and their wording."""
+"""The limits that a user asks for, as options and in a certificate, and the guarantee in words."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import Field
 
 from suffice._base._errors import InputError
 from suffice._base._format import format_value, join_names, quoted
-from suffice.stats._risk_control import RiskTargets
+from suffice._core._stored import Stored
+from suffice.stats._risks import RISKS, Risk, RiskTargets
 from suffice.tables._columns import TRUTH_WORDS
 
+DEFAULT_RISK = 0.05
+_Rate = Annotated[float, Field(gt=0, lt=1)]
 
-def limits_of(
-    actions: Sequence[Any],
-    risk: float | None,
-    false_rate: float | None,
-    miss: Mapping[str, float] | None,
-    confidence: float,
-) -> RiskTargets:
-    by_code = {action_code(value, actions, "--miss"): rate for value, rate in (miss or {}).items()}
-    if len(by_code) < len(miss or {}):
-        raise InputError("--miss names the same action twice. Give one rate for each.")
-    return RiskTargets(risk, false_rate, by_code, confidence)
+
+class AskedLimits(Stored):
+    """A field for each of `RISKS`, with actions as they are written. They hold only if the status is 'guaranteed'."""
+
+    risk: _Rate | None = None
+    false_rate: _Rate | None = None
+    miss: dict[str, _Rate] = Field(default_factory=dict)
+    confidence: _Rate = 0.95
+
+    def __bool__(self) -> bool:
+        return any(getattr(self, name) for name in RISKS)
+
+    @classmethod
+    def given(cls, **options: Any) -> Self:
+        """From a verb's options, where None means that no limit was given."""
+        return cls(**{name: value for name, value in options.items() if value is not None})
+
+    @classmethod
+    def of(cls, targets: RiskTargets, actions: Sequence[Any]) -> Self:
+        limits: dict[str, Any] = {}
+        for risk in targets.risks:
+            if risk.action is None:
+                limits[risk.name] = risk.limit
+            else:
+                limits.setdefault(risk.name, {})[format_value(actions[risk.action])] = risk.limit
+        return cls(**limits, confidence=targets.confidence)
+
+    def resolve(self, actions: Sequence[Any], source: str | None = None) -> RiskTargets:
+        """The risks, with actions as positions in `actions`. Errors blame `source`, or else the option."""
+        risks: list[Risk] = []
+        for name, kind in RISKS.items():
+            asked, option = getattr(self, name), source or "--" + name.replace("_", "-")
+            if kind.per_action:
+                by_code = {action_code(value, actions, option): rate for value, rate in asked.items()}
+                if len(by_code) < len(asked):
+                    raise InputError(f"{option} names the same action twice. Give one rate for each.")
+                risks += [kind(rate, code) for code, rate in by_code.items()]
+            elif asked is not None:
+                risks.append(kind(asked))
+        return RiskTargets(tuple(risks), self.confidence)
 
 
 def action_code(written: str, actions: Sequence[Any], option: str) -> int:
@@ -46,17 +80,14 @@ def _exactly(rate: float) -> str:
 
 def guarantee_text(limits: RiskTargets, action: str, actions: Sequence[Any]) -> str:
     """The guarantees as a clause, starting in lower case."""
-    likely = [] if limits.risk is None else [f"at most {_exactly(limits.risk)} of the decisions are wrong"]
-    likely += [
-        f"at most {_exactly(rate)} of the candidates whose {action} is {format_value(actions[code])} get a wrong decision"
-        for code, rate in limits.miss.items()
-    ]
+
+    def clause(risk: Risk) -> str:
+        value = "" if risk.action is None else format_value(actions[risk.action])
+        return f"at most {_exactly(risk.limit)} of {risk.population.format(action=action, value=value)} {risk.failure}"
+
+    likely = [clause(risk) for risk in limits.risks if risk.test == "binomial"]
     parts = [f"with {_exactly(limits.confidence)} confidence, {join_names(likely, len(likely))}"] if likely else []
-    if limits.false_rate is not None:
-        parts.append(
-            f"on average over calibration sets, at most {_exactly(limits.false_rate)} of all candidates get a wrong "
-            "decision"
-        )
+    parts += [f"on average over calibration sets, {clause(risk)}" for risk in limits.risks if risk.test == "mean"]
     return "; ".join(parts)
 
 
@@ -78,7 +109,7 @@ def assumptions(limits: RiskTargets, cluster: Sequence[str], drops_incomplete: b
         "try passed.",
         "The rates are those of the whole population, not of each candidate, subgroup or batch.",
     ]
-    if limits.false_rate is not None:
+    if any(risk.test == "mean" for risk in limits.risks):
         stated.append(
             "The bound on all candidates is a mean over calibration sets: this one certificate may exceed it."
         )

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
 from suffice._base._errors import InputError
 from suffice._base._files import PathLike
-from suffice._base._findings import Finding
 from suffice._core import _option_types as option_types
 from suffice._core._options import Common, Id, TableInput
 from suffice._core._verb import Question, verb
@@ -55,29 +54,47 @@ def certify(
     Learns a rule from labelled rows and tests it on others. The rule decides the candidates that it can,
     and sends the rest to be measured. Limits combine; with none, --risk is 0.05. If no rule passes, the
     result says whether labels or evidence are lacking.
+
+    Returns
+    -------
+    CertifyResult
+        `status`, the `guarantee` in words and the `decided_fraction`; without a guarantee, the `reason` and
+        `labels_needed`. Give it to `decide`, or `save` it as a certificate.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> import polars as pl
+    >>> labelled = pl.DataFrame({"assay": ["low", "high", "mid", "mid"] * 200, "toxic": [0, 1, 0, 1] * 200})
+    >>> certificate = suffice.certify(labelled, evidence="assay", action="toxic", risk=0.05)
+    >>> certificate.status, round(certificate.decided_fraction, 1)
+    ('guaranteed', 0.5)
     """
-    if rule == "unanimous" and (risk or false_rate or miss):
+    from suffice.completeness._candidates import CandidateColumns, load_candidates
+    from suffice.completeness._certify.run import CertifyOptions, certify_guaranteed, certify_unanimous
+    from suffice.completeness._remote.sample import open_or_sample
+    from suffice.completeness._resolution import ResolutionOptions
+    from suffice.completeness._risks import AskedLimits
+
+    limits = AskedLimits.given(risk=risk, false_rate=false_rate, miss=miss, confidence=common["confidence"])
+    if rule == "unanimous" and limits:
         raise InputError(
             "The unanimous rule carries no guarantee. Leave out --rule, or --risk, --false-rate and --miss."
         )
-
-    from suffice.completeness._candidates import CandidateColumns, load_candidates
-    from suffice.completeness._certify import run
-    from suffice.completeness._remote.sample import open_or_sample
-    from suffice.completeness._resolution import ResolutionOptions
-
-    asked = ResolutionOptions(bins, window, neighbors)
-    roles = CandidateColumns(
-        evidence, action, missing, None, discrete, asked.continuous(continuous), bool(asked), cluster
+    resolution = ResolutionOptions(bins=bins, window=window, neighbors=neighbors)
+    columns = CandidateColumns(
+        evidence=evidence,
+        action=action,
+        missing=missing,
+        truth=None,
+        discrete=discrete,
+        continuous=resolution.continuous(continuous),
+        expects_continuous=bool(resolution),
+        cluster=cluster,
     )
-    rows = open_or_sample(table, roles, id=id, engine=engine, master=master, rows=sample_rows, seed=common["seed"])
-    candidates = load_candidates(rows, roles)
-    if rule == "unanimous":
-        return run.certify_unanimous(candidates, asked, min_support, common["seed"])
-    result = run.certify_guaranteed(candidates, risk, false_rate, miss, common["confidence"], common["seed"], bins)
-    if window is None and neighbors is None and min_support == 1:
-        return result
-    message = (
-        "--window, --neighbors and --min-support belong to --rule unanimous. The guaranteed rule does without them."
+    rows = open_or_sample(table, columns, id=id, engine=engine, master=master, rows=sample_rows, seed=common["seed"])
+    run = certify_unanimous if rule == "unanimous" else certify_guaranteed
+    return run(
+        load_candidates(rows, columns),
+        CertifyOptions(limits=limits, resolution=resolution, min_support=min_support, seed=common["seed"]),
     )
-    return result._replace(findings=(*result.findings, Finding("options-unused", message, "warning")))

@@ -1,26 +1,26 @@
 """From labelled rows to a rule with a guarantee, or to the reason why there is none."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from suffice.completeness._certify.fitting import Learned
 from suffice.completeness._certify.learn import learn
 from suffice.completeness._labelled import LabelledData
-from suffice.completeness._rules.base import AcquireAll
+from suffice.completeness._rules.base import AcquireAll, Assessment
 from suffice.completeness._rules.fibers import FiberRule
 from suffice.completeness._rules.scores import ScoreRule
+from suffice.stats._arrays import Integers
 from suffice.stats._risk_control import (
     RiskCurve,
-    RiskTargets,
     fewest_rows,
     learn_then_test,
     plan_tests,
-    record_of,
+    risk_curve,
     rows_needed,
 )
+from suffice.stats._risks import Cases, RiskTargets
 
 Shortfall = Literal["too-few-labels", "evidence-does-not-separate"]
 _FITTING_SHARE = 0.25
@@ -32,13 +32,12 @@ _ROWS_TO_LEARN_A_COLUMN = 10
 
 @dataclass(frozen=True)
 class Calibrated:
-    """`chosen` is the position of the rule among those that `record` counts on the calibration rows."""
+    """The chosen rule, and how all the nested rules did on the calibration rows and out of fold."""
 
     rule: AcquireAll | FiberRule | ScoreRule
     fitting_rows: int
     calibration: LabelledData
-    record: RiskCurve | None = None
-    chosen: int | None = None
+    curve: RiskCurve | None = None
     out_of_fold: RiskCurve | None = None
 
 
@@ -51,26 +50,22 @@ def calibrate(rows: LabelledData, limits: RiskTargets, seed: int, bins: int | No
     if count < _FEWEST_FITTING_ROWS:
         return Calibrated(AcquireAll(), count, calibration)
     learned = learn(fitting, int(rng.integers(2**31)), bins)
-    out_of_fold = _pilot(learned, limits)
-    shares = plan_tests(out_of_fold, len(calibration), limits)
+
+    def curve_on(actual: Integers, assessed: Assessment) -> RiskCurve:
+        return risk_curve(learned.thresholds, assessed.error_probability, Cases(assessed.codes, actual), limits)
+
+    out_of_fold = curve_on(learned.actual, learned.out_of_fold)
+    alpha_weights = plan_tests(out_of_fold, len(calibration), limits)
     # Everything above is blind to the calibration rows.
-    tried = learned.assess(calibration)
-    record = record_of(
-        learned.thresholds, tried.error_probability, tried.codes != calibration.codes, calibration.codes, limits
-    )
-    chosen = learn_then_test(record, shares, limits)
+    curve = curve_on(calibration.codes, learned.assess(calibration))
+    chosen = learn_then_test(curve, alpha_weights, limits)
     rule = AcquireAll() if chosen is None else learned.rule.at(float(learned.thresholds[chosen]))
-    return Calibrated(rule, count, calibration, record, chosen, out_of_fold)
-
-
-def _pilot(learned: Learned, limits: RiskTargets) -> RiskCurve:
-    wrong = learned.out_of_fold.codes != learned.pilot_codes
-    return record_of(learned.thresholds, learned.out_of_fold.error_probability, wrong, learned.pilot_codes, limits)
+    return Calibrated(rule, count, calibration, curve, out_of_fold)
 
 
 def fitting_rows(total: int, limits: RiskTargets, columns: int) -> int:
     """How many rows to fit on. It depends on the sizes and the limits only, never on the labels."""
-    floor = fewest_rows(replace(limits, miss={}), {}) if limits.risk or limits.false_rate else 0
+    floor = max((risk.fewest_trials(limits.level) for risk in limits.risks if not risk.per_action), default=0)
     # A single column, such as a user's own score, leaves little to learn; and scarce rows are best spent on the test.
     is_frugal = columns == 1 or (1 - _FITTING_SHARE) * total < 2 * floor
     return int(min(total * (_LEAST_FITTING_SHARE if is_frugal else _FITTING_SHARE), _MOST_FITTING_ROWS))
@@ -79,11 +74,10 @@ def fitting_rows(total: int, limits: RiskTargets, columns: int) -> int:
 def shortfall(calibrated: Calibrated, rows: LabelledData, limits: RiskTargets) -> tuple[Shortfall, int | None, bool]:
     """Why nothing passed, about how many labelled rows in all would do, and whether that is only a floor."""
     units = calibrated.fitting_rows + len(calibrated.calibration)
-    shares = np.bincount(rows.codes, minlength=len(rows.actions)) / len(rows)
-    floor = fewest_rows(limits, {code: float(shares[code]) for code in limits.miss})
+    floor = fewest_rows(limits, rows.codes)
     estimate = None
-    if calibrated.record is not None and calibrated.out_of_fold is not None:
-        estimate = rows_needed(calibrated.record + calibrated.out_of_fold, limits)
+    if calibrated.curve is not None and calibrated.out_of_fold is not None:
+        estimate = rows_needed(calibrated.curve + calibrated.out_of_fold, limits)
     could_learn = calibrated.fitting_rows >= _ROWS_TO_LEARN_A_COLUMN * (len(rows.inputs) + 2)
     if estimate is None and len(calibrated.calibration) >= floor and could_learn:
         return "evidence-does-not-separate", None, False

@@ -70,6 +70,20 @@ class CertifyResult(Result):
         """The whole rule, if it is a table of fibers."""
         return self._table("fibers") if "fibers" in self._tables else None
 
+    def _next_steps(self) -> list[str]:
+        probes = "Use `suffice complete` to find the cheapest further measurements"
+        if self.reason == "too-few-labels":
+            return [
+                "Label more candidates, drawn at random, all at once. Each further try is another chance to pass by "
+                "luck, so raise --confidence for it."
+            ]
+        if self.reason is not None:
+            return [f"{probes}: more labels are unlikely to help."]
+        return [
+            "Save the certificate with -o FILE, and apply it with `suffice decide FILE NEW_TABLE`.",
+            f"{probes} for the rest.",
+        ]
+
     def _save(self, path: PathLike, raw: bool) -> list[Finding]:
         self._certificate.save(path)
         return []

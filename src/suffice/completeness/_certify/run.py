@@ -1,54 +1,59 @@
 """From candidates to a certificate and its result."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from suffice._base._findings import Finding
 from suffice._base._format import format_value, percent, pluralize
+from suffice.completeness._audit.tables import bin_names
 from suffice.completeness._benchmark_error import answer_keys, leak_finding
 from suffice.completeness._candidates import Candidates
 from suffice.completeness._certificate import Certificate, issue
-from suffice.completeness._certify import describe
 from suffice.completeness._certify.calibrate import Calibrated, calibrate, shortfall
-from suffice.completeness._certify.result import ActionOutcome, CertifyResult
-from suffice.completeness._certify.unanimous import unanimous_rule
+from suffice.completeness._certify.learn import unanimous_rule
+from suffice.completeness._certify.result import ActionOutcome, CertifyResult, FiberDecision, RulePoint
 from suffice.completeness._labelled import LabelledData, LoadResult, load_labelled
 from suffice.completeness._reference import reference_of
 from suffice.completeness._resolution import ResolutionOptions
-from suffice.completeness._risks import guarantee_text, limits_of
-from suffice.completeness._rules.base import ACQUIRE
+from suffice.completeness._risks import DEFAULT_RISK, AskedLimits, guarantee_text
+from suffice.completeness._rules.base import ACQUIRE, Value
 from suffice.completeness._rules.fibers import FiberRule
-from suffice.stats._risk_control import RiskTargets, nested_share_interval
+from suffice.stats._arrays import Integers
+from suffice.stats._risk_control import RiskCurve, nested_share_interval
+from suffice.stats._risks import MissRate, RiskTargets
+from suffice.tables._names import named_apart
 
-_DEFAULT_RISK = 0.05
 _FIBERS_SHOWN = 20
 _MISSED_SHARE_TO_MENTION = 0.2
+_CURVE_POINTS = 50
 
 
-def certify_guaranteed(
-    candidates: Candidates,
-    risk: float | None,
-    false_rate: float | None,
-    miss: Any,
-    confidence: float,
-    seed: int,
-    bins: int | None,
-) -> CertifyResult:
+@dataclass(frozen=True, kw_only=True)
+class CertifyOptions:
+    limits: AskedLimits
+    resolution: ResolutionOptions
+    min_support: int
+    seed: int
+
+
+def certify_guaranteed(candidates: Candidates, options: CertifyOptions) -> CertifyResult:
     loaded = load_labelled(candidates)
-    rows, findings = loaded.rows, _dependence(loaded.rows)
-    if not (risk or false_rate or miss):
-        risk = _DEFAULT_RISK
-        findings.append(Finding("default-risk", f"No limit was given, so --risk is {risk}. Set your own."))
-    limits = limits_of(rows.actions, risk, false_rate, miss, confidence)
-    calibrated = calibrate(rows, limits, seed, bins)
+    rows, findings, asked = loaded.rows, _dependence(loaded.rows), options.limits
+    if not asked:
+        asked = AskedLimits(risk=DEFAULT_RISK, confidence=asked.confidence)
+        findings.append(Finding("default-risk", f"No limit was given, so --risk is {DEFAULT_RISK}. Set your own."))
+    limits = asked.resolve(rows.actions)
+    calibrated = calibrate(rows, limits, options.seed, options.resolution.bins)
     held = calibrated.calibration
     decisions = calibrated.rule.apply(rows.inputs, rows.actions, held.evidence).codes
     decided = int((decisions != ACQUIRE).sum())
     share = decided / len(held)
-    outcomes = describe.action_outcomes(held, decisions)
+    outcomes = _action_outcomes(held, decisions)
     reference = reference_of(rows.inputs, held.evidence, decided) if decided else None
     certificate = issue(
         candidates, rows, calibrated.rule, "guaranteed" if decided else "insufficient", limits, reference
@@ -61,28 +66,28 @@ def certify_guaranteed(
         }
     else:
         fields = _insufficient(calibrated, rows, limits, candidates)
-    result = _result(
+    return _result(
         candidates,
         loaded,
         certificate,
-        [*findings, *_missed_actions(outcomes, limits, candidates.action.text)],
+        [*findings, *_missed_actions(outcomes, limits, candidates.action.text), *loaded.findings, *_unused(options)],
         **fields,
+        settings={**candidates.settings, "risk": asked.risk},
         decided_fraction=share,
         fitting_rows=calibrated.fitting_rows,
         calibration_rows=len(held),
         by_action=outcomes,
-        curve=describe.curve_of(calibrated.record),
+        curve=_curve_of(calibrated.curve),
         _intervals={("decided_fraction",): partial(nested_share_interval, share, len(held))} if decided else {},
     )
-    return result._replace(settings={**result.settings, "risk": risk})
 
 
-def certify_unanimous(candidates: Candidates, asked: ResolutionOptions, min_support: int, seed: int) -> CertifyResult:
+def certify_unanimous(candidates: Candidates, options: CertifyOptions) -> CertifyResult:
     """The rule uses every row; a trial on half of them estimates how much it will decide."""
     loaded = load_labelled(candidates)
-    rows = loaded.rows
-    order = rows.independent_rows(np.random.default_rng(seed))
-    resolution = asked.resolve(candidates, len(order))
+    rows, min_support = loaded.rows, options.min_support
+    order = rows.independent_rows(np.random.default_rng(options.seed))
+    resolution = options.resolution.resolve(candidates, len(order))
     known, held = rows.take(order[len(order) // 2 :]), rows.take(order[: max(1, len(order) // 2)])
     decisions = unanimous_rule(known, resolution, min_support).apply(rows.inputs, rows.actions, held.evidence).codes
     decided, errors = int((decisions != ACQUIRE).sum()), int(((decisions != ACQUIRE) & (decisions != held.codes)).sum())
@@ -101,7 +106,8 @@ def certify_unanimous(candidates: Candidates, asked: ResolutionOptions, min_supp
         candidates,
         loaded,
         certificate,
-        [Finding("no-guarantee", message, "warning")],
+        [Finding("no-guarantee", message, "warning"), *loaded.findings],
+        settings=candidates.settings,
         verdict=verdict,
         decided_fraction=decided / len(held),
         fitting_rows=len(used),
@@ -114,7 +120,7 @@ def _result(
     candidates: Candidates, loaded: LoadResult, certificate: Certificate, findings: list[Finding], **fields: Any
 ) -> CertifyResult:
     rule = certificate.rule
-    fibers = describe.fiber_decisions(candidates, rule) if isinstance(rule, FiberRule) else []
+    fibers = _fiber_decisions(candidates, rule) if isinstance(rule, FiberRule) else []
     leaks = [leak_finding(*leak) for leak in answer_keys(candidates).items()]
     return CertifyResult(
         **fields,
@@ -123,13 +129,12 @@ def _result(
         assumptions=certificate.assumptions,
         rule=rule.type,
         fiber_decisions=tuple(fibers[:_FIBERS_SHOWN]),
-        findings=(*leaks, *findings, *loaded.findings),
-        settings=candidates.settings,
+        findings=(*leaks, *findings),
         used=len(loaded.rows),
         dropped_reasons=loaded.dropped,
         _certificate=certificate,
         _source=candidates.table.name,
-        _tables={"fibers": describe.fiber_table(fibers)} if fibers else {},
+        _tables={"fibers": _fiber_table(fibers)} if fibers else {},
     )
 
 
@@ -148,7 +153,7 @@ def _insufficient(
         unit = "cluster" if candidates.cluster else "row"
         caveat = (
             ", and so far the errors are over the limit, so better evidence may be too"
-            if is_floor and calibrated.record
+            if is_floor and calibrated.curve
             else ""
         )
         verdict = (
@@ -160,10 +165,11 @@ def _insufficient(
 
 def _missed_actions(outcomes: tuple[ActionOutcome, ...], limits: RiskTargets, action: str) -> list[Finding]:
     """A low overall error can hide that most candidates of a rare action are decided wrongly."""
+    limited = {risk.action for risk in limits.risks if isinstance(risk, MissRate)}
     shares: Mapping[int, float] = {
         code: outcome.decided_wrongly / outcome.rows
         for code, outcome in enumerate(outcomes)
-        if outcome.rows and code not in limits.miss
+        if outcome.rows and code not in limited
     }
     worst = max(shares, key=lambda code: shares[code], default=None)
     if worst is None or shares[worst] < _MISSED_SHARE_TO_MENTION:
@@ -176,6 +182,15 @@ def _missed_actions(outcomes: tuple[ActionOutcome, ...], limits: RiskTargets, ac
     return [
         Finding("action-often-missed", message, "warning", {"action": outcomes[worst].action, "rate": shares[worst]})
     ]
+
+
+def _unused(options: CertifyOptions) -> list[Finding]:
+    if options.resolution.window is None and options.resolution.neighbors is None and options.min_support == 1:
+        return []
+    message = (
+        "--window, --neighbors and --min-support belong to --rule unanimous. The guaranteed rule does without them."
+    )
+    return [Finding("options-unused", message, "warning")]
 
 
 def _dependence(rows: LabelledData) -> list[Finding]:
@@ -194,3 +209,47 @@ def _dependence(rows: LabelledData) -> list[Finding]:
         "measurements, the guarantee does not hold: name what they share with --cluster."
     )
     return [Finding("repeated-rows", message, "warning")]
+
+
+def _action_outcomes(rows: LabelledData, decisions: Integers) -> tuple[ActionOutcome, ...]:
+    masks = np.ones(len(rows), dtype=bool), decisions == rows.codes, (decisions != rows.codes) & (decisions != ACQUIRE)
+    counts = [np.bincount(rows.codes[mask], minlength=len(rows.actions)).tolist() for mask in masks]
+    return tuple(ActionOutcome(*parts) for parts in zip(rows.actions, *counts, strict=True))
+
+
+def _curve_of(curve: RiskCurve | None) -> tuple[RulePoint, ...]:
+    if curve is None:
+        return ()
+    wanted = np.linspace(0, curve.decided[-1], _CURVE_POINTS + 1)[1:]
+    rules = np.unique(np.searchsorted(curve.decided, wanted))
+    return tuple(
+        RulePoint(float(curve.decided[rule] / curve.rows), float(curve.errors[rule] / curve.decided[rule]))
+        for rule in rules
+        if curve.decided[rule]
+    )
+
+
+def _fiber_decisions(candidates: Candidates, rule: FiberRule) -> list[FiberDecision]:
+    """Every fiber of the rule, the largest first."""
+    names = {position: bin_names(bins.edges) for position, bins in rule.bins.items()}
+
+    def shown(position: int, value: Value) -> Any:
+        if position in names and value is not None:
+            return names[position][int(value)]
+        return candidates.evidence[position].label(value)
+
+    return [
+        FiberDecision(
+            {name: shown(position, entry.evidence[position]) for position, name in enumerate(candidates.names)},
+            entry.action if entry.decided else None,
+            entry.reason,
+            entry.rows,
+        )
+        for entry in sorted(rule.fibers, key=lambda entry: -entry.rows)
+    ]
+
+
+def _fiber_table(fibers: list[FiberDecision]) -> pl.DataFrame:
+    columns = [(name, [fiber.evidence[name] for fiber in fibers]) for name in fibers[0].evidence]
+    columns += [(name, [getattr(fiber, name) for fiber in fibers]) for name in ("decision", "reason", "rows")]
+    return pl.select(named_apart((name, pl.lit(pl.Series(cells, strict=False))) for name, cells in columns))

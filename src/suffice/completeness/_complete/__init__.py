@@ -79,28 +79,59 @@ def complete(
     Gives the certified fraction at each budget for probes, and the budget that reaches the goal. With
     --acquire-cost and --error-cost it also learns a plan that picks each candidate's next probe, or stops.
     Probes are chosen on some rows and scored on others. Only a plan with a limit carries a guarantee.
+
+    Returns
+    -------
+    CompleteResult
+        The `curve` of certified fraction against budget, the `completion_cost` and its `completion_probes`. With
+        prices, also `costs` and the `plan`, which `decide` applies.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> import polars as pl
+    >>> labelled = pl.DataFrame({"assay": ["low", "high", "mid", "mid"] * 200, "toxic": [0, 1, 0, 1] * 200})
+    >>> labelled = labelled.with_columns(retest=pl.Series([0, 0, 1, 2] * 200))
+    >>> result = suffice.complete(labelled, evidence="assay", action="toxic", probes={"retest": 2.5})
+    >>> result.completion_cost, result.completion_probes
+    (2.5, ('retest',))
     """
     from suffice.completeness._candidates import CandidateColumns
-    from suffice.completeness._complete.probes import load_offer
-    from suffice.completeness._complete.request import NO_PLAN, CompleteOptions
+    from suffice.completeness._complete.probes import CompleteOptions, load_probes
+    from suffice.completeness._complete.result import NO_PLAN
     from suffice.completeness._complete.run import run_complete
-    from suffice.completeness._prices import Prices
     from suffice.completeness._remote.sample import open_or_sample
-    from suffice.completeness._risks import limits_of
+    from suffice.completeness._risks import AskedLimits
 
-    prices = Prices.given(acquire_cost, error_cost)
+    prices = options.DecisionPrices.given(acquire_cost, error_cost)
     if output is not None and prices is None:
         raise InputError(NO_PLAN)
-    roles = CandidateColumns(evidence, action, missing, None, discrete, continuous, bins is not None, cluster)
+    limits = AskedLimits.given(risk=risk, false_rate=false_rate, miss=miss, confidence=common["confidence"])
+    columns = CandidateColumns(
+        evidence=evidence,
+        action=action,
+        missing=missing,
+        truth=None,
+        discrete=discrete,
+        continuous=continuous,
+        expects_continuous=bins is not None,
+        cluster=cluster,
+    )
     assert isinstance(probes, Mapping)
-    guaranteeing = prices is not None and bool(risk or false_rate or miss)
     rows = open_or_sample(
-        table, roles, id=id, engine=engine, master=master, rows=sample_rows, seed=common["seed"], probes=list(probes)
+        table, columns, id=id, engine=engine, master=master, rows=sample_rows, seed=common["seed"], probes=list(probes)
     )
-    offer = load_offer(rows, roles, probes, keep_empty_probes=guaranteeing)
-    rates: Any = miss
-    limits = limits_of(offer.rows.actions, risk, false_rate, rates, common["confidence"])
-    request = CompleteOptions(
-        policy, goal, prices, limits, splits, calibration_share, max_probes, min_support, bins, common["seed"]
+    probe_set = load_probes(rows, columns, probes, keep_empty_probes=prices is not None and bool(limits))
+    asked = CompleteOptions(
+        policy=policy,
+        goal=goal,
+        prices=prices,
+        limits=limits.resolve(probe_set.rows.actions),
+        splits=splits,
+        calibration_share=calibration_share,
+        max_probes=max_probes,
+        min_support=min_support,
+        bins=bins,
+        seed=common["seed"],
     )
-    return run_complete(offer, request)
+    return run_complete(probe_set, asked)

@@ -10,28 +10,28 @@ from functools import partial
 import numpy as np
 
 from suffice._core._result import IntervalAt
-from suffice.completeness._complete.panels import Panel, Tally
+from suffice.completeness._complete.panels import Panel, PanelCounts
 from suffice.completeness._complete.probes import ProbeSet
-from suffice.completeness._complete.result import CurvePoint
+from suffice.completeness._complete.result import BudgetPoint
+from suffice.completeness._risks import DEFAULT_RISK
 from suffice.stats._arrays import Floats
-from suffice.stats._risk_control import RiskTargets
-from suffice.stats._splits import rate_interval, spread
+from suffice.stats._risks import Risk, RiskTargets, SelectiveRisk
+from suffice.stats._splitting import rate_interval, spread
 
-DEFAULT_RISK = 0.05
 _MOST_POINTS = 30
 
 
 @dataclass(frozen=True)
-class Choice:
+class PanelChoice:
     """A panel that a policy holds from this price on."""
 
     price: float
     panel: Panel
-    tally: Tally
+    counts: PanelCounts
 
 
 @dataclass(frozen=True)
-class Spending:
+class BudgetCounts:
     """What one policy buys with one budget, in each split."""
 
     budget: float
@@ -41,12 +41,12 @@ class Spending:
     false: Floats
     supported: Floats
 
-    def point(self, offer: ProbeSet) -> CurvePoint:
+    def point(self, probe_set: ProbeSet) -> BudgetPoint:
         panel, times = Counter(self.panels).most_common(1)[0]
         certified, false = self.certified / self.rows, self.false / self.rows
-        return CurvePoint(
+        return BudgetPoint(
             budget=self.budget,
-            probes=offer.names(panel),
+            probes=probe_set.names(panel),
             probes_share=times / len(self.panels),
             certified_fraction=float(self.certified.sum() / self.rows.sum()),
             certified_fraction_sd=spread(certified),
@@ -54,6 +54,9 @@ class Spending:
             false_rate_sd=spread(false),
             error_among_certified=float(self.false.sum() / self.certified.sum()) if self.certified.any() else None,
         )
+
+    def trials(self, risk: Risk) -> Floats:
+        return self.certified if risk.only_decided else self.rows
 
     def intervals(self) -> dict[str, IntervalAt]:
         return {
@@ -63,10 +66,10 @@ class Spending:
         }
 
 
-def spending(splits: Sequence[Sequence[Choice]], budget: float, held_out: int) -> Spending:
+def counts_at(splits: Sequence[Sequence[PanelChoice]], budget: float, held_out: int) -> BudgetCounts:
     held = [choices[bisect_right(choices, budget, key=lambda choice: choice.price) - 1] for choices in splits]
-    counts = np.array([(held_out, c.tally.held_certified, c.tally.held_false, c.tally.held_supported) for c in held])
-    return Spending(budget, [choice.panel for choice in held], *counts.T)
+    counts = np.array([(held_out, c.counts.held_certified, c.counts.held_false, c.counts.held_supported) for c in held])
+    return BudgetCounts(budget, [choice.panel for choice in held], *counts.T)
 
 
 @dataclass(frozen=True)
@@ -74,32 +77,31 @@ class Goal:
     """A certified fraction, which counts only while the decisions behind it are seldom wrong."""
 
     fraction: float
-    risk: float
-    false_rate: float
+    risks: tuple[Risk, ...]
 
     @staticmethod
     def of(fraction: float, limits: RiskTargets) -> "Goal":
-        return Goal(fraction, limits.risk or (1 if limits.false_rate else DEFAULT_RISK), limits.false_rate or 1)
+        """A panel's errors are not counted by action, so only the limits on all of them apply."""
+        overall = tuple(risk for risk in limits.risks if not risk.per_action)
+        return Goal(fraction, overall or (SelectiveRisk(DEFAULT_RISK),))
 
-    def is_covered(self, spent: Spending) -> bool:
+    def is_covered(self, spent: BudgetCounts) -> bool:
         return bool(spent.certified.sum() / spent.rows.sum() >= self.fraction)
 
-    def is_met(self, spent: Spending) -> bool:
-        allowed = min(self.risk * spent.certified.sum(), self.false_rate * spent.rows.sum())
-        return self.is_covered(spent) and bool(spent.false.sum() <= allowed)
+    def is_met(self, spent: BudgetCounts) -> bool:
+        return self.is_covered(spent) and all(
+            spent.false.sum() <= risk.limit * spent.trials(risk).sum() for risk in self.risks
+        )
 
-    def cost_interval(self, curve: Sequence[Spending], confidence: float) -> tuple[float, float]:
+    def cost_interval(self, curve: Sequence[BudgetCounts], confidence: float) -> tuple[float, float]:
         """From the first budget that may meet the goal to the first that surely does, over all budgets at once."""
         each = 1 - (1 - confidence) / (3 * len(curve))
         ends = [math.inf, math.inf]
         for spent in curve:
-            found = {name: interval(each) for name, interval in spent.intervals().items()}
+            certified = rate_interval(spent.certified, spent.rows, each)
+            rates = [(rate_interval(spent.false, spent.trials(risk), each), risk.limit) for risk in self.risks]
             for end in (0, 1):
-                if (
-                    found["certified_fraction"][1 - end] >= self.fraction
-                    and found["error_among_certified"][end] <= self.risk
-                    and found["false_rate"][end] <= self.false_rate
-                ):
+                if certified[1 - end] >= self.fraction and all(rate[end] <= limit for rate, limit in rates):
                     ends[end] = min(ends[end], spent.budget)
         return ends[0], ends[1]
 

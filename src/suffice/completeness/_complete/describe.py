@@ -6,14 +6,14 @@ from typing import Any
 
 from suffice._base._format import format_value
 from suffice.completeness._certificate import Certificate, Status, issue
-from suffice.completeness._complete.plans import Plan
+from suffice.completeness._complete.plans import ProbePlan
 from suffice.completeness._complete.probes import ProbeSet
-from suffice.completeness._complete.result import PlanStep
+from suffice.completeness._complete.result import PlanLine
 from suffice.completeness._labelled import LabelledData
 from suffice.completeness._reference import reference_of
 from suffice.completeness._rules.base import AcquireAll, Input, Value
-from suffice.completeness._rules.plan import NO_RESULT, FiberQuestion, PlanRule, Question
-from suffice.stats._risk_control import RiskTargets
+from suffice.completeness._rules.plan import NO_RESULT, FiberQuestion, InputQuestion, PlanRule
+from suffice.stats._risks import RiskTargets
 from suffice.tables._columns import Column
 from suffice.tables._names import unused_name
 
@@ -24,15 +24,15 @@ _PROBE_ASSUMPTION = (
 )
 
 
-def certificate_of(offer: ProbeSet, rows: LabelledData, plan: Plan, limits: RiskTargets) -> Certificate:
+def certificate_of(probe_set: ProbeSet, rows: LabelledData, plan: ProbePlan, limits: RiskTargets) -> Certificate:
     status: Status = "unguaranteed" if not limits else "guaranteed" if plan.decides else "insufficient"
     read = rows.with_inputs(plan.positions)
     inputs = [given.model_copy(update={"optional": i in plan.rule.prices}) for i, given in enumerate(read.inputs)]
     evidence = [given for given in inputs if not given.optional]
-    inputs.append(Input(name=unused_name(NO_RESULT, offer.candidates.names), kind="text", optional=True))
+    inputs.append(Input(name=unused_name(NO_RESULT, probe_set.candidates.names), kind="text", optional=True))
     rule = AcquireAll() if status == "insufficient" else plan.rule
     reference = None if status == "insufficient" else reference_of(evidence, read.evidence, None)
-    certificate = issue(offer.candidates, replace(read, inputs=tuple(inputs)), rule, status, limits, reference)
+    certificate = issue(probe_set.candidates, replace(read, inputs=tuple(inputs)), rule, status, limits, reference)
     if status == "guaranteed" and plan.rule.prices:
         return certificate.model_copy(update={"assumptions": (*certificate.assumptions, _PROBE_ASSUMPTION)})
     return certificate
@@ -47,7 +47,7 @@ class _Possible:
     low: float | None = None
     high: float | None = None
 
-    def split(self, question: Question) -> "tuple[_Possible, _Possible]":
+    def split(self, question: InputQuestion) -> "tuple[_Possible, _Possible]":
         cut = question.below
         yes = [v for v in self.levels if (v == question.equals if cut is None else isinstance(v, float) and v < cut)]
         first, second = tuple(yes), tuple(level for level in self.levels if level not in yes)
@@ -75,26 +75,26 @@ class _Possible:
         return f"{self.low:.5g} or more" if self.high is None else f"from {self.low:.5g} to under {self.high:.5g}"
 
 
-def plan_steps(offer: ProbeSet, plan: Plan) -> tuple[PlanStep, ...]:
+def plan_steps(probe_set: ProbeSet, plan: ProbePlan) -> tuple[PlanLine, ...]:
     """Questions in a row about one input read as one question with several answers."""
     rule = plan.rule
 
-    def lines(place: int, depth: int, condition: Any, possible: dict[int, _Possible]) -> Iterator[PlanStep]:
+    def lines(place: int, depth: int, condition: Any, possible: dict[int, _Possible]) -> Iterator[PlanLine]:
         step = rule.steps[place]
-        line = PlanStep(depth=depth, condition=condition, do="acquire", share=step.rows / rule.steps[0].rows)
+        line = PlanLine(depth=depth, condition=condition, do="acquire", share=step.rows / rule.steps[0].rows)
         if step.question is None:
             yield line if step.action is None else replace(line, do="decide", decision=step.action)
             return
         if isinstance(step.question, FiberQuestion):
             yield replace(line, do="check")
             while isinstance(step.question, FiberQuestion):
-                values = zip(offer.candidates.evidence, step.question.fiber, strict=False)
+                values = zip(probe_set.candidates.evidence, step.question.fiber, strict=False)
                 yield from lines(step.yes, depth + 1, {column.name: column.label(v) for column, v in values}, possible)
                 place, step = step.no, rule.steps[step.no]
             yield from lines(place, depth + 1, "any other", possible)
             return
         position = step.question.input
-        column, is_probe = offer.candidates.evidence[plan.positions[position]], position in rule.prices
+        column, is_probe = probe_set.candidates.evidence[plan.positions[position]], position in rule.prices
         yield replace(line, do="measure" if is_probe and position not in possible else "check", column=column.name)
         known = rule.known[position]
         before = possible.get(position, _Possible(known.levels, known.span is not None))
@@ -123,7 +123,7 @@ def _merged(rule: PlanRule, answers: Iterator[tuple[int, _Possible]]) -> list[tu
 
 def _answers(rule: PlanRule, place: int, position: int, possible: _Possible) -> Iterator[tuple[int, _Possible]]:
     step = rule.steps[place]
-    if not isinstance(step.question, Question) or step.question.input != position:
+    if not isinstance(step.question, InputQuestion) or step.question.input != position:
         yield place, possible
         return
     for branch, left in zip((step.yes, step.no), possible.split(step.question), strict=True):

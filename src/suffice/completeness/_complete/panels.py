@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from suffice.completeness._labelled import LabelledData
-from suffice.completeness._prices import Prices
+from suffice.completeness._options import DecisionPrices
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._quantiles import bin_edges
 
@@ -21,7 +21,7 @@ _FIBERS_KEPT = 32
 _PROBES_AT_A_TIME = 64
 
 
-class Tally(NamedTuple):
+class PanelCounts(NamedTuple):
     """A panel's counts. Only those that start with `held` have seen held-out rows."""
 
     certified: float
@@ -44,7 +44,7 @@ class _Fibers:
 
 
 class Panels:
-    """`rows` holds the calibration rows first. `tried` gathers the tally of every panel that is looked at."""
+    """`rows` holds the calibration rows first. `tried` gathers the counts of every panel that is looked at."""
 
     def __init__(
         self,
@@ -53,10 +53,10 @@ class Panels:
         probe_prices: Mapping[int, float],
         min_support: int,
         bins: int | None,
-        prices: Prices | None,
+        prices: DecisionPrices | None,
     ) -> None:
         self.rows, self.calibrating, self.probe_prices = rows, calibrating, probe_prices
-        self._min_support, self._bins, self._prices = min_support, bins, prices or Prices(0, 0)
+        self._min_support, self._bins, self._prices = min_support, bins, prices or DecisionPrices(0, 0)
         self._evidence = range(len(rows.inputs) - len(probe_prices))
         self._continuous = {place for place, given in enumerate(rows.inputs) if given.kind == "continuous"}
         self._kinds = rows.codes + len(rows.actions) * (np.arange(len(rows)) >= calibrating)
@@ -64,7 +64,9 @@ class Panels:
         self._levels: dict[tuple[int, int], tuple[Integers, int]] = {}
         self._fibers: dict[tuple[Panel, int], _Fibers] = {}
         whole = self._fibers_of((), self._bins_for(()))
-        self.tried: dict[Panel, Tally] = {(): self._tallies([self._votes(whole.rows, whole.numbers, whole.count)])[0]}
+        self.tried: dict[Panel, PanelCounts] = {
+            (): self._counts([self._votes(whole.rows, whole.numbers, whole.count)])[0]
+        }
 
     def price(self, panel: Panel) -> float:
         # Rounded, so that 0.1 + 0.2 and 0.3 are one budget.
@@ -83,7 +85,7 @@ class Panels:
                 bins = self._bins_for(wide)
                 fibers = self._fibers_of(panel, bins)
                 votes.append(self._votes(fibers.rows, *self._cells(fibers, probe, bins)))
-            self.tried.update(zip((wide for _, wide in batch), self._tallies(votes), strict=True))
+            self.tried.update(zip((wide for _, wide in batch), self._counts(votes), strict=True))
         return wider
 
     def _bins_for(self, panel: Panel) -> int:
@@ -138,18 +140,18 @@ class Panels:
         kinds = 2 * len(self.rows.actions)
         return np.bincount(self._kinds[rows] * count + cells, minlength=kinds * count).reshape(kinds, count)
 
-    def _tallies(self, votes: Sequence[Integers]) -> list[Tally]:
+    def _counts(self, votes: Sequence[Integers]) -> list[PanelCounts]:
         owners = np.repeat(np.arange(len(votes)), [part.shape[1] for part in votes])
         known, held = np.split(np.concatenate(votes, axis=1), 2)
         supported = np.flatnonzero(known.sum(axis=0) >= self._min_support)
         known, held, owners = known.take(supported, axis=1), held.take(supported, axis=1), owners[supported]
-        size, most, held_size = known.sum(axis=0), known.max(axis=0), held.sum(axis=0)
-        pure, spare = most == size, size > self._min_support
-        lone_dissenters = np.where(size == 2, 2, 1) * (most == size - 1)
+        size, top_votes, held_size = known.sum(axis=0), known.max(axis=0), held.sum(axis=0)
+        pure, spare = top_votes == size, size > self._min_support
+        lone_dissenters = np.where(size == 2, 2, 1) * (top_votes == size - 1)
         # Rows outside the supported fibers count as no better known than the average row.
         usual_impurity, usual_cost = 1 - float(np.square(self._shares).sum()), self._stop(1 - self._shares.max())
         impurity = size - (known * (known - 1)).sum(axis=0) / np.maximum(size - 1, 1)
-        cost = size * self._stop((size - most + 0.5) / (size + 1))
+        cost = size * self._stop((size - top_votes + 0.5) / (size + 1))
         parts = [
             pure * size,
             spare * (pure * size - lone_dissenters),
@@ -161,7 +163,7 @@ class Panels:
         ]
         totals = np.array([np.bincount(owners, part, minlength=len(votes)) for part in parts], dtype=float)
         totals[2:4] += self.calibrating * np.array([[usual_impurity], [usual_cost]])
-        return [Tally(*column) for column in totals.T.tolist()]
+        return [PanelCounts(*column) for column in totals.T.tolist()]
 
     def _stop(self, error: Floats) -> Floats:
         return np.minimum(self._prices.acquisition, self._prices.error * error)

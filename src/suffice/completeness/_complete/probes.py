@@ -1,4 +1,4 @@
-"""Labelled rows, with the probes on offer and their prices."""
+"""What `complete` is given: its options, and labelled rows with the probes on offer and their prices."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -12,9 +12,25 @@ from suffice.completeness._action import ActionSpec
 from suffice.completeness._benchmark_error import answer_keys, leak_finding
 from suffice.completeness._candidates import CandidateColumns, Candidates, load_candidates
 from suffice.completeness._labelled import LabelledData, load_labelled
+from suffice.completeness._options import DecisionPrices
+from suffice.stats._risks import RiskTargets
 from suffice.tables._table import Table
 
 _MOST_ACTIONS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompleteOptions:
+    policy: str | None
+    goal: float
+    prices: DecisionPrices | None
+    limits: RiskTargets
+    splits: int
+    calibration_share: float
+    max_probes: int
+    min_support: int | None
+    bins: int | None
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -42,11 +58,11 @@ class _WithEmptyProbes(Candidates):
         return pl.all_horizontal(pl.col(self.keys[: self.required]).is_not_null())
 
 
-def load_offer(
-    table: Table, roles: CandidateColumns, probes: Mapping[str, float], *, keep_empty_probes: bool
+def load_probes(
+    table: Table, columns: CandidateColumns, probes: Mapping[str, float], *, keep_empty_probes: bool
 ) -> ProbeSet:
-    evidence, prices = _share_out(table, roles, probes)
-    candidates = load_candidates(table, replace(roles, evidence=[*evidence, *prices]))
+    evidence, prices = _share_out(table, columns, probes)
+    candidates = load_candidates(table, replace(columns, evidence=[*evidence, *prices]))
     if keep_empty_probes and candidates.drops_incomplete:
         # A new row does not show which of its probes would be empty, so a guarantee has to cover such rows.
         parts = {part.name: getattr(candidates, part.name) for part in fields(candidates)}
@@ -67,17 +83,17 @@ def load_offer(
 
 
 def _share_out(
-    table: Table, roles: CandidateColumns, probes: Mapping[str, float]
+    table: Table, columns: CandidateColumns, probes: Mapping[str, float]
 ) -> tuple[list[str], dict[str, float]]:
     """The evidence, and each probe's price. A name wins over a glob, and a narrow glob over a wide one."""
-    action = ActionSpec(roles.action, table)
-    cluster = table.select(roles.cluster, "--cluster") if roles.cluster else []
+    action = ActionSpec(columns.action, table)
+    cluster = table.select(columns.cluster, "--cluster") if columns.cluster else []
     reserved = {*action.columns, *cluster, *table.ids}
     matches = {pattern: table.select([pattern], "--probes") for pattern in probes}
     offered = {name for names in matches.values() for name in names}
     named = {table.resolve(pattern, "--probes") for pattern in probes if table.has(pattern)}
-    is_narrower = len(offered) < len(table.select(roles.evidence, "--evidence"))
-    evidence = table.select(roles.evidence, "--evidence", not_by_glob=reserved | (offered if is_narrower else named))
+    is_narrower = len(offered) < len(table.select(columns.evidence, "--evidence"))
+    evidence = table.select(columns.evidence, "--evidence", not_by_glob=reserved | (offered if is_narrower else named))
     if both := [name for name in evidence if name in named]:
         raise InputError(f"{join_names(both)} cannot be both evidence and a probe. Name it in one option only.")
     if action.text in named:

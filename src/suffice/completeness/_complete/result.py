@@ -9,13 +9,20 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._files import PathLike
 from suffice._base._findings import Finding
+from suffice._base._format import join_names, number, percent
 from suffice._core._result import Result
 from suffice.completeness._certificate import Certificate, Status
-from suffice.completeness._complete.request import NO_PLAN
+
+NO_PLAN = "There is no plan to save without prices. Give --acquire-cost and --error-cost."
+_STANDING = {
+    "guaranteed": "and its error rate is guaranteed",
+    "unguaranteed": "with no guarantee",
+    "insufficient": "but none could be guaranteed, so the saved one acquires every candidate",
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class CurvePoint:
+class BudgetPoint:
     """Means over splits, on held-out rows, with at most `budget` spent on each candidate's probes."""
 
     budget: float
@@ -43,7 +50,7 @@ class Costs:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Outcome:
+class StrategyOutcome:
     """What is behind a strategy's cost."""
 
     decided_fraction: float
@@ -55,7 +62,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class PlanStep:
+class PlanLine:
     """A line of the plan. It follows from the last line before it that is less deep, if `condition` holds."""
 
     depth: int
@@ -84,14 +91,14 @@ class CompleteResult(Result):
     """Why there is no completion cost."""
     splits: int
     min_support: int
-    curve: tuple[CurvePoint, ...]
-    curves: Mapping[str, tuple[CurvePoint, ...]]
+    curve: tuple[BudgetPoint, ...]
+    curves: Mapping[str, tuple[BudgetPoint, ...]]
     """Of every policy. The oracle's is only a bound."""
     costs: Costs | None = None
-    outcomes: Mapping[str, Outcome] = field(default_factory=dict)
+    outcomes: Mapping[str, StrategyOutcome] = field(default_factory=dict)
     panel: tuple[str, ...] | None = None
     """The best fixed panel, chosen like the plan from all of the rows."""
-    plan: tuple[PlanStep, ...] = ()
+    plan: tuple[PlanLine, ...] = ()
     status: Status | None = None
     """That of the plan. The curve never carries a guarantee."""
     guarantee: str | None = None
@@ -106,6 +113,38 @@ class CompleteResult(Result):
         """Every policy's curve."""
         return self._table("curves")
 
+    def _verdict(self) -> str:
+        goal = f"the goal of {percent(self.goal)} certified"
+        if self.completion_cost is None:
+            # The last point, since the highest of a held-out curve is partly luck.
+            last = self.curve[-1]
+            text = f"No budget reaches {goal}: at the largest, {number(last.budget)} a candidate, {_figures(last)}"
+        else:
+            point = next(point for point in self.curve if point.budget == self.completion_cost)
+            mostly = "" if point.probes_share == 1 else "most often "
+            panel = f"Probes costing {number(point.budget)} a candidate ({mostly}{join_names(point.probes)}) reach"
+            text = (
+                f"{panel if point.probes or point.budget else 'The evidence alone reaches'} {goal}: {_figures(point)}"
+            )
+        if self.policy == "oracle":
+            text += ", and that is only the oracle's bound"
+        if self.costs is not None and self.status is not None:
+            text += (
+                f"; an adaptive plan costs {number(self.costs.adaptive)} a candidate in all, against "
+                f"{number(self.costs.no_probes)} without probes, {_STANDING[self.status]}"
+            )
+        return text + "."
+
+    def _next_steps(self) -> list[str]:
+        if self.costs is None:
+            return ["Give --acquire-cost and --error-cost for a plan that runs each probe only where it pays."]
+        if self.status == "insufficient":
+            return ["Label more candidates, drawn at random, or accept a looser limit."]
+        steps = [
+            "Save the plan with -o FILE. `suffice decide FILE NEW_TABLE` then gives each row's decision or next probe."
+        ]
+        return steps if self.guarantee else [*steps, "Add --risk, --false-rate or --miss for a plan with a guarantee."]
+
     def _save(self, path: PathLike, raw: bool) -> list[Finding]:
         if self._certificate is None:
             raise InputError(NO_PLAN)
@@ -114,3 +153,10 @@ class CompleteResult(Result):
 
     def _documents(self) -> dict[str, str]:
         return {} if self._certificate is None else {"plan.json": self._certificate.to_json()}
+
+
+def _figures(point: BudgetPoint) -> str:
+    return (
+        f"{percent(point.certified_fraction)} of held-out candidates are certified and {percent(point.false_rate)} "
+        "get a false decision"
+    )

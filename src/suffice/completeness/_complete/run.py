@@ -1,6 +1,7 @@
 """From the probes on offer to curves, costs and a plan."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -9,23 +10,25 @@ import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
+from suffice._base._findings import Finding
+from suffice._base._format import percent
 from suffice._base._progress import progress
 from suffice._core._result import IntervalAt
-from suffice.completeness._complete import describe, messages
-from suffice.completeness._complete.costs import Bills, bill
-from suffice.completeness._complete.curve import Choice, Goal, shown_budgets, spending
+from suffice.completeness._complete import describe
+from suffice.completeness._complete.curve import BudgetCounts, Goal, PanelChoice, counts_at, shown_budgets
 from suffice.completeness._complete.panels import Panels
-from suffice.completeness._complete.plans import Planner
-from suffice.completeness._complete.policies import orders
-from suffice.completeness._complete.probes import ProbeSet
-from suffice.completeness._complete.request import CompleteOptions
-from suffice.completeness._complete.result import CompleteResult, Costs, CurvePoint
-from suffice.completeness._complete.search import exhaustive_size, frontier, search
-from suffice.stats._splits import spread
+from suffice.completeness._complete.plans import Planner, StrategyTotals, split_totals
+from suffice.completeness._complete.probes import CompleteOptions, ProbeSet
+from suffice.completeness._complete.result import BudgetPoint, CompleteResult, Costs
+from suffice.completeness._complete.search import exhaustive_size, frontier, search, stepwise_panels
+from suffice.stats._splitting import spread
 
 Intervals = dict[tuple[str | int, ...], IntervalAt]
 _LEAST_SUPPORT, _USUAL_SUPPORT = 5, 20
 _ROWS_FOR_EACH_OF_SUPPORT = 50
+_ORACLE_CAVEAT = (
+    "The oracle picks probes by the held-out actions, so it is only a bound that no real policy can promise."
+)
 
 
 @dataclass(frozen=True)
@@ -41,130 +44,130 @@ class _Design:
 
 @dataclass(frozen=True)
 class _Splits:
-    choices: dict[str, list[list[Choice]]] = field(default_factory=partial(defaultdict, list))
-    bills: dict[str, list[list[float]]] = field(default_factory=partial(defaultdict, list))
+    choices: dict[str, list[list[PanelChoice]]] = field(default_factory=partial(defaultdict, list))
+    totals: dict[str, list[list[float]]] = field(default_factory=partial(defaultdict, list))
 
 
-def run_complete(offer: ProbeSet, request: CompleteOptions) -> CompleteResult:
-    design = _design(offer, request)
+def run_complete(probe_set: ProbeSet, options: CompleteOptions) -> CompleteResult:
+    design = _design(probe_set, options)
     planner = None
-    if request.prices is not None:
-        planner = Planner(offer.prices, request.prices, request, design.min_support, design.exhaustive)
+    if options.prices is not None:
+        planner = Planner(probe_set.prices, options.prices, options, design.min_support, design.exhaustive)
     splits = _Splits()
-    for split in progress(range(request.splits), "Trying probes"):
-        _run_split(offer, request, design, planner, np.random.default_rng(request.seed + split), splits)
+    for split in progress(range(options.splits), "Trying probes"):
+        _run_split(probe_set, options, design, planner, np.random.default_rng(options.seed + split), splits)
     intervals: Intervals = {}
-    fields = _curves(offer, request, design, splits, intervals)
+    fields = _curves(probe_set, options, design, splits, intervals)
     if planner is not None:
-        fields |= _plan(offer, request, planner) | _costs(planner, splits, intervals)
-    bounds = [("curves", "oracle"), *([("curve",), ("completion_cost",)] if request.policy == "oracle" else [])]
-    probes = dict(zip(offer.names(tuple(offer.prices)), offer.prices.values(), strict=True))
-    evidence = [name for name in offer.candidates.names if name not in probes]
-    result = CompleteResult(
+        fields |= _plan(probe_set, options, planner) | _costs(planner, splits, intervals)
+    bounds = [("curves", "oracle"), *([("curve",), ("completion_cost",)] if options.policy == "oracle" else [])]
+    probes = dict(zip(probe_set.names(tuple(probe_set.prices)), probe_set.prices.values(), strict=True))
+    evidence = [name for name in probe_set.candidates.names if name not in probes]
+    return CompleteResult(
         **fields,
-        verdict="",
-        goal=request.goal,
-        splits=request.splits,
+        findings=(*_findings(fields, options, design, intervals), *probe_set.findings),
+        goal=options.goal,
+        splits=options.splits,
         min_support=design.min_support,
-        settings=offer.candidates.settings | {"evidence": evidence, "probes": probes},
-        used=len(offer.rows),
-        dropped_reasons=offer.dropped,
-        _source=offer.candidates.table.name,
+        settings=probe_set.candidates.settings | {"evidence": evidence, "probes": probes},
+        used=len(probe_set.rows),
+        dropped_reasons=probe_set.dropped,
+        _source=probe_set.candidates.table.name,
         _tables={"curves": _curve_table(fields["curves"])},
         _intervals=intervals,
-        _gate_blockers=dict.fromkeys(bounds, messages.ORACLE_DOUBT),
+        _gate_blockers=dict.fromkeys(bounds, _ORACLE_CAVEAT),
     )
-    findings = (*messages.findings(result, request, design.exhaustive), *offer.findings)
-    return result._replace(verdict=messages.verdict(result), findings=findings)
 
 
-def _design(offer: ProbeSet, request: CompleteOptions) -> _Design:
-    rows = offer.rows
+def _design(probe_set: ProbeSet, options: CompleteOptions) -> _Design:
+    rows = probe_set.rows
     units = len(rows) if rows.clusters is None else int(rows.clusters.max()) + 1
-    calibrating = round(request.calibration_share * units)
+    calibrating = round(options.calibration_share * units)
     if min(calibrating, units - calibrating) < 2:
         raise InputError(
             f"Each side of a split needs at least 2 {'usable rows' if rows.clusters is None else 'clusters'}, and "
             f"there are {units:,} in all. Give more, or a --calibration-share nearer to 0.5."
         )
     usual = min(max(calibrating // _ROWS_FOR_EACH_OF_SUPPORT, _LEAST_SUPPORT), _USUAL_SUPPORT)
-    exhaustive = exhaustive_size(len(offer.prices), request.max_probes, insist=request.policy == "exact")
-    name = "exact" if exhaustive == min(len(offer.prices), request.max_probes) else "greedy"
-    return _Design(calibrating, units - calibrating, request.min_support or usual, exhaustive, name)
+    exhaustive = exhaustive_size(len(probe_set.prices), options.max_probes, insist=options.policy == "exact")
+    name = "exact" if exhaustive == min(len(probe_set.prices), options.max_probes) else "greedy"
+    return _Design(calibrating, units - calibrating, options.min_support or usual, exhaustive, name)
 
 
 def _run_split(
-    offer: ProbeSet,
-    request: CompleteOptions,
+    probe_set: ProbeSet,
+    options: CompleteOptions,
     design: _Design,
     planner: Planner | None,
     rng: np.random.Generator,
     splits: _Splits,
 ) -> None:
-    rows = offer.rows.take(offer.rows.independent_rows(rng))
-    panels = Panels(rows, design.calibrating, offer.prices, design.min_support, request.bins, request.prices)
-    search(panels, design.exhaustive, request.max_probes)
-    stepwise = orders(panels, request.max_probes, rng)
+    rows = probe_set.rows.take(probe_set.rows.independent_rows(rng))
+    panels = Panels(rows, design.calibrating, probe_set.prices, design.min_support, options.bins, options.prices)
+    search(panels, design.exhaustive, options.max_probes)
+    stepwise = stepwise_panels(panels, options.max_probes, rng)
     chosen = {
-        design.search_name: frontier(panels, lambda tally: tally.trusted),
+        design.search_name: frontier(panels, lambda counts: counts.trusted),
         **stepwise,
-        "oracle": frontier(panels, lambda tally: tally.held_certified),
+        "oracle": frontier(panels, lambda counts: counts.held_certified),
     }
     for policy, held in chosen.items():
-        splits.choices[policy].append([Choice(panels.price(panel), panel, panels.tried[panel]) for panel in held])
+        splits.choices[policy].append([PanelChoice(panels.price(panel), panel, panels.tried[panel]) for panel in held])
     if planner is not None:
         plans = planner.learn(rows.take(np.arange(design.calibrating)), panels)
         held_out = rows.take(np.arange(design.calibrating, len(rows)))
         for name, plan in plans.by_strategy.items():
-            splits.bills[name].append(bill(plan, held_out, panels.price(plans.panel) if name == "best_panel" else None))
+            splits.totals[name].append(
+                split_totals(plan, held_out, panels.price(plans.panel) if name == "best_panel" else None)
+            )
 
 
 def _curves(
-    offer: ProbeSet, request: CompleteOptions, design: _Design, splits: _Splits, intervals: Intervals
+    probe_set: ProbeSet, options: CompleteOptions, design: _Design, splits: _Splits, intervals: Intervals
 ) -> dict[str, Any]:
-    policy, goal = request.policy or design.search_name, Goal.of(request.goal, request.limits)
+    policy, goal = options.policy or design.search_name, Goal.of(options.goal, options.limits)
     prices = {name: {choice.price for split in held for choice in split} for name, held in splits.choices.items()}
-    own = [spending(splits.choices[policy], budget, design.held_out) for budget in sorted(prices[policy])]
-    reached = next(filter(goal.is_met, own), None)
+    chosen_curve = [counts_at(splits.choices[policy], budget, design.held_out) for budget in sorted(prices[policy])]
+    reached = next(filter(goal.is_met, chosen_curve), None)
     budgets = shown_budgets(sorted(set().union(*prices.values())), reached.budget if reached else None)
     curves = {}
     for name, held in splits.choices.items():
-        curve = [spending(held, budget, design.held_out) for budget in budgets]
-        curves[name] = tuple(spent.point(offer) for spent in curve)
+        curve = [counts_at(held, budget, design.held_out) for budget in budgets]
+        curves[name] = tuple(spent.point(probe_set) for spent in curve)
         for path in [("curves", name), *([("curve",)] if name == policy else [])]:
             intervals |= {(*path, i, key): at for i, spent in enumerate(curve) for key, at in spent.intervals().items()}
-    intervals["completion_cost",] = partial(goal.cost_interval, own)
-    widest = spending(splits.choices["response-rank"], budgets[-1], design.held_out)
+    intervals["completion_cost",] = partial(goal.cost_interval, chosen_curve)
+    widest = counts_at(splits.choices["response-rank"], budgets[-1], design.held_out)
     return {
         "policy": policy,
         "curve": curves[policy],
         "curves": curves,
         "completion_cost": reached.budget if reached else None,
-        "completion_probes": reached.point(offer).probes if reached else None,
-        "reason": None if reached else messages.shortfall(goal, own, widest, design.min_support),
+        "completion_probes": reached.point(probe_set).probes if reached else None,
+        "reason": None if reached else _shortfall(goal, chosen_curve, widest, design.min_support),
     }
 
 
 def _costs(planner: Planner, splits: _Splits, intervals: Intervals) -> dict[str, Any]:
     costs: dict[str, Any] = {"acquire_all": planner.prices.acquisition}
     outcomes = {}
-    for name, each_split in splits.bills.items():
-        bills = Bills.of(each_split, planner.prices)
-        costs |= {name: float(bills.costs.mean()), f"{name}_sd": spread(bills.costs)}
-        outcomes[name] = bills.outcome()
-        intervals["costs", name] = bills.cost_interval
-        intervals |= {("outcomes", name, key): at for key, at in bills.intervals().items()}
+    for name, each_split in splits.totals.items():
+        totals = StrategyTotals.of(each_split, planner.prices)
+        costs |= {name: float(totals.costs.mean()), f"{name}_sd": spread(totals.costs)}
+        outcomes[name] = totals.outcome()
+        intervals["costs", name] = totals.cost_interval
+        intervals |= {("outcomes", name, key): at for key, at in totals.intervals().items()}
     return {"costs": Costs(**costs), "outcomes": outcomes}
 
 
-def _plan(offer: ProbeSet, request: CompleteOptions, planner: Planner) -> dict[str, Any]:
+def _plan(probe_set: ProbeSet, options: CompleteOptions, planner: Planner) -> dict[str, Any]:
     """The plan to use, from all rows. No result of the splits goes into it."""
-    rows = offer.rows.take(offer.rows.independent_rows(np.random.default_rng(request.seed)))
+    rows = probe_set.rows.take(probe_set.rows.independent_rows(np.random.default_rng(options.seed)))
     plans = planner.learn(rows)
-    certificate = describe.certificate_of(offer, rows, plans.by_strategy["adaptive"], request.limits)
+    certificate = describe.certificate_of(probe_set, rows, plans.by_strategy["adaptive"], options.limits)
     return {
-        "panel": offer.names(plans.panel),
-        "plan": describe.plan_steps(offer, plans.by_strategy["adaptive"]),
+        "panel": probe_set.names(plans.panel),
+        "plan": describe.plan_steps(probe_set, plans.by_strategy["adaptive"]),
         "status": certificate.status,
         "guarantee": certificate.guarantee,
         "assumptions": certificate.assumptions,
@@ -174,10 +177,62 @@ def _plan(offer: ProbeSet, request: CompleteOptions, planner: Planner) -> dict[s
     }
 
 
-def _curve_table(curves: dict[str, tuple[CurvePoint, ...]]) -> pl.DataFrame:
+def _curve_table(curves: dict[str, tuple[BudgetPoint, ...]]) -> pl.DataFrame:
     rows = [
         {"policy": policy, **asdict(point), "probes": ", ".join(point.probes)}
         for policy, curve in curves.items()
         for point in curve
     ]
     return pl.DataFrame(rows, {name: pl.String if name in ("policy", "probes") else pl.Float64 for name in rows[0]})
+
+
+def _shortfall(goal: Goal, curve: Sequence[BudgetCounts], largest_panel: BudgetCounts, min_support: int) -> str:
+    """Why no budget meets the goal."""
+    if any(map(goal.is_covered, curve)):
+        limits = [f"{percent(risk.limit)} of {risk.population}" for risk in goal.risks]
+        return (
+            f"Enough candidates are certified, but on held-out rows the errors exceed {' or '.join(limits)}: the "
+            "fibers are pure by luck. Raise --min-support."
+        )
+    if largest_panel.supported.sum() < goal.fraction * largest_panel.rows.sum():
+        return (
+            f"Too many candidates are in fibers that are mixed or have fewer than {min_support:,} calibration rows. "
+            "Other probes, more labelled rows or fewer evidence columns may help."
+        )
+    return (
+        "Too many candidates stay in mixed fibers, where one exception is enough to certify nothing. Other probes may "
+        "help, or more --bins for continuous ones."
+    )
+
+
+def _findings(
+    fields: Mapping[str, Any], options: CompleteOptions, design: _Design, intervals: Intervals
+) -> list[Finding]:
+    """`fields` are those of the result."""
+    found = []
+    if fields["policy"] == "oracle":
+        found.append(Finding("oracle-is-a-bound", _ORACLE_CAVEAT, "warning"))
+    if fields["policy"] == "greedy":
+        message = (
+            f"There are too many probes to try every panel. All panels of up to {design.exhaustive} were tried, and the "
+            "best grown greedily, so larger sets that help only together may be missed."
+        )
+        found.append(Finding("search-not-exhaustive", message))
+    if fields["completion_cost"]:
+        low, high = intervals["completion_cost",](options.limits.confidence)
+        if high > fields["completion_cost"]:
+            message = "The goal is reached on average, but not beyond sampling error, so it may cost more than this."
+            found.append(Finding("goal-barely-reached", message, "warning", {"low": low, "high": high}))
+    if options.limits and options.prices is None:
+        message = (
+            "The curve carries no guarantee, whatever the limits. Give --acquire-cost and --error-cost for a plan "
+            "that does."
+        )
+        found.append(Finding("limits-need-prices", message))
+    if fields.get("status") == "insufficient":
+        message = (
+            f"No plan that is cheaper than acquiring passed the tests on {fields['calibration_rows']:,} "
+            "calibration rows. Label more candidates, loosen the limits, or offer other probes."
+        )
+        found.append(Finding("plan-insufficient", message, "warning"))
+    return found

@@ -46,10 +46,25 @@ def decide(
 
     Every row is kept, in order, with a decision and a reason. An empty decision means that the true
     action has to be acquired. It warns when the rows do not look like those behind the certificate.
+
+    Returns
+    -------
+    DecideResult
+        The counts `decided` and `acquire`, whether the rows have `shifted`, and as `table` every row with its
+        `decision` and `reason`.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> import polars as pl
+    >>> labelled = pl.DataFrame({"assay": ["low", "high", "mid", "mid"] * 200, "toxic": [0, 1, 0, 1] * 200})
+    >>> certificate = suffice.certify(labelled, evidence="assay", action="toxic", risk=0.05)
+    >>> result = suffice.decide(certificate, pl.DataFrame({"assay": ["high", "mid", "low"]}))
+    >>> result.table["decision"].to_list()
+    [1, None, 0]
     """
     from suffice.completeness._certificate import load_certificate
-    from suffice.completeness._decide.run import decide_table, open_for, read_for
-    from suffice.completeness._decide.spot_checks import SpotChecks
+    from suffice.completeness._decide.run import SpotChecks, decide_table, open_for, read_for
     from suffice.tables._engines.remote import open_remote
 
     spot_checks = None if spot_check is None else SpotChecks(spot_check, common["seed"])

@@ -4,7 +4,6 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
 from pathlib import Path
 
 import polars as pl
@@ -12,17 +11,18 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._files import PathLike, check_writable
 from suffice.completeness._certificate import Certificate
-from suffice.completeness._decide.inputs import evidence_values
 from suffice.completeness._decide.result import DecideResult, InEngine
 from suffice.completeness._decide.run import (
+    ROWS_HASHED,
+    SpotChecks,
     added_columns,
     count_outcomes,
     decide_table,
+    evidence_values,
     names_beside,
     result_of,
     with_decisions,
 )
-from suffice.completeness._decide.spot_checks import ROWS_HASHED, SpotChecks
 from suffice.tables._engines.census import take_census
 from suffice.tables._engines.duck import DuckQuery
 from suffice.tables._engines.query import MOST_ROWS_COLLECTED, POSITION, engine_errors
@@ -38,8 +38,7 @@ def decide_remotely(certificate: Certificate, remote: Remote, spot_checks: SpotC
         return _on_spark(certificate, remote, query, spot_checks)
     assert isinstance(query, DuckQuery)
     # DuckDB runs in this process, so its batches pass through the rule without being moved or kept.
-    result = decide_table(certificate, replace(remote.preview, frame=query.streamed()), spot_checks)
-    return result._replace(_engine=InEngine(cache(partial(query.beside, result._tables["decisions"].lazy()))))
+    return decide_table(certificate, replace(remote.preview, frame=query.streamed()), spot_checks, query.beside)
 
 
 @dataclass(frozen=True)
@@ -85,11 +84,12 @@ def _on_spark(
     counts = query.select(*read).mapped(batches.counts, like, []).grouped(_OUTCOME, sums)
 
     added = batches.decisions(first)
-    own, renamed = names_beside(table.output_names(), added.columns)
-    decided = query.mapped(batches.decisions, added, [alias(position) for position in range(len(own))])
-    result = result_of(certificate, table, counts.collect("outcomes", "Certify again."), [*findings, *renamed])
-    frame = _SparkDecisions(decided, (*own, *added.columns), result.used)
-    return result._replace(_engine=InEngine(frame.native, frame.collect, frame.save))
+    passed, renamed = names_beside(table.output_names(), added.columns)
+    decided = query.mapped(batches.decisions, added, [alias(position) for position in range(len(passed))])
+    outcomes = counts.collect("outcomes", "Certify again.")
+    frame = _SparkDecisions(decided, (*passed, *added.columns), int(outcomes["rows"].sum()))
+    engine = InEngine(frame.native, frame.collect, frame.save)
+    return result_of(certificate, table, outcomes, [*findings, *renamed], {}, engine)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What `decide` returns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -53,6 +53,11 @@ class DecideResult(Result):
     def native(self) -> Any:
         """The same rows, not yet computed: a DuckDB relation or Spark frame on those engines, else a LazyFrame."""
         return self._engine.native() if self._engine else self._tables["decisions"].lazy()
+
+    def _next_steps(self) -> Iterator[str]:
+        yield "-o FILE writes every row with its decision and reason."
+        if self.spot_checks:
+            yield "Measure the rows marked spot_check, and give the outcomes to `suffice monitor`."
 
     def _save(self, path: PathLike, raw: bool) -> list[Finding]:
         if self._engine and self._engine.save:

@@ -1,9 +1,10 @@
-"""Applying a certificate to a stream of rows."""
+"""Applying a certificate to a stream of rows, and marking some for spot checks."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,62 @@ from suffice._base._format import join_names, percent, pluralize
 from suffice._base._source import Source
 from suffice.completeness._candidates import NO_EVIDENCE
 from suffice.completeness._certificate import Certificate
-from suffice.completeness._decide.inputs import evidence_values
-from suffice.completeness._decide.result import DecideResult
-from suffice.completeness._decide.spot_checks import SPOT_CHECK, SpotChecks
-from suffice.completeness._rules.base import ACQUIRE
+from suffice.completeness._decide.result import DecideResult, InEngine
+from suffice.completeness._rules.base import ACQUIRE, Input
+from suffice.stats._random import splitmix64
+from suffice.tables._columns import PLACEHOLDERS, as_text, typed_columns, typing_findings
 from suffice.tables._names import unused_name
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._table import Table
 from suffice.tables._write import passthrough_columns
 
+SPOT_CHECK = "spot_check"
+ROWS_HASHED = 100
 _OUTCOME = pl.Struct({"code": pl.Int64, "reason": pl.String, "next_probe": pl.String})
 _ROWS_KEPT_IN_MEMORY = 200_000
+
+
+@dataclass(frozen=True)
+class SpotChecks:
+    rate: float
+    seed: int
+
+    def add_to(self, rows: pl.LazyFrame, evidence: pl.LazyFrame) -> pl.LazyFrame:
+        return rows.with_row_index("position").with_columns(self.marks(evidence, "position"))
+
+    def marks(self, evidence: pl.LazyFrame, position: str) -> pl.Expr:
+        """A row's draw depends on its position and on one key for the table, so batches make no difference."""
+        # Hashing the opening rows keeps a daily file from being checked at the same positions every day.
+        opening = evidence.head(ROWS_HASHED).collect().write_csv()
+        key = int.from_bytes(hashlib.sha256(f"{self.seed}\n{opening}".encode()).digest()[:8])
+        draws = pl.col(position).map_batches(partial(_uniform, key), pl.Float64, is_elementwise=True)
+        return ((draws < self.rate) & (pl.col("code") != ACQUIRE)).alias(SPOT_CHECK)
+
+
+def _uniform(key: int, positions: pl.Series) -> pl.Series:
+    return pl.Series(splitmix64(positions.to_numpy(), key))
+
+
+def evidence_values(table: Table, inputs: Sequence[Input]) -> tuple[list[pl.Expr], list[Finding]]:
+    """An expression `e{i}` for each input. The certificate sets the types, whatever this table's cells look like."""
+    names = {
+        given.name: table.resolve(given.name, "evidence of the certificate")
+        for given in inputs
+        if not given.optional or table.has(given.name)
+    }
+    numeric = [names[given.name] for given in inputs if given.name in names and given.kind != "text"]
+    typed = {column.name: column for column in typed_columns(table, numeric, numbers=numeric)} if numeric else {}
+
+    def values(given: Input) -> pl.Expr:
+        if given.name not in names:
+            return pl.lit(None)
+        if given.kind != "text":
+            return typed[names[given.name]].values
+        cells = as_text(table, names[given.name]).str.normalize("NFC")
+        return pl.when(~cells.is_in([mark for mark in PLACEHOLDERS if mark not in given.kept])).then(cells)
+
+    expressions = [values(given).cast(given.dtype).alias(f"e{position}") for position, given in enumerate(inputs)]
+    return expressions, typing_findings(typed.values())
 
 
 def read_for(certificate: Certificate, source: Source) -> Source:
@@ -46,7 +92,13 @@ def with_decisions(certificate: Certificate, frame: pl.LazyFrame, values: Sequen
     return frame.with_columns(values).with_columns(outcome=outcome).unnest("outcome")
 
 
-def decide_table(certificate: Certificate, table: Table, spot_checks: SpotChecks | None) -> DecideResult:
+def decide_table(
+    certificate: Certificate,
+    table: Table,
+    spot_checks: SpotChecks | None,
+    to_native: Callable[[pl.LazyFrame], Any] | None = None,
+) -> DecideResult:
+    """`to_native` hands the decisions back to the engine that the rows came from."""
     with reading_errors(table.name):
         values, findings = evidence_values(table, certificate.inputs)
         rows = with_decisions(certificate, table.frame, values)
@@ -55,14 +107,20 @@ def decide_table(certificate: Certificate, table: Table, spot_checks: SpotChecks
         if table.frame.slice(_ROWS_KEPT_IN_MEMORY, 1).select(pl.first()).collect().is_empty():
             rows = rows.collect().lazy()
         counts = count_outcomes(certificate, rows, spot_checks is not None)
-    added, own = added_columns(certificate, spot_checks is not None), passthrough_columns(table)
-    names, renamed = names_beside(list(own), list(added))
-    decisions = rows.select(*map(pl.Expr.alias, own.values(), names), **added)
-    return result_of(certificate, table, counts, [*findings, *renamed])._replace(_tables={"decisions": decisions})
+    added, passed = added_columns(certificate, spot_checks is not None), passthrough_columns(table)
+    names, renamed = names_beside(list(passed), list(added))
+    decisions = rows.select(*map(pl.Expr.alias, passed.values(), names), **added)
+    engine = None if to_native is None else InEngine(cache(partial(to_native, decisions)))
+    return result_of(certificate, table, counts, [*findings, *renamed], {"decisions": decisions}, engine)
 
 
 def result_of(
-    certificate: Certificate, table: Table, counts: pl.DataFrame, findings: Sequence[Finding]
+    certificate: Certificate,
+    table: Table,
+    counts: pl.DataFrame,
+    findings: Sequence[Finding],
+    tables: Mapping[str, pl.LazyFrame],
+    engine: InEngine | None,
 ) -> DecideResult:
     shift = _shift(certificate, counts)
     total = int(counts["rows"].sum())
@@ -86,6 +144,8 @@ def result_of(
         used=total,
         dropped_reasons=dict(table.dropped),
         _source=table.name,
+        _tables=tables,
+        _engine=engine,
     )
 
 
@@ -149,11 +209,11 @@ def added_columns(certificate: Certificate, has_marks: bool) -> dict[str, pl.Exp
     return added
 
 
-def names_beside(own: Sequence[str], added: Sequence[str]) -> tuple[list[str], list[Finding]]:
+def names_beside(names: Sequence[str], added: Sequence[str]) -> tuple[list[str], list[Finding]]:
     """The input's names, changed where a column that is added has the same."""
-    clashes = {name: unused_name(f"{name}_input", own) for name in own if name in added}
+    clashes = {name: unused_name(f"{name}_input", names) for name in names if name in added}
     message = f"The input already has {join_names(list(clashes))}; kept as {join_names(list(clashes.values()))}."
-    return [clashes.get(name, name) for name in own], [Finding("renamed-columns", message)] if clashes else []
+    return [clashes.get(name, name) for name in names], [Finding("renamed-columns", message)] if clashes else []
 
 
 def _status_findings(certificate: Certificate) -> list[Finding]:

@@ -31,10 +31,27 @@ def monitor(
 
     The gate is `fail` once a limit is refuted, and until then `inconclusive`: outcomes never prove
     that a guarantee still holds. Give the whole history each time, with new outcomes at the end.
+
+    Returns
+    -------
+    MonitorResult
+        Whether the guarantee is `refuted`, and `refuted_at` which row; `checks` has each limit's rate and standing.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> import polars as pl
+    >>> labelled = pl.DataFrame({"assay": ["low", "high", "mid", "mid"] * 200, "toxic": [0, 1, 0, 1] * 200})
+    >>> certificate = suffice.certify(labelled, evidence="assay", action="toxic", risk=0.05)
+    >>> outcomes = pl.DataFrame({"assay": ["low"] * 40, "toxic": [0, 1] * 20})
+    >>> result = suffice.monitor(certificate, outcomes)
+    >>> result.refuted, result.risk
+    (True, 0.5)
     """
     from suffice.completeness._certificate import load_certificate
     from suffice.completeness._monitor.outcomes import read_outcomes
     from suffice.completeness._monitor.run import run_monitor
 
     loaded = load_certificate(certificate)
-    return run_monitor(loaded, read_outcomes(loaded, outcomes, id, action, sample == "all"), common["confidence"])
+    history = read_outcomes(loaded, outcomes, id=id, action=action, of_all_rows=sample == "all")
+    return run_monitor(loaded, history, common["confidence"])

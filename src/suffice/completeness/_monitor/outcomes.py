@@ -1,32 +1,32 @@
 """The outcomes that can fairly test a certificate, in order of arrival."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
 from suffice._base._errors import InputError, NoRowsError
 from suffice._base._findings import Finding
-from suffice._base._format import format_value, pluralize
+from suffice._base._format import format_value, pluralize, quoted
+from suffice._base._row_counts import RowCounts
 from suffice._base._source import Source
-from suffice.completeness._action import ACTION
+from suffice.completeness._action import ACTION, MOST_DISCRETE_VALUES, ActionSpec
 from suffice.completeness._candidates import NO_EVIDENCE
 from suffice.completeness._certificate import Certificate
-from suffice.completeness._decide.inputs import evidence_values
-from suffice.completeness._decide.run import open_for, with_decisions
-from suffice.completeness._decide.spot_checks import SPOT_CHECK
-from suffice.completeness._monitor.labels import UNKNOWN, check_is_action, codes_of, label_cells, with_action
+from suffice.completeness._decide.run import SPOT_CHECK, evidence_values, open_for, with_decisions
+from suffice.completeness._risks import action_code
 from suffice.completeness._rules.base import ACQUIRE
-from suffice.tables._columns import typed_columns
+from suffice.tables._columns import PLACEHOLDERS, PLACEHOLDERS_AMONG_NUMBERS, TRUTH_WORDS, as_text, typed_columns
 from suffice.tables._combine import id_text
 from suffice.tables._open import reading_errors
 from suffice.tables._table import Table
 
-DECIDED = pl.col("code") != ACQUIRE
+_DECIDED = pl.col("code") != ACQUIRE
 _UNMEASURED = pl.col("truth").is_null()
-_UNMARKED = DECIDED & ~pl.col(SPOT_CHECK)
+_UNMARKED = _DECIDED & ~pl.col(SPOT_CHECK)
 _COLUMNS = dict.fromkeys(("row", "code", "truth"), pl.Int64)
+_UNKNOWN = -2
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Outcomes:
 
 
 def read_outcomes(
-    certificate: Certificate, source: Source, id: Sequence[str] | None, action: str | None, of_all_rows: bool
+    certificate: Certificate, source: Source, *, id: Sequence[str] | None, action: str | None, of_all_rows: bool
 ) -> Outcomes:
     try:
         table = open_for(certificate, source, id)
@@ -57,12 +57,12 @@ def read_outcomes(
             f"{table.name} has decided rows that were neither spot-checked nor measured, so its outcomes are no "
             "random sample of all rows. Leave out --sample all, or give only the rows of such a sample."
         )
-    used, dropped = rows, Counter(table.dropped)
+    used, dropped = rows, {}
     for reason, is_left_out in _exclusions(rows.columns, of_all_rows):
         kept = used.filter(~is_left_out)
         used, dropped[reason] = kept, used.height - kept.height
     findings = (*_warnings(rows, used, of_all_rows), *table.findings, *typing)
-    return Outcomes(used.select(list(_COLUMNS)), of_all_rows, table.name, dict(+dropped), findings)
+    return Outcomes(used.select(list(_COLUMNS)), of_all_rows, table.name, RowCounts(table.dropped, dropped), findings)
 
 
 def _read(certificate: Certificate, table: Table, action: str) -> tuple[pl.DataFrame, list[Finding]]:
@@ -74,15 +74,15 @@ def _read(certificate: Certificate, table: Table, action: str) -> tuple[pl.DataF
         extras["cluster"] = id_text(table, names)
     if table.has(SPOT_CHECK):
         extras[SPOT_CHECK] = _marks(table)
-    own = {name.lower() for name in (action, *(given.name for given in certificate.inputs))}
-    if table.has("decision") and "decision" not in own:
-        extras["recorded"] = label_cells(table, table.resolve("decision", "the recorded decision"), actions)
-    frame = with_decisions(certificate, with_action(table, action, actions), values)
+    taken = {name.lower() for name in (action, *(given.name for given in certificate.inputs))}
+    if table.has("decision") and "decision" not in taken:
+        extras["recorded"] = _label_cells(table, table.resolve("decision", "the recorded decision"), actions)
+    frame = with_decisions(certificate, _with_action(table, action, actions), values)
     rows = frame.select("code", "reason", "next_probe", ACTION, **extras).collect()
-    check_is_action(rows[ACTION], actions, table.name, action)
+    _check_is_action(rows[ACTION], actions, table.name, action)
     if "recorded" in rows:
-        rows = rows.with_columns(recorded=codes_of(rows["recorded"], actions).fill_null(ACQUIRE))
-    return rows.with_columns(truth=codes_of(rows[ACTION], actions), row=pl.int_range(1, pl.len() + 1)), findings
+        rows = rows.with_columns(recorded=_codes_of(rows["recorded"], actions).fill_null(ACQUIRE))
+    return rows.with_columns(truth=_codes_of(rows[ACTION], actions), row=pl.int_range(1, pl.len() + 1)), findings
 
 
 def _marks(table: Table) -> pl.Expr:
@@ -104,7 +104,7 @@ def _exclusions(columns: Sequence[str], of_all_rows: bool) -> Iterator[tuple[str
         )
     yield "no measured action", _UNMEASURED
     if not of_all_rows:
-        yield "not decided", ~DECIDED
+        yield "not decided", ~_DECIDED
         if SPOT_CHECK in columns:
             yield "not marked as a spot check", _UNMARKED
 
@@ -120,7 +120,7 @@ def _warnings(rows: pl.DataFrame, used: pl.DataFrame, of_all_rows: bool) -> Iter
 
     yield from about(
         "unknown-actions",
-        used.filter(pl.col("truth") == UNKNOWN),
+        used.filter(pl.col("truth") == _UNKNOWN),
         "In {} the measured action is one that the certificate never saw, so any decision there counts as wrong. "
         "If it is only written differently, correct it.",
         ACTION,
@@ -151,9 +151,56 @@ def _warnings(rows: pl.DataFrame, used: pl.DataFrame, of_all_rows: bool) -> Iter
         if of_all_rows:
             message = "With --sample all, every measured row counts as drawn at random, whatever spot_check says."
             yield Finding("marks-ignored", message, "warning")
-    elif rows.select((DECIDED & _UNMEASURED).any()).item() and used.height:
+    elif rows.select((_DECIDED & _UNMEASURED).any()).item() and used.height:
         message = (
             "Only some decided rows were measured, and no column spot_check says which were drawn at random. If they "
             "were measured because they looked wrong, an alarm may be false."
         )
         yield Finding("sample-assumed-random", message, "warning")
+
+
+def _with_action(table: Table, text: str, actions: Sequence[Any]) -> pl.LazyFrame:
+    """The table's frame with the measured action, null where there is none yet."""
+    spec = ActionSpec(text, table)
+    if spec.columns == [spec.text]:
+        return table.frame.with_columns(_label_cells(table, spec.text, actions).alias(ACTION))
+    # An expression cannot be typed from columns that are still empty.
+    filled = pl.any_horizontal(False, *(as_text(table, name).is_not_null() for name in spec.columns))
+    if not table.frame.select(filled.any()).collect().item():
+        return table.frame.with_columns(pl.lit(None, pl.String).alias(ACTION))
+    return spec.bind(table).add_to(table.frame)
+
+
+def _label_cells(table: Table, name: str, actions: Sequence[Any]) -> pl.Expr:
+    """A column of actions. The certificate says whether they are words, as a few outcomes cannot."""
+    empties = set(PLACEHOLDERS)
+    if not any(isinstance(action, str) and action.lower() not in TRUTH_WORDS for action in actions):
+        column = typed_columns(table, [name], lenient=[name])[0]
+        if column.kind == "number":
+            return column.values
+        empties |= set(PLACEHOLDERS_AMONG_NUMBERS)
+    cells = as_text(table, name).str.normalize("NFC")
+    return pl.when(~cells.is_in(sorted(empties - set(actions)))).then(cells)
+
+
+def _codes_of(values: pl.Series, actions: Sequence[Any]) -> pl.Series:
+    """Each value's position among the actions: UNKNOWN if it is none of them, null if it is empty."""
+
+    def code(value: Any) -> int:
+        try:
+            return action_code(format_value(value), actions, "--action")
+        except InputError:
+            return _UNKNOWN
+
+    seen = values.drop_nulls().unique()
+    if seen.is_empty():
+        return pl.repeat(None, len(values), dtype=pl.Int64, eager=True)
+    return values.replace_strict(seen, [code(value) for value in seen], default=None, return_dtype=pl.Int64)
+
+
+def _check_is_action(values: pl.Series, actions: Sequence[Any], table: str, text: str) -> None:
+    if (count := values.drop_nulls().n_unique()) > len(actions) + MOST_DISCRETE_VALUES:
+        raise InputError(
+            f"{table}: the action {quoted(text)} has {count:,} different values, but the certificate has "
+            f"{len(actions):,}. Give --action the column or expression that turns the measurement into one of those."
+        )

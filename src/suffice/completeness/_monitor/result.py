@@ -12,7 +12,7 @@ Standing = Literal["refuted", "not refuted", "not checked", "no limit"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Check:
+class LimitCheck:
     """One rate, and the test of its limit."""
 
     name: str
@@ -52,10 +52,25 @@ class MonitorResult(Result):
     """The decisions that were compared with a measured action."""
     errors: int
     risk: float | None
-    checks: tuple[Check, ...]
+    checks: tuple[LimitCheck, ...]
     log10_evidence_needed: float | None
 
     @property
     def table(self) -> pl.DataFrame:
         """For each tested limit, by its position in `checks`: the counts and evidence after each row."""
         return self._table("evidence")
+
+    def _next_steps(self) -> list[str]:
+        if self.refuted:
+            return [
+                "Stop deciding with this certificate, and review the decisions made since the evidence began to climb.",
+                "Label a fresh random sample of today's candidates, certify again, and start a new log of outcomes.",
+            ]
+        if self.status != "guaranteed":
+            return ["Get a guarantee with `suffice certify --risk RATE`, then monitor that certificate."]
+        steps = [
+            "Keep measuring the rows that `decide --spot-check RATE` marks, add them at the end, and run this again."
+        ]
+        if any(check.status == "not checked" for check in self.checks):
+            steps.append("To test the other limits, measure a random sample of all rows and give --sample all.")
+        return steps

@@ -12,13 +12,16 @@ from suffice._base._findings import Finding
 from suffice._base._format import percent, pluralize
 from suffice._core._result import IntervalAt
 from suffice.completeness._certificate import Certificate
-from suffice.completeness._monitor.outcomes import DECIDED, Outcomes
-from suffice.completeness._monitor.result import Check, MonitorResult
-from suffice.completeness._risks import action_code
+from suffice.completeness._monitor.outcomes import Outcomes
+from suffice.completeness._monitor.result import LimitCheck, MonitorResult
+from suffice.completeness._rules.base import ACQUIRE
+from suffice.stats._arrays import Booleans, Integers
 from suffice.stats._confidence_sequences import log_evidence, rate_limits
+from suffice.stats._risks import RISKS, Cases, Risk, SelectiveRisk
 
 _PATH = dict.fromkeys(("check", "row", "checked", "errors"), pl.Int64) | {"log10_evidence": pl.Float64}
-_LIMITS = {"risk": "limit on risk", "miss": "limit on misses", "false_rate": "operating limit on false decisions"}
+_UNLIMITED: Risk = SelectiveRisk(1.0)
+"""The risk among the decided is reported even where it has no limit."""
 
 
 def run_monitor(certificate: Certificate, outcomes: Outcomes, confidence: float) -> MonitorResult:
@@ -26,29 +29,30 @@ def run_monitor(certificate: Certificate, outcomes: Outcomes, confidence: float)
     tests = sum(check.status == "not refuted" for check, _ in planned)
     # The chance of a false alarm is shared equally, so that an alarm can name its limit.
     needed = math.log10(max(tests, 1) / (1 - confidence))
-    rows = outcomes.rows.with_columns(wrong=DECIDED & (pl.col("code") != pl.col("truth")))
+    rows = outcomes.rows
+    cases = Cases(rows["code"].to_numpy(), rows["truth"].to_numpy())
     checks, paths = [], [pl.DataFrame(schema=_PATH)]
     intervals: dict[tuple[str | int, ...], IntervalAt] = {}
-    for position, (check, among) in enumerate(planned):
-        own = rows.filter(among)
-        if check.status != "not checked" and own.height:
-            errors = int(own["wrong"].sum())
-            limits = intervals["checks", position, "rate"] = partial(rate_limits, errors, own.height)
-            low, high = limits(confidence)
-            check = replace(check, checked=own.height, errors=errors, rate=errors / own.height, low=low, high=high)
+    for position, (check, risk) in enumerate(planned):
+        events, among = risk.masks(cases, cases.predicted != ACQUIRE)
+        if check.status != "not checked" and among.any():
+            errors, checked = int(events.sum()), int(among.sum())
+            interval = intervals["checks", position, "rate"] = partial(rate_limits, errors, checked)
+            low, high = interval(confidence)
+            check = replace(check, checked=checked, errors=errors, rate=errors / checked, low=low, high=high)
             if check.limit is not None:
-                paths.append(_path(position, own, check.limit))
+                paths.append(_path(position, rows["row"].to_numpy()[among], events[among], check.limit))
                 check = _judged(check, paths[-1], needed)
         checks.append(check)
-    risk = checks[0]
-    if risk.checked:
+    overall = checks[0]
+    if overall.checked:
         intervals[("risk",)] = intervals["checks", 0, "rate"]
     first = min((check for check in checks if check.refuted_at), key=lambda check: check.refuted_at or 0, default=None)
     return MonitorResult(
         verdict=_verdict(certificate, checks, first, outcomes),
         gate="fail" if first else "inconclusive",
         gate_reason=(
-            f"The {_LIMITS[first.name]} was refuted at row {first.refuted_at:,}."
+            f"The {RISKS[first.name].limit_name} was refuted at row {first.refuted_at:,}."
             if first
             else "Outcomes can refute a guarantee, but never prove it."
         ),
@@ -57,9 +61,9 @@ def run_monitor(certificate: Certificate, outcomes: Outcomes, confidence: float)
         assumptions=_assumptions(certificate, outcomes.of_all_rows),
         refuted=first is not None,
         refuted_at=first.refuted_at if first else None,
-        checked=risk.checked,
-        errors=risk.errors,
-        risk=risk.rate,
+        checked=overall.checked,
+        errors=overall.errors,
+        risk=overall.rate,
         checks=tuple(checks),
         log10_evidence_needed=needed if tests else None,
         findings=(*outcomes.findings, *_scope(checks)),
@@ -71,42 +75,39 @@ def run_monitor(certificate: Certificate, outcomes: Outcomes, confidence: float)
     )
 
 
-def _planned(certificate: Certificate, of_all_rows: bool) -> list[tuple[Check, pl.Expr]]:
-    """Each rate, risk first, and the rows that it is a share of."""
-    limits, is_guaranteed = certificate.limits, certificate.status == "guaranteed"
-    risk = limits.risk if is_guaranteed else None
-    planned = [(Check(name="risk", limit=risk, status="not refuted" if risk else "no limit"), DECIDED)]
-    if not is_guaranteed:
-        return planned
-    other = partial(Check, status="not refuted" if of_all_rows else "not checked")
-    for written, limit in limits.miss.items():
-        code = action_code(written, certificate.actions, "The certificate")
-        planned.append((other(name="miss", action=certificate.actions[code], limit=limit), pl.col("truth") == code))
-    if limits.false_rate is not None:
-        planned.append((other(name="false_rate", limit=limits.false_rate), pl.lit(True)))
+def _planned(certificate: Certificate, of_all_rows: bool) -> list[tuple[LimitCheck, Risk]]:
+    """Each rate before any outcome is read, with the risk among the decided first."""
+    actions, planned = certificate.actions, []
+    risks = certificate.limits.resolve(actions, "The certificate").risks if certificate.status == "guaranteed" else ()
+    if not any(isinstance(risk, SelectiveRisk) for risk in risks):
+        planned.append((LimitCheck(name=_UNLIMITED.name, limit=None, status="no limit"), _UNLIMITED))
+    for risk in risks:
+        check = LimitCheck(
+            name=risk.name,
+            action=None if risk.action is None else actions[risk.action],
+            limit=risk.limit,
+            # Spot checks sample the decided rows, so they say nothing of a rate that counts the others.
+            status="not refuted" if risk.only_decided or of_all_rows else "not checked",
+        )
+        planned.append((check, risk))
     return planned
 
 
-def _path(position: int, rows: pl.DataFrame, limit: float) -> pl.DataFrame:
-    wrong = rows["wrong"].to_numpy()
-    evidence = log_evidence(wrong, limit) / math.log(10)
-    columns = [
-        np.full(len(wrong), position),
-        rows["row"].to_numpy(),
-        np.arange(len(wrong)) + 1,
-        wrong.cumsum(),
-        evidence,
-    ]
+def _path(position: int, rows: Integers, events: Booleans, limit: float) -> pl.DataFrame:
+    evidence = log_evidence(events, limit) / math.log(10)
+    columns = [np.full(len(rows), position), rows, np.arange(len(rows)) + 1, events.cumsum(), evidence]
     return pl.DataFrame(dict(zip(_PATH, columns, strict=True)), schema=_PATH)
 
 
-def _judged(check: Check, path: pl.DataFrame, needed: float) -> Check:
+def _judged(check: LimitCheck, path: pl.DataFrame, needed: float) -> LimitCheck:
     check = replace(check, log10_evidence=float(path["log10_evidence"].to_numpy().max()))
     alarms = path.filter(pl.col("log10_evidence") >= needed)["row"]
     return replace(check, status="refuted", refuted_at=alarms[0]) if len(alarms) else check
 
 
-def _verdict(certificate: Certificate, checks: Sequence[Check], first: Check | None, outcomes: Outcomes) -> str:
+def _verdict(
+    certificate: Certificate, checks: Sequence[LimitCheck], first: LimitCheck | None, outcomes: Outcomes
+) -> str:
     risk = checks[0]
     so_far = f"{risk.errors:,} of {pluralize(risk.checked, 'checked decision')} wrong ({percent(risk.rate)})"
     if certificate.status == "insufficient":
@@ -114,17 +115,19 @@ def _verdict(certificate: Certificate, checks: Sequence[Check], first: Check | N
     if certificate.status == "unguaranteed":
         return "The certificate carries no guarantee to test" + (f"; so far, {so_far}." if risk.checked else ".")
     if first:
-        subject = "The certificate is over its limit" if first.name == "false_rate" else "The guarantee is refuted"
-        gate_blockers = {
+        subject = (
+            "The certificate is over its limit" if RISKS[first.name].test == "mean" else "The guarantee is refuted"
+        )
+        caveats = {
             "unknown-actions": "some measured actions are unknown to it",
             "plan-unfinished": "some rows have not finished the plan",
         }
         caveat = next(
-            (f", but {gate_blockers[own.code]}" for own in outcomes.findings if own.code in gate_blockers), ""
+            (f", but {caveats[finding.code]}" for finding in outcomes.findings if finding.code in caveats), ""
         )
         return (
             f"{subject}: by row {first.refuted_at:,}, errors had come too fast for the {percent(first.limit)} "
-            f"{_LIMITS[first.name]}{caveat}."
+            f"{RISKS[first.name].limit_name}{caveat}."
         )
     unchecked = sum(check.status == "not checked" for check in checks)
     if not any(check.status == "not refuted" for check in checks):
@@ -137,13 +140,13 @@ def _verdict(certificate: Certificate, checks: Sequence[Check], first: Check | N
     )
 
 
-def _scope(checks: Sequence[Check]) -> list[Finding]:
+def _scope(checks: Sequence[LimitCheck]) -> list[Finding]:
     if any(check.status == "not checked" for check in checks):
         message = (
             "Limits on misses and on the false rate are not checked without a random sample of all rows (--sample all)."
         )
         return [Finding("not-checked", message, "warning")]
-    if any(check.name == "false_rate" for check in checks):
+    if any(RISKS[check.name].test == "mean" for check in checks):
         message = (
             "The false rate is tested as an operating limit. It was promised only on average over calibration sets, "
             "so this certificate may exceed it though nothing has changed."

@@ -42,18 +42,47 @@ def replay(
 
     Each split learns on half of the rows and is scored on the other half. Beside each policy stands what
     measuring as many candidates at random would give. The guaranteed policy runs if a limit is given.
+
+    Returns
+    -------
+    ReplayResult
+        `policies` maps 'majority', 'unanimous' and 'guaranteed' to their mean `decided_fraction`, `false_rate`
+        and `error_among_decided`. With `each`, also `models` and `selection`.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> import polars as pl
+    >>> labelled = pl.DataFrame({"assay": ["low", "high", "mid", "mid"] * 200, "toxic": [0, 1, 0, 1] * 200})
+    >>> policy = suffice.replay(labelled, evidence="assay", action="toxic").policies["unanimous"]
+    >>> round(policy.decided_fraction, 1), policy.false_rate
+    (0.5, 0.0)
     """
     from suffice.completeness._candidates import CandidateColumns, load_candidates
-    from suffice.completeness._prices import Prices
     from suffice.completeness._replay.run import ReplayOptions, run_replay
     from suffice.completeness._resolution import ResolutionOptions
+    from suffice.completeness._risks import AskedLimits
     from suffice.tables._open import open_table
 
-    asked = ResolutionOptions(bins, window, neighbors)
-    prices = Prices.given(acquire_cost, error_cost)
-    roles = CandidateColumns(
-        evidence, action, missing, truth, discrete, asked.continuous(continuous), bool(asked), cluster
+    resolution = ResolutionOptions(bins=bins, window=window, neighbors=neighbors)
+    columns = CandidateColumns(
+        evidence=evidence,
+        action=action,
+        missing=missing,
+        truth=truth,
+        discrete=discrete,
+        continuous=resolution.continuous(continuous),
+        expects_continuous=bool(resolution),
+        cluster=cluster,
     )
-    limits = (risk, false_rate, miss, common["confidence"])
-    request = ReplayOptions(asked, min_support, limits, splits, common["seed"], prices, each, Workers(jobs, scheduler))
-    return run_replay(load_candidates(open_table(table, id=id), roles), request)
+    asked = ReplayOptions(
+        resolution=resolution,
+        min_support=min_support,
+        limits=AskedLimits.given(risk=risk, false_rate=false_rate, miss=miss, confidence=common["confidence"]),
+        splits=splits,
+        seed=common["seed"],
+        prices=options.DecisionPrices.given(acquire_cost, error_cost),
+        each=each,
+        workers=Workers(jobs, scheduler),
+    )
+    return run_replay(load_candidates(open_table(table, id=id), columns), asked)

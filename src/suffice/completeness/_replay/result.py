@@ -70,3 +70,8 @@ class ReplayResult(Result):
     def table(self) -> pl.DataFrame:
         """The counts of each split, model and policy."""
         return self._table("splits")
+
+    def _next_steps(self) -> list[str]:
+        if "guaranteed" in self.policies:
+            return []
+        return ["Add --risk, --false-rate or --miss to replay a rule with a guarantee."]

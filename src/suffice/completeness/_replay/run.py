@@ -1,48 +1,49 @@
 """A replay from start to finish."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice._base._format import format_value
+from suffice._base._findings import Finding
+from suffice._base._format import format_value, percent, pluralize
 from suffice._base._progress import progress
 from suffice._base._workers import Workers
 from suffice._core._result import IntervalAt
 from suffice.completeness._benchmark_error import answer_keys, error_metric, leak_finding
 from suffice.completeness._candidates import Candidates
 from suffice.completeness._labelled import LabelledData, load_labelled
-from suffice.completeness._prices import Prices
-from suffice.completeness._replay import messages, summary
-from suffice.completeness._replay.fibers import FiberPolicies
+from suffice.completeness._options import DecisionPrices
+from suffice.completeness._replay import summary
+from suffice.completeness._replay.policies import FiberPolicies, guaranteed_policy, half_split
 from suffice.completeness._replay.result import ModelReplay, PolicyOutcome, ReplayResult, Selection
-from suffice.completeness._replay.splits import Split, half_split
 from suffice.completeness._resolution import Resolution, ResolutionOptions
-from suffice.completeness._risks import limits_of
+from suffice.completeness._risks import AskedLimits
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._risk_control import RiskTargets
+from suffice.stats._risks import RiskTargets
 
 _MOST_TASKS = 32
+_ACQUIRE_ALL = "acquire-all"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ReplayOptions:
-    asked: ResolutionOptions
+    resolution: ResolutionOptions
     min_support: int
-    limits: tuple[float | None, float | None, Any, float]
+    limits: AskedLimits
     splits: int
     seed: int
-    prices: Prices | None
+    prices: DecisionPrices | None
     each: bool
     workers: Workers
 
 
 @dataclass(frozen=True)
-class _Model:
+class _ReplayedModel:
     name: str
     rows: LabelledData
     resolution: Resolution
@@ -50,7 +51,7 @@ class _Model:
 
 
 @dataclass(frozen=True)
-class _Played:
+class _SplitCounts:
     """Arrays indexed by split and model."""
 
     counts: dict[str, Floats]
@@ -60,21 +61,21 @@ class _Played:
     certified: Floats
 
 
-def run_replay(candidates: Candidates, request: ReplayOptions) -> ReplayResult:
+def run_replay(candidates: Candidates, options: ReplayOptions) -> ReplayResult:
     loaded = load_labelled(candidates)
     rows = loaded.rows
-    limits = limits_of(rows.actions, *request.limits)
-    models = _models(candidates, rows, request)
-    played = _play(rows, models, _row_errors(candidates, rows, models), limits, request)
-    limited = [format_value(rows.actions[code]) for code in limits.miss]
+    limits = options.limits.resolve(rows.actions)
+    models = _models(candidates, rows, options)
+    played = _play(rows, models, _row_errors(candidates, rows, models), limits, options)
+    limited = [(risk.name, format_value(rows.actions[risk.action])) for risk in limits.risks if risk.action is not None]
     intervals: dict[tuple[str | int, ...], IntervalAt] = {}
 
     def outcomes(path: tuple[str | int, ...], chosen: Integers | None) -> dict[str, PolicyOutcome]:
         """The policies for the model chosen in each split, or for the mean over all."""
-        index = slice(None) if chosen is None else (np.arange(request.splits)[:, None], chosen[:, None])
+        index = slice(None) if chosen is None else (np.arange(options.splits)[:, None], chosen[:, None])
         found = {}
         for policy, counts in played.counts.items():
-            arguments = counts[index], played.baselines[policy][index], limited, request.prices
+            arguments = counts[index], played.baselines[policy][index], limited, options.prices
             found[policy] = summary.summarise(*arguments)
             intervals.update(
                 {(*path, "policies", policy, *end): at for end, at in summary.intervals(*arguments).items()}
@@ -84,49 +85,48 @@ def run_replay(candidates: Candidates, request: ReplayOptions) -> ReplayResult:
     leaks = answer_keys(candidates)
     policies = outcomes((), None)
     by_model, selection = [], {}
-    if request.each:
+    if options.each:
         for place, model in enumerate(models):
-            error = float(played.errors[:, place].mean())
-            own = outcomes(("models", place), np.full(request.splits, place))
-            by_model.append(ModelReplay(model.name, error if np.isfinite(error) else None, own))
+            benchmark_error = float(played.errors[:, place].mean())
+            alone = outcomes(("models", place), np.full(options.splits, place))
+            by_model.append(ModelReplay(model.name, benchmark_error if np.isfinite(benchmark_error) else None, alone))
         for way, chosen in _choices(played, [model.name in leaks for model in models]).items():
             names = Counter(models[place].name for place in chosen)
             selection[way] = Selection(dict(names.most_common()), outcomes(("selection", way), chosen))
     resolutions = {str(model.resolution) for model in models}
     return ReplayResult(
-        verdict=messages.verdict(policies, request.splits, len(by_model)),
-        splits=request.splits,
+        verdict=_verdict(policies, options.splits, len(by_model)),
+        splits=options.splits,
         resolution=models[0].resolution if len(resolutions) == 1 else None,
         policies=policies,
-        cheapest=messages.cheapest(policies, request.prices),
+        cheapest=_cheapest(policies, options.prices),
         models=tuple(by_model),
         selection=selection,
-        findings=(*(leak_finding(*leak) for leak in leaks.items()), *messages.findings(policies), *loaded.findings),
+        findings=(*(leak_finding(*leak) for leak in leaks.items()), *_findings(policies), *loaded.findings),
         settings=candidates.settings,
         used=len(rows),
         dropped_reasons=loaded.dropped,
         _source=candidates.table.name,
-        _tables={"splits": _split_table(played, [model.name for model in models] if request.each else None)},
+        _tables={"splits": _split_table(played, [model.name for model in models] if options.each else None)},
         _intervals=intervals,
     )
 
 
-def _models(candidates: Candidates, rows: LabelledData, request: ReplayOptions) -> list[_Model]:
-    if request.asked.window == "mae" and (candidates.truth is None or not (request.each or len(rows.inputs) == 1)):
+def _models(candidates: Candidates, rows: LabelledData, options: ReplayOptions) -> list[_ReplayedModel]:
+    if options.resolution.window == "mae" and (candidates.truth is None or not (options.each or len(rows.inputs) == 1)):
         raise InputError("--window mae needs a numeric --truth, and one evidence column or --each.")
     sets = [(candidates, rows)]
-    if request.each:
+    if options.each:
         sets = [(candidates.alone(column), rows.with_inputs([i])) for i, column in enumerate(candidates.evidence)]
     models = []
-    for own, own_rows in sets:
-        resolution = request.asked.for_columns(own, len(rows) // 2)
-        models.append(
-            _Model(own.names[0], own_rows, resolution, FiberPolicies(own_rows, resolution, request.min_support))
-        )
+    for evidence, labelled in sets:
+        resolution = options.resolution.for_columns(evidence, len(rows) // 2)
+        policies = FiberPolicies(labelled, resolution, options.min_support)
+        models.append(_ReplayedModel(evidence.names[0], labelled, resolution, policies))
     return models
 
 
-def _row_errors(candidates: Candidates, rows: LabelledData, models: list[_Model]) -> Floats | None:
+def _row_errors(candidates: Candidates, rows: LabelledData, models: list[_ReplayedModel]) -> Floats | None:
     """Each model's error on each row; NaN on rows that some model, or the truth, lacks."""
     if rows.truth is None or len(rows.inputs) != len(models):
         return None
@@ -134,8 +134,8 @@ def _row_errors(candidates: Candidates, rows: LabelledData, models: list[_Model]
     truth = pl.Series(rows.truth, nan_to_null=True) if rows.truth.dtype != object else pl.Series(rows.truth.tolist())
     errors = np.array(
         [
-            ((own - truth).abs() if metric == "mae" else own != truth).cast(pl.Float64).to_numpy()
-            for own in rows.evidence
+            ((predicted - truth).abs() if metric == "mae" else predicted != truth).cast(pl.Float64).to_numpy()
+            for predicted in rows.evidence
         ]
     )
     errors[:, np.isnan(errors).any(axis=0)] = np.nan
@@ -145,42 +145,46 @@ def _row_errors(candidates: Candidates, rows: LabelledData, models: list[_Model]
 
 
 def _play(
-    rows: LabelledData, models: list[_Model], row_errors: Floats | None, limits: RiskTargets, request: ReplayOptions
-) -> _Played:
-    play, splits = partial(_play_splits, rows, models, row_errors, limits, request), range(request.splits)
-    if not request.workers.are_several:
+    rows: LabelledData,
+    models: list[_ReplayedModel],
+    row_errors: Floats | None,
+    limits: RiskTargets,
+    options: ReplayOptions,
+) -> _SplitCounts:
+    play, splits = partial(_play_splits, rows, models, row_errors, limits, options), range(options.splits)
+    if not options.workers.are_several:
         return play(splits)
     # The rows travel with each task, so a task is several splits.
-    size = -(-request.splits // _MOST_TASKS)
+    size = -(-options.splits // _MOST_TASKS)
     tasks = [splits[first : first + size] for first in splits[::size]]
-    parts = list(progress(request.workers.map(play, tasks), "Replaying", len(tasks)))
+    parts = list(progress(options.workers.map(play, tasks), "Replaying", len(tasks)))
     counts, baselines = (
         {policy: np.concatenate([getattr(part, name)[policy] for part in parts]) for policy in parts[0].counts}
         for name in ("counts", "baselines")
     )
-    return _Played(
+    return _SplitCounts(
         counts, baselines, np.concatenate([p.errors for p in parts]), np.concatenate([p.certified for p in parts])
     )
 
 
 def _play_splits(
     rows: LabelledData,
-    models: list[_Model],
+    models: list[_ReplayedModel],
     row_errors: Floats | None,
     limits: RiskTargets,
-    request: ReplayOptions,
+    options: ReplayOptions,
     splits: range,
-) -> _Played:
+) -> _SplitCounts:
     shape = len(splits), len(models)
     names = ["majority", "unanimous", *(["guaranteed"] if limits else [])]
-    counts = {name: np.zeros((*shape, summary.FIRST_MISS + 2 * len(limits.miss))) for name in names}
+    limited = [risk for risk in limits.risks if risk.action is not None]
+    counts = {name: np.zeros((*shape, summary.FIRST_RISK + 2 * len(limited))) for name in names}
     baselines = {name: counts["majority"].copy() if name == "guaranteed" else counts["majority"] for name in names}
-    played = _Played(counts, baselines, np.full(shape, np.nan), np.zeros(shape))
-    limited = list(limits.miss)
+    played = _SplitCounts(counts, baselines, np.full(shape, np.nan), np.zeros(shape))
     if row_errors is not None:
         is_scored, row_errors = ~np.isnan(row_errors[0]), np.nan_to_num(row_errors)
-    for number, offset in enumerate(splits if request.workers.are_several else progress(splits, "Replaying")):
-        split = half_split(rows, request.seed + offset)
+    for number, offset in enumerate(splits if options.workers.are_several else progress(splits, "Replaying")):
+        split = half_split(rows, options.seed + offset)
         if row_errors is not None and (scored := split.is_calibration & is_scored).any():
             played.errors[number] = np.einsum("mr,r->m", row_errors, scored / scored.sum())
         for place, model in enumerate(models):
@@ -190,29 +194,16 @@ def _play_splits(
             counts["majority"][number, place] = summary.counts_of(fibers.majority, fibers.actual, limited)
             counts["unanimous"][number, place] = summary.counts_of(fibers.unanimous, fibers.actual, limited)
             if limits:
-                decisions, always = _guaranteed(model.rows, split, limits, request.seed + offset, request.asked.bins)
+                decisions, always = guaranteed_policy(
+                    model.rows, split, limits, options.seed + offset, options.resolution.bins
+                )
                 counts["guaranteed"][number, place] = summary.counts_of(decisions, rows.codes[split.held_out], limited)
-                own = None if always is None else summary.counts_of(always, rows.codes[split.held_out], limited)
-                baselines["guaranteed"][number, place] = own or counts["majority"][number, place]
+                baseline = None if always is None else summary.counts_of(always, rows.codes[split.held_out], limited)
+                baselines["guaranteed"][number, place] = baseline or counts["majority"][number, place]
     return played
 
 
-def _guaranteed(
-    rows: LabelledData, split: Split, limits: RiskTargets, seed: int, bins: int | None
-) -> tuple[Integers, Integers | None]:
-    """What `certify` with this seed, given the calibration rows in their order, and then `decide` would do.
-
-    Also what a learned score would decide for everyone: beside fibers, a better model would pass for choosing well.
-    """
-    from suffice.completeness._certify.calibrate import calibrate
-    from suffice.completeness._rules.scores import ScoreRule
-
-    rule, held = calibrate(rows.take(split.calibration), limits, seed, bins).rule, rows.evidence[split.held_out]
-    always = rule.assess(rows.inputs, held).codes if isinstance(rule, ScoreRule) else None
-    return rule.apply(rows.inputs, rows.actions, held).codes, always
-
-
-def _choices(played: _Played, is_leak: list[bool]) -> dict[str, Integers]:
+def _choices(played: _SplitCounts, is_leak: list[bool]) -> dict[str, Integers]:
     """The model that each way of choosing picks in each split. An answer key is never picked."""
     barred = np.array(is_leak) & (not all(is_leak))
     errors = np.where(barred, np.inf, np.nan_to_num(played.errors))
@@ -221,7 +212,7 @@ def _choices(played: _Played, is_leak: list[bool]) -> dict[str, Integers]:
     return by_error | {"by_certification": by_certification}
 
 
-def _split_table(played: _Played, names: list[str] | None) -> pl.DataFrame:
+def _split_table(played: _SplitCounts, names: list[str] | None) -> pl.DataFrame:
     parts = []
     for policy, counts in played.counts.items():
         splits, models = np.indices(counts.shape[:2]).reshape(2, -1)
@@ -234,3 +225,47 @@ def _split_table(played: _Played, names: list[str] | None) -> pl.DataFrame:
         model = {"model": pl.Series(names).gather(models)} if names else {}
         parts.append(pl.DataFrame({"split": splits, **model, "policy": policy, **columns}))
     return pl.concat(parts)
+
+
+def _verdict(policies: Mapping[str, PolicyOutcome], splits: int, models: int) -> str:
+    name = "guaranteed" if "guaranteed" in policies else "unanimous"
+    policy = policies[name]
+    over = pluralize(splits, "split") + (f" and {pluralize(models, 'model')}" if models else "")
+    if policy.error_among_decided is None:
+        outcome = "decides no held-out candidate, so the evidence or the labels do not suffice for it"
+    else:
+        outcome = (
+            f"decides {percent(policy.decided_fraction)} of held-out candidates and is wrong in "
+            f"{percent(policy.error_among_decided)} of those decisions"
+        )
+    always = percent(policies["majority"].false_rate)
+    return f"Over {over}, the {name} policy {outcome}; always deciding by majority is wrong for {always}."
+
+
+def _findings(policies: Mapping[str, PolicyOutcome]) -> list[Finding]:
+    found = [
+        Finding(
+            "no-better-than-random",
+            f"The {name} policy leaves {percent(policy.false_rate)} of candidates wrongly decided. Measuring as many "
+            f"at random would leave {percent(policy.false_rate_if_random)}: it owes its low rate to measuring, not to "
+            "choosing.",
+            "warning",
+            {"policy": name},
+        )
+        for name, policy in policies.items()
+        if 0 < policy.decided_fraction < 0.99 and policy.false_rate >= policy.false_rate_if_random > 0
+    ]
+    if "guaranteed" in policies and (share := policies["guaranteed"].deciding_splits) < 0.9:
+        message = (
+            f"No rule could be certified in {percent(1 - share)} of the splits, where everything was measured. "
+            "Run certify to learn whether labels or evidence are lacking."
+        )
+        found.append(Finding("often-insufficient", message, "warning"))
+    return found
+
+
+def _cheapest(policies: Mapping[str, PolicyOutcome], prices: DecisionPrices | None) -> str | None:
+    if prices is None:
+        return None
+    costs = {_ACQUIRE_ALL: prices.acquisition} | {name: policy.cost or 0.0 for name, policy in policies.items()}
+    return min(costs, key=lambda name: costs[name])

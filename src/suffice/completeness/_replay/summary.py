@@ -6,25 +6,33 @@ from functools import partial
 import numpy as np
 
 from suffice._core._result import IntervalAt
-from suffice.completeness._prices import Prices
+from suffice.completeness._options import DecisionPrices
 from suffice.completeness._replay.result import PolicyOutcome
 from suffice.completeness._rules.base import ACQUIRE
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._splits import rate_interval, spread
+from suffice.stats._risks import Cases, MissRate, Risk
+from suffice.stats._splitting import rate_interval, spread
 
-ROWS, DECIDED, ERRORS, FIRST_MISS = range(4)
-"""Positions in the counts. From FIRST_MISS on, each action with a limit has its rows and its errors."""
+ROWS, DECIDED, ERRORS, FIRST_RISK = range(4)
+"""Positions in the counts. From FIRST_RISK on, each risk that is about one action has its trials and its events."""
 
 
-def counts_of(decisions: Integers, actual: Integers, limited: Sequence[int]) -> list[int]:
+def counts_of(decisions: Integers, actual: Integers, limited: Sequence[Risk]) -> list[int]:
     decided = decisions != ACQUIRE
-    wrong = decided & (decisions != actual)
-    masks = [decided, wrong, *(mask for code in limited for mask in (actual == code, wrong & (actual == code)))]
+    masks = [decided, decided & (decisions != actual)]
+    for risk in limited:
+        events, among = risk.masks(Cases(decisions, actual), decided)
+        masks += [among, events]
     return [len(actual), *(int(np.count_nonzero(mask)) for mask in masks)]
 
 
-def summarise(counts: Floats, majority: Floats, limited: Sequence[str], prices: Prices | None) -> PolicyOutcome:
-    """`counts` and `majority` are indexed by split, model and count. Models are averaged within each split."""
+def summarise(
+    counts: Floats, majority: Floats, limited: Sequence[tuple[str, str]], prices: DecisionPrices | None
+) -> PolicyOutcome:
+    """`counts` and `majority` are indexed by split, model and count. Models are averaged within each split.
+
+    `limited` has the name and the action of each risk that was counted.
+    """
     rows, decided, errors = counts[..., ROWS], counts[..., DECIDED], counts[..., ERRORS]
     share, false, baseline = decided / rows, errors / rows, majority[..., ERRORS] / rows
     among = np.ma.masked_array(errors / np.maximum(decided, 1), mask=decided == 0)
@@ -40,8 +48,9 @@ def summarise(counts: Floats, majority: Floats, limited: Sequence[str], prices: 
         false_rate_if_random=float((share * baseline).mean()),
         false_rate_if_random_sd=spread((share * baseline).mean(axis=1)),
         miss_rates={
-            name: _ratio(totals[FIRST_MISS + 2 * place + 1], totals[FIRST_MISS + 2 * place])
-            for place, name in enumerate(limited)
+            action: _ratio(totals[FIRST_RISK + 2 * place + 1], totals[FIRST_RISK + 2 * place])
+            for place, (name, action) in enumerate(limited)
+            if name == MissRate.name
         },
         break_even=_ratio((baseline - false).sum(), (1 - share).sum()),
         cost=None if cost is None else float(cost.mean()),
@@ -55,11 +64,11 @@ def _ratio(part: float, whole: float) -> float | None:
 
 
 def intervals(
-    counts: Floats, majority: Floats, limited: Sequence[str], prices: Prices | None
+    counts: Floats, majority: Floats, limited: Sequence[tuple[str, str]], prices: DecisionPrices | None
 ) -> Mapping[tuple[str, ...], IntervalAt]:
     """For gates. Splits share their rows, so more of them must not narrow an interval."""
-    own, baseline = counts.mean(axis=1), majority.mean(axis=1)
-    rows, decided, errors = own[:, ROWS], own[:, DECIDED], own[:, ERRORS]
+    means, baseline = counts.mean(axis=1), majority.mean(axis=1)
+    rows, decided, errors = means[:, ROWS], means[:, DECIDED], means[:, ERRORS]
     pairs: dict[tuple[str, ...], tuple[Floats, Floats]] = {
         ("decided_fraction",): (decided, rows),
         ("false_rate",): (errors, rows),
@@ -67,15 +76,17 @@ def intervals(
         ("false_rate_if_random",): (baseline[:, ERRORS] * decided / rows, rows),
         ("break_even",): (np.clip(baseline[:, ERRORS] - errors, 0, rows - decided), rows - decided),
     }
-    for place, name in enumerate(limited):
-        pairs["miss_rates", name] = own[:, FIRST_MISS + 2 * place + 1], own[:, FIRST_MISS + 2 * place]
+    for place, (name, action) in enumerate(limited):
+        pairs[f"{name}_rates", action] = means[:, FIRST_RISK + 2 * place + 1], means[:, FIRST_RISK + 2 * place]
     found: dict[tuple[str, ...], IntervalAt] = {path: partial(rate_interval, *pair) for path, pair in pairs.items()}
     if prices is not None:
         found["cost",] = partial(_cost_interval, found["decided_fraction",], found["false_rate",], prices)
     return found
 
 
-def _cost_interval(decided: IntervalAt, false: IntervalAt, prices: Prices, confidence: float) -> tuple[float, float]:
+def _cost_interval(
+    decided: IntervalAt, false: IntervalAt, prices: DecisionPrices, confidence: float
+) -> tuple[float, float]:
     shares, errors = decided((1 + confidence) / 2), false((1 + confidence) / 2)
     low, high = ((1 - shares[1 - end]) * prices.acquisition + errors[end] * prices.error for end in (0, 1))
     return low, high

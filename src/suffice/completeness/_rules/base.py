@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import StrictBool, StrictFloat, StrictInt, StrictStr
 
 from suffice._core._stored import Stored
-from suffice.stats._arrays import Floats, Integers
+from suffice.stats._arrays import Booleans, Floats, Integers
 
 Label = StrictBool | StrictInt | StrictFloat | StrictStr
 Value = StrictFloat | StrictStr | None
@@ -22,6 +22,7 @@ UNSEEN = "unseen evidence"
 OUT_OF_RANGE = "out of range"
 MIXED = "fiber is mixed"
 TOO_SMALL = "fiber is too small"
+_RANGE_MARGIN = 0.2
 
 
 class Input(Stored):
@@ -41,6 +42,40 @@ class Input(Stored):
     def check(self, values: Iterable[Value]) -> None:
         if any(value is not None and isinstance(value, str) != (self.kind == "text") for value in values):
             raise ValueError(f"a value of {self.name!r} has the wrong type")
+
+
+class Support(Stored):
+    """What an input held when the rule was learned: these levels, or numbers within `span`."""
+
+    levels: tuple[Value, ...]
+    span: tuple[float, float] | None = None
+
+    def out_of_support(self, given: Input, values: pl.Series) -> list[tuple[Booleans, str]]:
+        """Which rows hold something that fitting never saw, and what to say of them."""
+        seen = values.is_in(pl.Series(self.levels, dtype=given.dtype).implode(), nulls_equal=True).to_numpy()
+        if self.span is None:
+            return [(~seen, f"{UNSEEN}: {given.name}")]
+        numbers = values.to_numpy()
+        return [
+            (np.isnan(numbers) & ~seen, f"{UNSEEN}: {given.name} is empty"),
+            (is_outside(numbers, *self.span), f"{OUT_OF_RANGE}: {given.name}"),
+        ]
+
+
+def usual_range(values: Floats) -> tuple[float, float]:
+    """The range of the values, widened so that a small sample does not turn away its own tails."""
+    margin = _RANGE_MARGIN * float(np.subtract(*np.quantile(values, [0.99, 0.01])))
+    return float(values.min()) - margin, float(values.max()) + margin
+
+
+def is_outside(numbers: Floats, low: float, high: float) -> Booleans:
+    """An empty cell is not outside."""
+    return (numbers < low) | (numbers > high)
+
+
+def equals_value(values: pl.Series, value: Value) -> Booleans:
+    """None matches the empty cells."""
+    return (values.is_null() if value is None else values.eq_missing(value)).to_numpy()
 
 
 @dataclass(frozen=True)

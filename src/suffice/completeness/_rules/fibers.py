@@ -21,8 +21,9 @@ from suffice.completeness._rules.base import (
     Input,
     Label,
     Value,
+    is_outside,
+    usual_range,
 )
-from suffice.completeness._rules.features import usual_range
 from suffice.stats._arrays import Integers
 from suffice.stats._quantiles import bin_edges
 
@@ -55,7 +56,7 @@ def binned(evidence: pl.DataFrame, bins: Mapping[int, Bins]) -> pl.DataFrame:
     )
 
 
-class Entry(Stored):
+class FiberEntry(Stored):
     """A fiber. A binned input's evidence is the number of its bin."""
 
     evidence: tuple[Value, ...]
@@ -66,12 +67,12 @@ class Entry(Stored):
     estimated_error: float
 
 
-class _Columns:
+class _FiberColumns:
     """The fibers by column, so that a stream of batches goes through the entries once."""
 
-    def __init__(self, fibers: Sequence[Entry]) -> None:
+    def __init__(self, fibers: Sequence[FiberEntry]) -> None:
         self.evidence = [
-            pl.Series(own, strict=False) for own in zip(*(entry.evidence for entry in fibers), strict=True)
+            pl.Series(column, strict=False) for column in zip(*(entry.evidence for entry in fibers), strict=True)
         ]
         self.actions = list(dict.fromkeys(entry.action for entry in fibers))
         places = {action: place for place, action in enumerate(self.actions)}
@@ -81,14 +82,14 @@ class _Columns:
         self.reasons = pl.Series([*(entry.reason for entry in fibers), UNSEEN, OUT_OF_RANGE])
 
     def codes(self, actions: Sequence[Label]) -> Integers:
-        own = np.array([actions.index(action) for action in self.actions], dtype=np.int64)
-        return np.append(own[self.places], [ACQUIRE, ACQUIRE])
+        codes = np.array([actions.index(action) for action in self.actions], dtype=np.int64)
+        return np.append(codes[self.places], [ACQUIRE, ACQUIRE])
 
 
 class FiberRule(BaseRule):
     type: Literal["fibers"] = "fibers"
     bins: dict[int, Bins] = Field(default_factory=dict)
-    fibers: tuple[Entry, ...]
+    fibers: tuple[FiberEntry, ...]
 
     def check(self, inputs: Sequence[Input], actions: Sequence[Label]) -> None:
         if any(len(entry.evidence) != len(inputs) or entry.action not in actions for entry in self.fibers):
@@ -101,8 +102,8 @@ class FiberRule(BaseRule):
             given.check(entry.evidence[position] for entry in self.fibers)
 
     @cached_property
-    def _listed(self) -> _Columns:
-        return _Columns(self.fibers)
+    def _listed(self) -> _FiberColumns:
+        return _FiberColumns(self.fibers)
 
     def locate(self, evidence: pl.DataFrame) -> Integers:
         """Each row's position among the fibers. The two positions after them mean unseen and out of range."""
@@ -114,7 +115,7 @@ class FiberRule(BaseRule):
         places = found["fiber"].cast(pl.Int64).fill_null(len(self.fibers)).to_numpy(writable=True)
         for position, bins in self.bins.items():
             values = evidence[f"e{position}"].to_numpy()
-            places[(values < bins.low) | (values > bins.high)] = len(self.fibers) + 1
+            places[is_outside(values, bins.low, bins.high)] = len(self.fibers) + 1
         return places
 
     def assess(self, actions: Sequence[Label], evidence: pl.DataFrame) -> Assessment:

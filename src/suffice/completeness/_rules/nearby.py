@@ -19,8 +19,9 @@ from suffice.completeness._rules.base import (
     Input,
     Label,
     Value,
+    is_outside,
+    usual_range,
 )
-from suffice.completeness._rules.features import usual_range
 from suffice.completeness._votes import is_unanimous, nearby_votes
 
 
@@ -37,11 +38,11 @@ class NearbyRule(BaseRule):
         for column, given in zip(self.columns, inputs, strict=True):
             given.check(column)
         measured = sum(given.kind == "continuous" for given in inputs)
-        has_reach = self.neighbors is not None if self.window is None else len(self.window) == measured
+        has_neighbourhood = self.neighbors is not None if self.window is None else len(self.window) == measured
         fits = {len(column) for column in self.columns} == {len(self.codes)} and set(self.codes) <= set(
             range(len(actions))
         )
-        if not (measured and has_reach and fits):
+        if not (measured and has_neighbourhood and fits):
             raise ValueError("the labelled rows do not fit the inputs or the actions")
 
     def apply(self, inputs: Sequence[Input], actions: Sequence[Label], evidence: pl.DataFrame) -> Decisions:
@@ -50,8 +51,7 @@ class NearbyRule(BaseRule):
         outside = np.zeros(evidence.height, dtype=bool)
         for key in measured:
             if known[key].count():
-                low, high = usual_range(known[key].drop_nulls().to_numpy())
-                outside |= (evidence[key].to_numpy() < low) | (evidence[key].to_numpy() > high)
+                outside |= is_outside(evidence[key].to_numpy(), *usual_range(known[key].drop_nulls().to_numpy()))
         inside = evidence.with_columns(pl.when(~pl.Series(outside)).then(pl.col(key)).alias(key) for key in measured)
         votes = nearby_votes(known, np.array(self.codes), len(actions), inside, measured, self.window, self.neighbors)
         size = votes.sum(axis=0)

@@ -11,14 +11,14 @@ from pydantic import Field
 from suffice._core._stored import Stored
 from suffice.completeness._rules.base import (
     ACQUIRE,
-    OUT_OF_RANGE,
-    UNSEEN,
     UNSETTLED,
     BaseRule,
     Decisions,
     Input,
     Label,
+    Support,
     Value,
+    equals_value,
 )
 from suffice.stats._arrays import Booleans, Floats, Integers
 
@@ -26,7 +26,7 @@ NO_RESULT = "no_result"
 PLANNED = "decided by the plan"
 
 
-class Question(Stored):
+class InputQuestion(Stored):
     """Whether an input is under `below`, if that is given, or else is `equals`, where None means empty."""
 
     input: int = Field(ge=0)
@@ -40,7 +40,7 @@ class Question(Stored):
 
     def answers(self, evidence: pl.DataFrame) -> Booleans:
         values = evidence.to_series(self.input)
-        return _equal(values, self.equals) if self.below is None else np.asarray(values.to_numpy() < self.below)
+        return equals_value(values, self.equals) if self.below is None else np.asarray(values.to_numpy() < self.below)
 
 
 class FiberQuestion(Stored):
@@ -53,17 +53,15 @@ class FiberQuestion(Stored):
             given.check([value])
 
     def answers(self, evidence: pl.DataFrame) -> Booleans:
-        return np.asarray(np.all([_equal(evidence.to_series(i), value) for i, value in enumerate(self.fiber)], axis=0))
+        return np.asarray(
+            np.all([equals_value(evidence.to_series(i), value) for i, value in enumerate(self.fiber)], axis=0)
+        )
 
 
-def _equal(values: pl.Series, value: Value) -> Booleans:
-    return (values.is_null() if value is None else values.eq_missing(value)).to_numpy()
-
-
-class Step(Stored):
+class RuleStep(Stored):
     """A question and the step after each answer, or an end. An end without an action acquires."""
 
-    question: Question | FiberQuestion | None = None
+    question: InputQuestion | FiberQuestion | None = None
     yes: int = 0
     no: int = 0
     action: Label | None = None
@@ -71,26 +69,9 @@ class Step(Stored):
     estimated_error: float = Field(ge=0, le=1)
 
 
-class Support(Stored):
-    """What an input held when the plan was learned: these levels, or numbers within `span`."""
-
-    levels: tuple[Value, ...]
-    span: tuple[float, float] | None = None
-
-    def out_of_support(self, given: Input, values: pl.Series) -> list[tuple[Booleans, str]]:
-        seen = values.is_in(pl.Series(self.levels, dtype=given.dtype).implode(), nulls_equal=True).to_numpy()
-        if self.span is None:
-            return [(~seen, f"{UNSEEN}: {given.name}")]
-        numbers = values.to_numpy()
-        return [
-            (np.isnan(numbers) & ~seen, f"{UNSEEN}: {given.name} is empty"),
-            ((numbers < self.span[0]) | (numbers > self.span[1]), f"{OUT_OF_RANGE}: {given.name}"),
-        ]
-
-
 @dataclass(frozen=True)
 class Walk:
-    """Where each row got to. Only a decided row has a finite doubt."""
+    """Where each row got to. Only a decided row has a finite `error_probability`."""
 
     codes: Integers
     error_probability: Floats
@@ -110,7 +91,7 @@ class PlanRule(BaseRule):
     prices: dict[int, float]
     """Of each input that is a probe."""
     known: tuple[Support, ...]
-    steps: tuple[Step, ...] = Field(min_length=1)
+    steps: tuple[RuleStep, ...] = Field(min_length=1)
 
     def check(self, inputs: Sequence[Input], actions: Sequence[Label]) -> None:
         *measured, last = inputs
@@ -176,7 +157,7 @@ class PlanRule(BaseRule):
                         1,
                     )
             elif len(rows):
-                position = step.question.input if isinstance(step.question, Question) else -1
+                position = step.question.input if isinstance(step.question, InputQuestion) else -1
                 if position in self.prices and position not in run:
                     if unrun is not None:
                         reason = f"needs a probe; if it gave no result, name it in a column {inputs[-1].name}"

@@ -24,7 +24,7 @@ def view(result: CertifyResult) -> Page:
         note = f"rows tested the rule, which {result.fitting_rows:,} others had fixed"
         figures.append(Stat("Calibration", f"{result.calibration_rows:,}", note))
     sections = [*guarantee_section(result.guarantee, result.assumptions), *_calibration(result), *_fibers(result)]
-    return Page("Certificate", *STATUS[result.status], figures, sections, _next_steps(result))
+    return Page("Certificate", *STATUS[result.status], figures, sections)
 
 
 def guarantee_section(guarantee: str | None, assumptions: tuple[str, ...]) -> list[Section]:
@@ -86,19 +86,4 @@ def _fibers(result: CertifyResult) -> list[Section]:
         Section(
             "The rule", [Table(["Evidence", "Rows", "Decision"], rows, caption, total_rows=result.fiber_table.height)]
         )
-    ]
-
-
-def _next_steps(result: CertifyResult) -> list[str]:
-    probes = "Use `suffice complete` to find the cheapest further measurements"
-    if result.reason == "too-few-labels":
-        return [
-            "Label more candidates, drawn at random, all at once. Each further try is another chance to pass by "
-            "luck, so raise --confidence for it."
-        ]
-    if result.reason is not None:
-        return [f"{probes}: more labels are unlikely to help."]
-    return [
-        "Save the certificate with -o FILE, and apply it with `suffice decide FILE NEW_TABLE`.",
-        f"{probes} for the rest.",
     ]

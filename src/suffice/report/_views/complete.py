@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 
 from suffice._base._format import format_value, join_names, number, percent
-from suffice.completeness._complete.result import CompleteResult, CurvePoint, PlanStep
+from suffice.completeness._complete.result import BudgetPoint, CompleteResult, PlanLine
 from suffice.report._chart_kinds import Axis, Bars, Line, Lines
 from suffice.report._page import Page, Paragraph, Section, Stat, Table, Tone, Tree
 from suffice.report._views.audit import evidence_in_words
@@ -25,7 +25,7 @@ def view(result: CompleteResult) -> Page:
         status = "Goal barely reached", "open"
     guarantee = guarantee_section(result.guarantee, result.assumptions)
     sections = [_curve(result), _policies(result), *_costs(result), *_plan(result), *guarantee]
-    return Page("Completion", *status, _figures(result), sections, _next_steps(result))
+    return Page("Completion", *status, _figures(result), sections)
 
 
 def _figures(result: CompleteResult) -> list[Stat]:
@@ -43,7 +43,7 @@ def _figures(result: CompleteResult) -> list[Stat]:
     return figures
 
 
-def _line(name: str, curve: Sequence[CurvePoint], figure: str, *, dashed: bool = False) -> Line:
+def _line(name: str, curve: Sequence[BudgetPoint], figure: str, *, dashed: bool = False) -> Line:
     return Line(name, [point.budget for point in curve], [getattr(point, figure) for point in curve], dashed=dashed)
 
 
@@ -138,7 +138,7 @@ def _plan(result: CompleteResult) -> list[Section]:
     return [Section("The adaptive plan", [Paragraph(opening), _tree(result.plan, result.settings["probes"])])]
 
 
-def _tree(steps: Sequence[PlanStep], prices: dict[str, float]) -> Tree:
+def _tree(steps: Sequence[PlanLine], prices: dict[str, float]) -> Tree:
     step = steps[0]
     starts = [place for place, later in enumerate(steps) if later.depth == step.depth + 1]
     branches = [_tree(steps[start:end], prices) for start, end in zip(starts, [*starts[1:], None], strict=False)]
@@ -150,14 +150,3 @@ def _tree(steps: Sequence[PlanStep], prices: dict[str, float]) -> Tree:
     }[step.do]
     condition = evidence_in_words(step.condition) if isinstance(step.condition, Mapping) else step.condition
     return Tree(condition or "", text, percent(step.share), branches, stressed=step.do == "measure")
-
-
-def _next_steps(result: CompleteResult) -> list[str]:
-    if result.costs is None:
-        return ["Give --acquire-cost and --error-cost for a plan that runs each probe only where it pays."]
-    if result.status == "insufficient":
-        return ["Label more candidates, drawn at random, or accept a looser limit."]
-    steps = [
-        "Save the plan with -o FILE. `suffice decide FILE NEW_TABLE` then gives each row's decision or next probe."
-    ]
-    return steps if result.guarantee else [*steps, "Add --risk, --false-rate or --miss for a plan with a guarantee."]

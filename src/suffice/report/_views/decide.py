@@ -16,11 +16,8 @@ def view(result: DecideResult) -> Page:
         Stat("Decided", f"{result.decided:,}", chosen),
         Stat("To be measured", f"{result.acquire:,}", percent(1 - result.decided_fraction)),
     ]
-    steps = ["-o FILE writes every row with its decision and reason."]
     if result.spot_checks is not None:
         figures.append(Stat("Spot checks", f"{result.spot_checks:,}", "decided rows to be measured anyway"))
-    if result.spot_checks:
-        steps.append("Measure the rows marked spot_check, and give the outcomes to `suffice monitor`.")
     reasons = list(result.reasons.items())
     description = "Why each row was decided, or sent to be measured."
     chart = Bars("Reasons", description, list(result.reasons), {"Rows": list(result.reasons.values())}, Axis("Rows"))
@@ -29,4 +26,4 @@ def view(result: DecideResult) -> Page:
         probes = [[probe, f"{rows:,}"] for probe, rows in result.next_probes.items()]
         sections.append(Section("What to measure next", [Table(["Probe", "Rows"], probes)]))
     sections += guarantee_section(result.guarantee, result.assumptions)
-    return Page("Decisions", status, tone, figures, sections, steps)
+    return Page("Decisions", status, tone, figures, sections)

@@ -2,20 +2,20 @@
 
 import polars as pl
 
-from suffice._base._format import format_value, percent
-from suffice.completeness._monitor.result import Check, MonitorResult
+from suffice._base._format import format_interval, format_value, percent
+from suffice.completeness._monitor.result import LimitCheck, MonitorResult
 from suffice.report._chart_kinds import Axis, IntervalPlot, Line, Lines
 from suffice.report._page import Block, Bullets, Page, Paragraph, Section, Stat, Table
+from suffice.stats._risks import RISKS
 
 _STRETCHES = 200
-_NAMES = {"risk": "Wrong, of decided", "false_rate": "Wrong, of all (operating limit)"}
 
 
 def view(result: MonitorResult) -> Page:
     risk = result.checks[0]
     figures = [Stat("Decisions checked", f"{result.checked:,}", f"{result.errors:,} wrong")]
     if risk.checked:
-        figures.append(Stat("Risk so far", percent(risk.rate), _span(risk)))
+        figures.append(Stat("Risk so far", percent(risk.rate), format_interval(risk.low, risk.high, percent)))
     if result.refuted_at:
         figures.append(Stat("Refuted at row", f"{result.refuted_at:,}", "later rows cannot undo that"))
     promise = [Paragraph(result.guarantee)] if result.guarantee else []
@@ -25,17 +25,11 @@ def view(result: MonitorResult) -> Page:
     ]
     is_tested = any(check.log10_evidence is not None for check in result.checks)
     status = "Refuted" if result.refuted else "Not refuted" if is_tested else "Not checked"
-    return Page(
-        "Certificate in service", status, "bad" if result.refuted else "open", figures, sections, _steps(result)
-    )
+    return Page("Certificate in service", status, "bad" if result.refuted else "open", figures, sections)
 
 
-def _name(check: Check) -> str:
-    return _NAMES.get(check.name) or f"Missed {format_value(check.action)}"
-
-
-def _span(check: Check) -> str:
-    return f"{percent(check.low)} to {percent(check.high)}"
+def _name(check: LimitCheck) -> str:
+    return RISKS[check.name].heading.format(value=format_value(check.action))
 
 
 def _limits(result: MonitorResult) -> Table:
@@ -44,7 +38,7 @@ def _limits(result: MonitorResult) -> Table:
             _name(check),
             percent(check.limit),
             f"{check.errors:,} of {check.checked:,}" if check.checked else "",
-            f"{percent(check.rate)} ({_span(check)})" if check.checked else "",
+            f"{percent(check.rate)} ({format_interval(check.low, check.high, percent)})" if check.checked else "",
             check.status + (f" at row {check.refuted_at:,}" if check.refuted_at else ""),
         ]
         for check in result.checks
@@ -89,17 +83,3 @@ def _line(name: str, path: pl.DataFrame) -> Line:
     )
     peaks = peaks.unique("stretch", keep="first", maintain_order=True)
     return Line(name, peaks["row"].to_list(), peaks["log10_evidence"].to_list())
-
-
-def _steps(result: MonitorResult) -> list[str]:
-    if result.refuted:
-        return [
-            "Stop deciding with this certificate, and review the decisions made since the evidence began to climb.",
-            "Label a fresh random sample of today's candidates, certify again, and start a new log of outcomes.",
-        ]
-    if result.status != "guaranteed":
-        return ["Get a guarantee with `suffice certify --risk RATE`, then monitor that certificate."]
-    steps = ["Keep measuring the rows that `decide --spot-check RATE` marks, add them at the end, and run this again."]
-    if any(check.status == "not checked" for check in result.checks):
-        steps.append("To test the other limits, measure a random sample of all rows and give --sample all.")
-    return steps

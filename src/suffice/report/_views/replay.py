@@ -29,12 +29,7 @@ def view(result: ReplayResult) -> Page:
         Section("Costs", _costs(result.policies)),
         *_models(result),
     ]
-    steps = (
-        []
-        if "guaranteed" in result.policies
-        else ["Add --risk, --false-rate or --miss to replay a rule with a guarantee."]
-    )
-    return Page("Replay", "", "open", figures, sections, steps)
+    return Page("Replay", "", "open", figures, sections)
 
 
 def _with_spread(value: float | None, spread: float | None) -> str:
@@ -62,7 +57,9 @@ def _policies(result: ReplayResult) -> list[Block]:
     )
     if result.resolution is not None and result.resolution.method != "exact":
         caption += f" Fibers use {result.resolution}."
-    always = [own.false_rate_if_random / own.decided_fraction for own in policies.values() if own.decided_fraction]
+    always = [
+        policy.false_rate_if_random / policy.decided_fraction for policy in policies.values() if policy.decided_fraction
+    ]
     chart = Scatter(
         "False decisions against the share decided",
         "A policy chooses well only if it lies below the line.",

@@ -1,21 +1,45 @@
-"""The majority and unanimous policies on one split, for one set of evidence."""
+"""One half split of the labelled rows, and what each policy decides on it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from suffice._base._errors import InputError
 from suffice.completeness._labelled import LabelledData
-from suffice.completeness._replay.splits import Split
 from suffice.completeness._resolution import Resolution
 from suffice.completeness._rules.base import ACQUIRE
 from suffice.completeness._rules.fibers import binned, bins_of
 from suffice.completeness._votes import group_numbers, grouped_votes, nearby_votes
-from suffice.stats._arrays import Integers
+from suffice.stats._arrays import Booleans, Integers
 from suffice.stats._nearby import own_windows
+from suffice.stats._risks import RiskTargets
 
 
 @dataclass(frozen=True)
-class Played:
+class HalfSplit:
+    calibration: Integers
+    held_out: Integers
+    is_calibration: Booleans
+    is_held_out: Booleans
+
+
+def half_split(rows: LabelledData, seed: int) -> HalfSplit:
+    """The paper's split. Clusters go whole to one side, and one random row of each held-out cluster is scored."""
+    rng = np.random.default_rng(seed)
+    order = rows.independent_rows(rng)
+    if len(order) < 4:
+        unit = "usable rows" if rows.clusters is None else "clusters"
+        raise InputError(f"A replay needs at least 4 {unit} to split, and there are {len(order)}. Give more.")
+    calibration, held_out = np.split(order, [round(len(order) / 2)])
+    if rows.clusters is not None:
+        calibration = np.flatnonzero(np.isin(rows.clusters, rows.clusters[calibration]))
+    is_calibration, is_held_out = np.zeros((2, len(rows)), dtype=bool)
+    is_calibration[calibration], is_held_out[held_out] = True, True
+    return HalfSplit(calibration, held_out, is_calibration, is_held_out)
+
+
+@dataclass(frozen=True)
+class FiberDecisions:
     """Decisions for the held-out rows, whose actions are `actual`."""
 
     actual: Integers
@@ -41,22 +65,22 @@ class FiberPolicies:
         self._codes = rows.codes[self._order]
         self._is_action = self._codes == np.arange(len(rows.actions))[:, None]
 
-    def play(self, split: Split, mae: float) -> Played:
+    def play(self, split: HalfSplit, mae: float) -> FiberDecisions:
         known, held = split.is_calibration[self._order], np.flatnonzero(split.is_held_out[self._order])
         voters = self._is_action & known
         votes = self._line_votes(voters, mae) if self._is_line else self._votes(split, mae)
-        size, most = votes.sum(axis=0, dtype=votes.dtype), votes.max(axis=0)
-        is_pure = (most == size) & (size >= self._min_support)
+        size, top_votes = votes.sum(axis=0, dtype=votes.dtype), votes.max(axis=0)
+        is_pure = (top_votes == size) & (size >= self._min_support)
         # As in the paper's two replays, a tie goes to the commoner action overall, but in a window to the rarer.
         overlaps = self._resolution.method in ("window", "neighbors")
-        by_frequency = np.argsort([-np.count_nonzero(own) for own in voters], kind="stable")
-        leader, top = np.zeros(len(held), dtype=np.int64), most[held]
+        by_frequency = np.argsort([-np.count_nonzero(marks) for marks in voters], kind="stable")
+        leader, top = np.zeros(len(held), dtype=np.int64), top_votes[held]
         for code in by_frequency if overlaps else by_frequency[::-1]:
             leader = np.where(votes[code][held] == top, code, leader)
         support = self._min_support if overlaps else 1
         majority = np.where(size[held] >= support, leader, by_frequency[0])
         certified = np.count_nonzero(is_pure & known) / len(split.calibration)
-        return Played(self._codes[held], majority, np.where(is_pure[held], leader, ACQUIRE), certified)
+        return FiberDecisions(self._codes[held], majority, np.where(is_pure[held], leader, ACQUIRE), certified)
 
     def _widths(self, mae: float) -> list[float]:
         value = self._resolution.value
@@ -71,7 +95,7 @@ class FiberPolicies:
         np.cumsum(voters, axis=1, dtype=np.int32, out=running[:, 1:])
         return np.asarray(running.take(beyond, axis=1) - running.take(first, axis=1))
 
-    def _votes(self, split: Split, mae: float) -> Integers:
+    def _votes(self, split: HalfSplit, mae: float) -> Integers:
         rows, resolution = self._rows, self._resolution
         codes, actions = rows.codes[split.calibration], len(rows.actions)
         if self._groups is not None:
@@ -80,5 +104,21 @@ class FiberPolicies:
         if resolution.method == "bins":
             groups = group_numbers(binned(rows.evidence, bins_of(rows.inputs, known, resolution.value)))
             return grouped_votes(groups, split.calibration, codes, actions)
-        reach = (self._widths(mae), None) if resolution.method == "window" else (None, resolution.value)
-        return nearby_votes(known, codes, actions, rows.evidence, self._measured, *reach)
+        if resolution.method == "window":
+            return nearby_votes(known, codes, actions, rows.evidence, self._measured, self._widths(mae), None)
+        return nearby_votes(known, codes, actions, rows.evidence, self._measured, None, resolution.value)
+
+
+def guaranteed_policy(
+    rows: LabelledData, split: HalfSplit, limits: RiskTargets, seed: int, bins: int | None
+) -> tuple[Integers, Integers | None]:
+    """What `certify` with this seed, given the calibration rows in their order, and then `decide` would do.
+
+    Also what a learned score would decide for everyone: beside fibers, a better model would pass for choosing well.
+    """
+    from suffice.completeness._certify.calibrate import calibrate
+    from suffice.completeness._rules.scores import ScoreRule
+
+    rule, held = calibrate(rows.take(split.calibration), limits, seed, bins).rule, rows.evidence[split.held_out]
+    always = rule.assess(rows.inputs, held).codes if isinstance(rule, ScoreRule) else None
+    return rule.apply(rows.inputs, rows.actions, held).codes, always
