@@ -85,7 +85,7 @@ def test_greedy_search_finds_three_among_two_hundred():
     result = suffice.complete(table, **CLAIM, probes="p*", splits=2)
     assert (result.policy, result.completion_cost, result.completion_probes) == ("greedy", 3, ("p7", "p70", "p170"))
     assert "search-not-exhaustive" in codes(result)
-    with pytest.raises(suffice.InputError, match="--max-probes 1"):
+    with pytest.raises(suffice.InputError, match="max_probes=1"):
         suffice.complete(table, **CLAIM, probes="p*", policy="exact")
 
 
@@ -147,12 +147,12 @@ def test_a_name_overrides_the_price_of_a_glob_and_leaves_the_evidence():
     ("options", "message"),
     [
         ({"probes": "pp"}, r"no column 'pp' \(--probes\)"),
-        ({"probes": "p=-1"}, "--probes must be"),
+        ({"probes": "p=-1"}, "`probes` must be"),
         ({"probes": "p,p"}, "each name once"),
         ({"probes": "e"}, "both evidence and a probe"),
         ({"probes": "y"}, "is the action"),
-        ({"goal": 1.5}, "--goal must be"),
-        ({"policy": "best"}, "--policy must be"),
+        ({"goal": 1.5}, "`goal` must be"),
+        ({"policy": "best"}, "`policy` must be"),
         ({"acquire_cost": 5}, "both prices"),
         ({"output": "plan.json"}, "no plan to save"),
         ({"calibration_share": 0.9999}, "Each side of a split"),

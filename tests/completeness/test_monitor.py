@@ -110,7 +110,7 @@ def test_tables_are_marked_at_different_positions(certificate):
 
 @pytest.mark.parametrize("rate", [0, 1.5, -0.1, "often"])
 def test_a_bad_rate_is_refused(certificate, rate):
-    with pytest.raises(suffice.InputError, match="--spot-check must be"):
+    with pytest.raises(suffice.InputError, match="`spot_check` must be"):
         suffice.decide(certificate, population(5), spot_check=rate)
 
 

@@ -11,8 +11,7 @@ from suffice._base._findings import Finding
 from suffice._base._format import pluralize
 from suffice._base._row_counts import RowCounts
 from suffice.completeness._action import ACTION
-from suffice.completeness._candidates import NO_ACTION, NO_EVIDENCE, Candidates, check_finite
-from suffice.completeness._dropped import dropped_rows_differ
+from suffice.completeness._candidates import NO_ACTION, NO_EVIDENCE, Candidates, check_finite, dropped_rows_differ
 from suffice.completeness._fibers import check_some_complete
 from suffice.completeness._rules.base import Input
 from suffice.stats._arrays import Floats, Integers

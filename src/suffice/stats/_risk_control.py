@@ -129,7 +129,8 @@ def _predicted_within(allowed: Floats, scale: float, seen: Floats) -> Floats:
 def fewest_rows(limits: RiskTargets, actual: Integers) -> int:
     """The calibration rows like these that the tests need, even for a rule that decides everything without error."""
     flawless = Cases(actual, actual)
-    return math.ceil(max(risk.fewest_trials(limits.level) / risk.among(flawless).mean() for risk in limits.risks))
+    needs = [risk.fewest_trials(limits.level) / float(risk.among(flawless).mean()) for risk in limits.risks]
+    return math.ceil(max(needs))
 
 
 def rows_needed(seen: RiskCurve, limits: RiskTargets) -> int | None:

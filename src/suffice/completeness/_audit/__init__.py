@@ -7,7 +7,6 @@ from suffice._core import _option_types as option_types
 from suffice._core._options import Common, Id, TableInput
 from suffice._core._verb import Question, verb
 from suffice.completeness import _options as options
-from suffice.completeness._remote.options import Engine, Master
 
 if TYPE_CHECKING:
     from suffice.completeness._audit.result import AuditResult
@@ -32,8 +31,8 @@ def audit(
     continuous: options.Continuous = None,
     each: options.Each = False,
     truth: options.Truth = None,
-    engine: Engine = None,
-    master: Master = None,
+    engine: options.Engine = None,
+    master: options.Master = None,
     output: Annotated[PathLike | None, option_types.output("Write each candidate's status as a table.")] = None,
     **common: Unpack[Common],
 ) -> "AuditResult":

@@ -8,7 +8,6 @@ from suffice._core import _option_types as option_types
 from suffice._core._options import Common, Id, TableInput
 from suffice._core._verb import Question, verb
 from suffice.completeness import _options as options
-from suffice.completeness._remote.options import Engine, Master, SampleRows
 
 if TYPE_CHECKING:
     from suffice.completeness._certify.result import CertifyResult
@@ -43,9 +42,9 @@ def certify(
     window: options.Window = None,
     neighbors: options.Neighbors = None,
     min_support: options.MinSupport = 1,
-    engine: Engine = None,
-    master: Master = None,
-    sample_rows: SampleRows = None,
+    engine: options.Engine = None,
+    master: options.Master = None,
+    sample_rows: options.SampleRows = None,
     output: Annotated[PathLike | None, option_types.output("Write the certificate, for `decide`, as JSON.")] = None,
     **common: Unpack[Common],
 ) -> "CertifyResult":
@@ -72,9 +71,9 @@ def certify(
     """
     from suffice.completeness._candidates import CandidateColumns, load_candidates
     from suffice.completeness._certify.run import CertifyOptions, certify_guaranteed, certify_unanimous
-    from suffice.completeness._remote.sample import open_or_sample
     from suffice.completeness._resolution import ResolutionOptions
     from suffice.completeness._risks import AskedLimits
+    from suffice.completeness._sample import open_or_sample
 
     limits = AskedLimits.given(risk=risk, false_rate=false_rate, miss=miss, confidence=common["confidence"])
     if rule == "unanimous" and limits:

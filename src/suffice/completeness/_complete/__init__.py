@@ -10,7 +10,6 @@ from suffice._core import _option_types as option_types
 from suffice._core._options import Common, Id, Names, TableInput
 from suffice._core._verb import Question, verb
 from suffice.completeness import _options as options
-from suffice.completeness._remote.options import Engine, Master, SampleRows
 
 if TYPE_CHECKING:
     from suffice.completeness._complete.result import CompleteResult
@@ -68,9 +67,9 @@ def complete(
     id: Id = None,
     discrete: options.Discrete = None,
     continuous: options.Continuous = None,
-    engine: Engine = None,
-    master: Master = None,
-    sample_rows: SampleRows = None,
+    engine: options.Engine = None,
+    master: options.Master = None,
+    sample_rows: options.SampleRows = None,
     output: Annotated[PathLike | None, option_types.output("Write the adaptive plan, for `decide`, as JSON.")] = None,
     **common: Unpack[Common],
 ) -> "CompleteResult":
@@ -100,8 +99,8 @@ def complete(
     from suffice.completeness._complete.probes import CompleteOptions, load_probes
     from suffice.completeness._complete.result import NO_PLAN
     from suffice.completeness._complete.run import run_complete
-    from suffice.completeness._remote.sample import open_or_sample
     from suffice.completeness._risks import AskedLimits
+    from suffice.completeness._sample import open_or_sample
 
     prices = options.DecisionPrices.given(acquire_cost, error_cost)
     if output is not None and prices is None:

@@ -214,8 +214,8 @@ def _findings(
         found.append(Finding("oracle-is-a-bound", _ORACLE_CAVEAT, "warning"))
     if fields["policy"] == "greedy":
         message = (
-            f"There are too many probes to try every panel. All panels of up to {design.exhaustive} were tried, and the "
-            "best grown greedily, so larger sets that help only together may be missed."
+            f"There are too many probes to try every panel. All panels of up to {design.exhaustive} were tried, "
+            "and the best grown greedily, so larger sets that help only together may be missed."
         )
         found.append(Finding("search-not-exhaustive", message))
     if fields["completion_cost"]:

@@ -6,7 +6,7 @@ from suffice._base._files import PathLike
 from suffice._core import _option_types as option_types
 from suffice._core._options import Common, Id, TableInput
 from suffice._core._verb import Question, verb
-from suffice.completeness._remote.options import Engine, Master
+from suffice.completeness._options import Engine, Master
 
 if TYPE_CHECKING:
     from suffice.completeness._decide.result import DecideResult

@@ -1,1 +1,0 @@
-"""The completeness verbs on a table that stays in its engine."""
