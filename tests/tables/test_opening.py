@@ -117,6 +117,19 @@ def test_utf16_without_a_mark_is_read_in_a_table_and_refused_in_a_corpus(read, s
         overlap(saved(QUESTION.encode(encoding), "c.txt"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("width", [2, 20])
+def test_digits_in_utf16_without_a_mark_are_read_rightly_or_refused_with_the_remedy(read, saved, encoding, width):
+    text = ",".join(f"s{place}" for place in range(width)) + ("\n" + ",".join(["0.123456789"] * width)) * 50
+    path = saved(text.encode(encoding))
+    try:
+        table = read(path)
+    except suffice.InputError as error:
+        assert "utf-16-le or utf-16-be" in str(error)
+        table = read(path, encoding=encoding)
+    assert table.values["s1"] == [0.123456789] * 50
+
+
 @settings(max_examples=100, deadline=None, derandomize=True)
 @given(st.text(st.characters(exclude_categories=["C"])), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
 def test_any_toml_text_reads_back(title, encoding):

@@ -179,7 +179,8 @@ class _Unpacking(io.RawIOBase):
 def opened(file: File) -> Iterator[Content]:
     """The content inside any gzip, bzip2, xz, zstd or zip wrapping, held to the limits on expansion."""
     with ExitStack() as stack:
-        source = stream = stack.enter_context(io.BufferedReader(io.FileIO(file.path), START_BYTES))
+        source = stack.enter_context(io.BufferedReader(io.FileIO(file.path), START_BYTES))
+        stream: io.BufferedReader[Any] = source
         ending = file.ending
         for _ in range(_MOST_WRAPPINGS + 1):
             format = format_of(stream.peek(START_BYTES))
@@ -237,7 +238,7 @@ def as_utf8(file: File, encoding: str | None) -> File:
         raise
     except UnicodeError as error:
         raise InputError(
-            f"{file.name} could not be read as {used} text. If it is a table, name its --encoding, such as cp1252 or cp1251."
+            f"{file.name} could not be read as {used}. If it is a table, name its --encoding, such as cp1252 or cp1251."
         ) from error
     except (LookupError, ValueError) as error:
         raise InputError(f"--encoding {used!r} is not a known text encoding. Try utf-8 or cp1252.") from error

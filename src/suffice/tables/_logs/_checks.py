@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize
-from suffice.tables._logs._run import ScoreKey, Run
+from suffice.tables._logs._run import Run, ScoreKey
 
 _WARNINGS = {
     "log-choice-absent": "Left out {runs} without the metric, filter or split that is read.",

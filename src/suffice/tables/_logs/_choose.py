@@ -8,7 +8,7 @@ from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize
 from suffice.tables._logs._checks import warning
-from suffice.tables._logs._run import NONE, ScoreKey, Run
+from suffice.tables._logs._run import NONE, Run, ScoreKey
 
 # HELM records exact_match for nearly every scenario, also where answers are free text and these are what counts.
 _FREE_TEXT = (

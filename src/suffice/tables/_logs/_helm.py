@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from suffice.tables._logs._format import LogFile, LogFormat, expecting
-from suffice.tables._logs._run import NONE, ScoreKey, Run, Total, digest, name, number
+from suffice.tables._logs._run import NONE, Run, ScoreKey, Total, digest, name, number
 
 _SPEC = "run_spec.json"
 _MARKS = {_SPEC: '"adapter_spec"', "stats.json": '"sum_squared"', "per_instance_stats.json": '"train_trial'}

@@ -15,7 +15,7 @@ from suffice.tables import _limits
 from suffice.tables._bytes import undamaged, zstd
 from suffice.tables._json import load_json
 from suffice.tables._logs._format import LogFile, LogFormat, expecting
-from suffice.tables._logs._run import ScoreKey, Run, Total, digest, name, number, settings
+from suffice.tables._logs._run import Run, ScoreKey, Total, digest, name, number, settings
 
 _HEADER = re.compile(r'\{\s*(?:"\w+"\s*:\s*(?:"\w*"|\w+)\s*,\s*)*"eval"\s*:\s*\{')
 _ZSTD = 93

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from suffice._base._errors import InputError
 from suffice.tables._logs._format import LogFile, LogFormat, expecting
-from suffice.tables._logs._run import NONE, ScoreKey, Run, Total, digest, name, number, settings
+from suffice.tables._logs._run import NONE, Run, ScoreKey, Total, digest, name, number, settings
 
 _DATED = re.compile(r"(results|samples_.+)_\d{4}-\d\d-\d\dT[-\d.]+")
 _RESULTS = re.compile(r'\{\s*(?:"results"|"configs?")\s*:\s*\{')

@@ -18,7 +18,7 @@ from suffice.tables._logs._format import LogFile, LogFormat
 from suffice.tables._logs._helm import HELM
 from suffice.tables._logs._inspect import INSPECT
 from suffice.tables._logs._lm_eval import LM_EVAL
-from suffice.tables._logs._run import ScoreKey, Run
+from suffice.tables._logs._run import Run, ScoreKey
 from suffice.tables._open import files_of
 
 FORMATS = (LM_EVAL, INSPECT, HELM)
