@@ -304,7 +304,7 @@ class Downstream:
             busiest = max(self.net_periods, key=lambda period: period.demand)
             return (
                 f"{text} It first gives way at row {self.collapse.row:,}, where {number(self.collapse.demand)} cases "
-                f"in 100 rows meet a capacity of {number(self.capacity)}{bursts}. In that stretch, against no self, it "
+                f"in 100 rows meet a capacity of {number(self.capacity)}{bursts}. In that stretch, against no net, it "
                 f"is {self.collapse.loss.net_is}. Demand peaks at {number(busiest.demand)} near row {busiest.row:,}, "
                 f"and in all {percent(self._unreviewed)} of cases go unreviewed."
             )
