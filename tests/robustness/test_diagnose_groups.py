@@ -113,3 +113,10 @@ def test_a_model_that_always_raises_holds_nowhere():
     table = rows(800)
     context = set_up(lambda t: t["absent"], table.assign(y=rule(table)), DatasetColumns(target="y", site=["c"]))
     assert {(shift.status, shift.failed_rate) for shift in real_shifts(context, {})[0]} == {("open", 1)}
+
+
+def test_a_domain_whose_labels_are_coded_otherwise_is_not_scored():
+    context = bench_of(rows(100), 0.05)
+    turned = bench_of(rows(100, seed=5), 0.05, positive=["0"]).dataset
+    entries, findings = real_shifts(context, {"turned": turned})
+    assert (entries, [finding.code for finding in findings]) == ((), ["domain-labels"])
