@@ -245,3 +245,15 @@ def test_a_built_in_model_works_in_a_study_and_recomputes_without_running_code(t
     (tmp_path / "s.toml").write_text(f"[[step]]\n{step}\n")
     suffice.run(tmp_path / "s.toml", output=tmp_path / "package", redact=True)
     suffice.verify(tmp_path / "package", recompute=True, inputs=tmp_path).assert_passes()
+
+
+@pytest.mark.parametrize("model", ["linear", "boosting"])
+def test_a_built_in_model_reads_a_dict_as_it_does_a_frame(model):
+    table = stream(600).with_columns(
+        z=pl.when(pl.col("z") < 1).then("z"), word=pl.when(pl.col("x") > -1).then(pl.col("z").round().cast(str) + "w")
+    )
+    losses = [
+        [policy.loss for policy in life(given, model, period=60, cadence=240, data="reweight").policies]
+        for given in (table, table.to_dict(as_series=False))
+    ]
+    assert losses[1] == pytest.approx(losses[0])

@@ -10,8 +10,8 @@ import suffice
 ROWS = 1200
 X = np.random.default_rng(0).normal(size=ROWS)
 LUCK = np.random.default_rng(1).random(ROWS)
-# Above zero 10% are bad; below it 40% are good.
-LOANS = pl.DataFrame({"x": X, "y": (np.where(X > 0, 0.9, 0.4) > LUCK).astype(int)})
+# Above zero 5% are bad; below it 45% are good.
+LOANS = pl.DataFrame({"x": X, "y": (np.where(X > 0, 0.95, 0.45) > LUCK).astype(int)})
 
 
 def sign(rows):
@@ -61,15 +61,15 @@ def test_options_raise_their_findings(expected, options):
     assert expected <= codes(**options)
 
 
-def test_a_steady_stream_with_a_starved_first_model_needs_more_data():
-    levels = np.random.default_rng(2).integers(60, size=ROWS)
+def test_a_model_that_does_not_age_may_still_need_more_rows():
+    def learns_late(inputs, targets):
+        return sign if len(targets) > 200 else lambda rows: (np.asarray(rows)[:, 0] > 1).astype(int)
 
-    def memorise(inputs, targets):
-        seen = dict(zip(np.asarray(inputs)[:, 0], targets, strict=True))
-        return lambda rows: np.array([seen.get(value, 0) for value in np.asarray(rows)[:, 0]])
-
-    assert "more-data-helps" in codes(memorise, {"x": levels, "y": levels % 2}, start=20)
+    assert "more-data-helps" in codes(learns_late, LOANS.with_columns(y=(pl.col("x") > 0).cast(int)))
 
 
 def test_collecting_noisy_errors_makes_a_tree_worse():
-    assert "dynamic-benchmark" in codes(DecisionTreeClassifier(max_depth=2), feedback="benchmark", rounds=8)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=8000)
+    noisy = pl.DataFrame({"x": x, "y": (rng.random(len(x)) < np.where(x > 0, 0.9, 0.3)).astype(int)})
+    assert "dynamic-benchmark" in codes(DecisionTreeClassifier(), noisy, period=800, feedback="benchmark")

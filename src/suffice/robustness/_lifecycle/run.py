@@ -23,6 +23,7 @@ from suffice.robustness._models import what_models_expect
 from suffice.robustness._options import as_setting
 from suffice.robustness._quality import check_quality
 from suffice.robustness._scoring import Scorer
+from suffice.tables._open import open_table
 
 _USUAL_CADENCES = (2, 6, 18)
 _ROWS_TO_COMPARE = 1_000
@@ -78,6 +79,10 @@ def _simulation(model: Any, table: Any, options: LifecycleOptions) -> Simulation
     columns = replace(options.columns, learns=True, **what_models_expect([recipe]) if hasattr(recipe, "fit") else {})
     if columns.is_classes is None and (metric or options.miss_cost or options.threshold is not None):
         columns = replace(columns, is_classes=metric in (None, "accuracy"))
+    if isinstance(recipe, str) and isinstance(table.data, Mapping):
+        # scikit-learn takes no dict of columns, so the built-in models get it as they would a file.
+        opened = open_table(table)
+        table = replace(table, data=opened.frame.select(opened.raw(name).alias(name) for name in opened.names))
     dataset = load_dataset(table, columns)
     if metric and (metric == "accuracy") != bool(dataset.labels):
         raise InputError(f"--metric {metric} does not fit this model. Leave it out.")
