@@ -119,8 +119,8 @@ def lifecycle(
     >>> x = [row * 7 % 20 for row in range(600)]
     >>> y = [(value < 10) != (row >= 200) for row, value in enumerate(x)]  # The rule flips at row 200.
     >>> result = suffice.lifecycle("linear", {"x": x, "y": y}, target="y", period=50, cadence=100, data="window")
-    >>> result.recommendation.action, result.recommendation.check
-    ('retrain', 'confirmed')
+    >>> result.recommendation.action, result.shock
+    ('retrain', 200)
     """
     from suffice._base._workers import Workers
     from suffice.robustness._columns import DatasetColumns
