@@ -9,7 +9,7 @@ from typing import Any
 
 import suffice
 from suffice._base._finding_codes import CODES
-from suffice._core._verb import VERBS
+from suffice._core._verb import VERBS, Option
 
 ROOT = Path(__file__).parents[1]
 RECORD = ROOT / "tests/public_surface.json"
@@ -42,6 +42,10 @@ def _resolved(owner: type, name: str) -> Any:
     return typing.get_type_hints(holder)[name]
 
 
+def _named_values(option: Option) -> list[str]:
+    return [*option.kind.schema.get("enum", ()), *option.kind.schema.get("examples", ())]
+
+
 def surface() -> dict[str, list[str]]:
     names = {"suffice": list(suffice.__all__)}
     for verb in VERBS.values():
@@ -49,7 +53,7 @@ def surface() -> dict[str, list[str]]:
         leading = [
             f"{place}:{option.name}" for place, option in enumerate(option for option in options if option.positional)
         ]
-        choices = [f"{option.name}={value}" for option in options for value in option.kind.schema.get("enum", ())]
+        choices = [f"{option.name}={value}" for option in options for value in _named_values(option)]
         optional = [f"{option.name}?" for option in options if not option.required and option.group == "Options"]
         names[f"{verb.name}()"] = [*verb.options, *leading, *choices, *optional]
     for name in suffice.__all__:

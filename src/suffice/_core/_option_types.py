@@ -25,6 +25,8 @@ class OptionType:
     repeatable: bool = False
     runs_code: bool = False
     """Whether a value can name code to load: any value of an input, or one with a colon in a setting."""
+    built_in: tuple[str, ...] = ()
+    """The names that stand for something built in, and so load no code."""
     is_state: bool = False
     """Whether it is a file that the verb may change."""
 

@@ -95,7 +95,7 @@ class Verb:
 
     @property
     def result_name(self) -> str:
-        return str(self.body.__annotations__["return"])
+        return str(self.body.__annotations__.get("return", "Result"))
 
     @property
     def result_module(self) -> str:
