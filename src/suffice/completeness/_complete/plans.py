@@ -111,7 +111,7 @@ class Plans:
     calibration_rows: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Planner:
     probe_prices: Mapping[int, float]
     prices: DecisionPrices

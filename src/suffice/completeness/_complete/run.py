@@ -1,7 +1,7 @@
 """From the probes on offer to curves, costs and a plan."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -14,12 +14,13 @@ from suffice._base._findings import Finding
 from suffice._base._format import percent
 from suffice._base._progress import progress
 from suffice._core._result import IntervalAt
+from suffice.completeness._certificate import Certificate
 from suffice.completeness._complete import describe
 from suffice.completeness._complete.curve import BudgetCounts, Goal, PanelChoice, counts_at, shown_budgets
 from suffice.completeness._complete.panels import Panels
 from suffice.completeness._complete.plans import Planner, StrategyTotals, split_totals
 from suffice.completeness._complete.probes import CompleteOptions, ProbeSet
-from suffice.completeness._complete.result import BudgetPoint, CompleteResult, Costs
+from suffice.completeness._complete.result import BudgetPoint, CompleteResult, Costs, PlanLine, StrategyOutcome
 from suffice.completeness._complete.search import exhaustive_size, frontier, search, stepwise_panels
 from suffice.stats._splitting import spread
 
@@ -48,24 +49,72 @@ class _Splits:
     totals: dict[str, list[list[float]]] = field(default_factory=partial(defaultdict, list))
 
 
+@dataclass(frozen=True)
+class _Curves:
+    """Every policy's curve, and where that of the chosen policy meets the goal, or why it does not."""
+
+    policy: str
+    by_policy: dict[str, tuple[BudgetPoint, ...]]
+    reached: BudgetPoint | None
+    reason: str | None
+    intervals: Intervals
+
+
+@dataclass(frozen=True)
+class _Costing:
+    """Empty without prices."""
+
+    costs: Costs | None = None
+    outcomes: dict[str, StrategyOutcome] = field(default_factory=dict)
+    intervals: Intervals = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _FinalPlan:
+    certificate: Certificate
+    lines: tuple[PlanLine, ...]
+    panel: tuple[str, ...]
+    fitting_rows: int
+    calibration_rows: int
+
+
 def run_complete(probe_set: ProbeSet, options: CompleteOptions) -> CompleteResult:
     design = _design(probe_set, options)
     planner = None
     if options.prices is not None:
-        planner = Planner(probe_set.prices, options.prices, options, design.min_support, design.exhaustive)
+        planner = Planner(
+            probe_prices=probe_set.prices,
+            prices=options.prices,
+            options=options,
+            min_support=design.min_support,
+            exhaustive=design.exhaustive,
+        )
     splits = _Splits()
     for split in progress(range(options.splits), "Trying probes"):
         _run_split(probe_set, options, design, planner, np.random.default_rng(options.seed + split), splits)
-    intervals: Intervals = {}
-    fields = _curves(probe_set, options, design, splits, intervals)
-    if planner is not None:
-        fields |= _plan(probe_set, options, planner) | _costs(planner, splits, intervals)
+    curves = _curves(probe_set, options, design, splits)
+    costing = _costs(planner, splits) if planner else _Costing()
+    plan = _plan(probe_set, options, planner) if planner else None
     bounds = [("curves", "oracle"), *([("curve",), ("completion_cost",)] if options.policy == "oracle" else [])]
     probes = dict(zip(probe_set.names(tuple(probe_set.prices)), probe_set.prices.values(), strict=True))
     evidence = [name for name in probe_set.candidates.names if name not in probes]
     return CompleteResult(
-        **fields,
-        findings=(*_findings(fields, options, design, intervals), *probe_set.findings),
+        policy=curves.policy,
+        curve=curves.by_policy[curves.policy],
+        curves=curves.by_policy,
+        completion_cost=curves.reached.budget if curves.reached else None,
+        completion_probes=curves.reached.probes if curves.reached else None,
+        reason=curves.reason,
+        costs=costing.costs,
+        outcomes=costing.outcomes,
+        panel=plan.panel if plan else None,
+        plan=plan.lines if plan else (),
+        status=plan.certificate.status if plan else None,
+        guarantee=plan.certificate.guarantee if plan else None,
+        assumptions=plan.certificate.assumptions if plan else (),
+        fitting_rows=plan.fitting_rows if plan else None,
+        calibration_rows=plan.calibration_rows if plan else None,
+        findings=(*_findings(curves, plan, options, design), *probe_set.findings),
         goal=options.goal,
         splits=options.splits,
         min_support=design.min_support,
@@ -73,8 +122,9 @@ def run_complete(probe_set: ProbeSet, options: CompleteOptions) -> CompleteResul
         used=len(probe_set.rows),
         dropped_reasons=probe_set.dropped,
         _source=probe_set.candidates.table.name,
-        _tables={"curves": _curve_table(fields["curves"])},
-        _intervals=intervals,
+        _tables={"curves": _curve_table(curves.by_policy)},
+        _certificate=plan.certificate if plan else None,
+        _intervals=curves.intervals | costing.intervals,
         _gate_blockers=dict.fromkeys(bounds, _ORACLE_CAVEAT),
     )
 
@@ -122,15 +172,14 @@ def _run_split(
             )
 
 
-def _curves(
-    probe_set: ProbeSet, options: CompleteOptions, design: _Design, splits: _Splits, intervals: Intervals
-) -> dict[str, Any]:
+def _curves(probe_set: ProbeSet, options: CompleteOptions, design: _Design, splits: _Splits) -> _Curves:
     policy, goal = options.policy or design.search_name, Goal.of(options.goal, options.limits)
     prices = {name: {choice.price for split in held for choice in split} for name, held in splits.choices.items()}
     chosen_curve = [counts_at(splits.choices[policy], budget, design.held_out) for budget in sorted(prices[policy])]
     reached = next(filter(goal.is_met, chosen_curve), None)
     budgets = shown_budgets(sorted(set().union(*prices.values())), reached.budget if reached else None)
     curves = {}
+    intervals: Intervals = {}
     for name, held in splits.choices.items():
         curve = [counts_at(held, budget, design.held_out) for budget in budgets]
         curves[name] = tuple(spent.point(probe_set) for spent in curve)
@@ -138,43 +187,36 @@ def _curves(
             intervals |= {(*path, i, key): at for i, spent in enumerate(curve) for key, at in spent.intervals().items()}
     intervals["completion_cost",] = partial(goal.cost_interval, chosen_curve)
     widest = counts_at(splits.choices["response-rank"], budgets[-1], design.held_out)
-    return {
-        "policy": policy,
-        "curve": curves[policy],
-        "curves": curves,
-        "completion_cost": reached.budget if reached else None,
-        "completion_probes": reached.point(probe_set).probes if reached else None,
-        "reason": None if reached else _shortfall(goal, chosen_curve, widest, design.min_support),
-    }
+    if reached is None:
+        return _Curves(policy, curves, None, _shortfall(goal, chosen_curve, widest, design.min_support), intervals)
+    return _Curves(policy, curves, reached.point(probe_set), None, intervals)
 
 
-def _costs(planner: Planner, splits: _Splits, intervals: Intervals) -> dict[str, Any]:
+def _costs(planner: Planner, splits: _Splits) -> _Costing:
     costs: dict[str, Any] = {"acquire_all": planner.prices.acquisition}
     outcomes = {}
+    intervals: Intervals = {}
     for name, each_split in splits.totals.items():
         totals = StrategyTotals.of(each_split, planner.prices)
         costs |= {name: float(totals.costs.mean()), f"{name}_sd": spread(totals.costs)}
         outcomes[name] = totals.outcome()
         intervals["costs", name] = totals.cost_interval
         intervals |= {("outcomes", name, key): at for key, at in totals.intervals().items()}
-    return {"costs": Costs(**costs), "outcomes": outcomes}
+    return _Costing(Costs(**costs), outcomes, intervals)
 
 
-def _plan(probe_set: ProbeSet, options: CompleteOptions, planner: Planner) -> dict[str, Any]:
+def _plan(probe_set: ProbeSet, options: CompleteOptions, planner: Planner) -> _FinalPlan:
     """The plan to use, from all rows. No result of the splits goes into it."""
     rows = probe_set.rows.take(probe_set.rows.independent_rows(np.random.default_rng(options.seed)))
     plans = planner.learn(rows)
-    certificate = describe.certificate_of(probe_set, rows, plans.by_strategy["adaptive"], options.limits)
-    return {
-        "panel": probe_set.names(plans.panel),
-        "plan": describe.plan_steps(probe_set, plans.by_strategy["adaptive"]),
-        "status": certificate.status,
-        "guarantee": certificate.guarantee,
-        "assumptions": certificate.assumptions,
-        "fitting_rows": plans.fitting_rows,
-        "calibration_rows": plans.calibration_rows,
-        "_certificate": certificate,
-    }
+    adaptive = plans.by_strategy["adaptive"]
+    return _FinalPlan(
+        certificate=describe.certificate_of(probe_set, rows, adaptive, options.limits),
+        lines=describe.plan_steps(probe_set, adaptive),
+        panel=probe_set.names(plans.panel),
+        fitting_rows=plans.fitting_rows,
+        calibration_rows=plans.calibration_rows,
+    )
 
 
 def _curve_table(curves: dict[str, tuple[BudgetPoint, ...]]) -> pl.DataFrame:
@@ -205,22 +247,19 @@ def _shortfall(goal: Goal, curve: Sequence[BudgetCounts], largest_panel: BudgetC
     )
 
 
-def _findings(
-    fields: Mapping[str, Any], options: CompleteOptions, design: _Design, intervals: Intervals
-) -> list[Finding]:
-    """`fields` are those of the result."""
+def _findings(curves: _Curves, plan: _FinalPlan | None, options: CompleteOptions, design: _Design) -> list[Finding]:
     found = []
-    if fields["policy"] == "oracle":
+    if curves.policy == "oracle":
         found.append(Finding("oracle-is-a-bound", _ORACLE_CAVEAT, "warning"))
-    if fields["policy"] == "greedy":
+    if curves.policy == "greedy":
         message = (
             f"There are too many probes to try every panel. All panels of up to {design.exhaustive} were tried, "
             "and the best grown greedily, so larger sets that help only together may be missed."
         )
         found.append(Finding("search-not-exhaustive", message))
-    if fields["completion_cost"]:
-        low, high = intervals["completion_cost",](options.limits.confidence)
-        if high > fields["completion_cost"]:
+    if curves.reached and curves.reached.budget:
+        low, high = curves.intervals["completion_cost",](options.limits.confidence)
+        if high > curves.reached.budget:
             message = "The goal is reached on average, but not beyond sampling error, so it may cost more than this."
             found.append(Finding("goal-barely-reached", message, "warning", {"low": low, "high": high}))
     if options.limits and options.prices is None:
@@ -229,9 +268,9 @@ def _findings(
             "that does."
         )
         found.append(Finding("limits-need-prices", message))
-    if fields.get("status") == "insufficient":
+    if plan and plan.certificate.status == "insufficient":
         message = (
-            f"No plan that is cheaper than acquiring passed the tests on {fields['calibration_rows']:,} "
+            f"No plan that is cheaper than acquiring passed the tests on {plan.calibration_rows:,} "
             "calibration rows. Label more candidates, loosen the limits, or offer other probes."
         )
         found.append(Finding("plan-insufficient", message, "warning"))
