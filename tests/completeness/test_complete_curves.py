@@ -146,7 +146,7 @@ def test_a_name_overrides_the_price_of_a_glob_and_leaves_the_evidence():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"probes": "pp"}, r"no column 'pp' \(--probes\)"),
+        ({"probes": "pp"}, r"no column 'pp' \(`probes`\)"),
         ({"probes": "p=-1"}, "`probes` must be"),
         ({"probes": "p,p"}, "each name once"),
         ({"probes": "e"}, "both evidence and a probe"),
