@@ -1,8 +1,10 @@
 """Options that say where a table keeps its models' results. Whatever is left out is guessed, and the guess stated."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Annotated, Any, TypedDict
 
+from suffice._base._named_function import NamedFunction
 from suffice._core import _option_types as option_types
 from suffice._core._options import Common, Names
 
@@ -10,6 +12,29 @@ ResultsInput = Annotated[
     Any,
     option_types.table("Models' results: a table or dataframe, or logs of lm-evaluation-harness, Inspect or HELM."),
 ]
+
+
+MetricLike = str | Callable[..., Any]
+
+
+def metric_option(help: str, *, several: bool = False) -> option_types.OptionType:
+    """A metric's name, or a function of (y_true, y_pred). Either reaches the verb as text, for `get_metric`."""
+    names = option_types.texts(help, "NAME") if several else option_types.text(help, "NAME")
+
+    def one(value: Any) -> Any:
+        return NamedFunction.of(value) if callable(value) else value
+
+    def convert(value: Any) -> Any:
+        if not several:
+            return names.convert(one(value))
+        entries = map(one, value if isinstance(value, list | tuple) else [value])
+        return tuple(
+            name
+            for entry in entries
+            for name in ([entry] if isinstance(entry, NamedFunction) else names.convert(entry))
+        )
+
+    return replace(names, convert=convert, expects="a metric's name or a function" + ", or a list of them" * several)
 
 
 class ResultOptions(TypedDict, total=False):
@@ -27,10 +52,10 @@ class ResultOptions(TypedDict, total=False):
         Names | None, option_types.columns("The column of true labels, where the models' cells are predictions.")
     ]
     metric: Annotated[
-        str | None,
-        option_types.text(
-            "With --truth: accuracy, f1, auc, log-loss, brier, mae, rmse or cost. Otherwise, which recorded metric.",
-            "NAME",
+        MetricLike | None,
+        metric_option(
+            "With --truth: accuracy, f1, auc, log-loss, brier, mae, rmse, cost, a name from scikit-learn or, in "
+            "Python, a function. Otherwise, which recorded metric."
         ),
     ]
     filter: Annotated[str | None, option_types.text("Which answer filter of a log to read.", "NAME")]

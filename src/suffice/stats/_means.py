@@ -4,30 +4,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from suffice.stats._arrays import Floats, Integers
+from suffice.stats._intervals import normal_critical_value as normal_critical_value
+from suffice.stats._intervals import t_critical_value as t_critical_value
+from suffice.stats._intervals import wilson as wilson
+from suffice.stats._intervals import wilson_at as wilson_at
 from suffice.stats._skew import half_width, skewness_of
-
-
-def normal_critical_value(confidence: float) -> float:
-    return float(-special.ndtri((1 - confidence) / 2))
-
-
-def t_critical_value(confidence: float, df: float) -> float:
-    return float(-special.stdtrit(df, (1 - confidence) / 2))
-
-
-def wilson(successes: float, trials: float, confidence: float) -> tuple[float, float]:
-    """Wilson's interval for a rate. Without trials it is everything."""
-    return wilson_at(successes / trials, trials, normal_critical_value(confidence)) if trials else (0.0, 1.0)
-
-
-def wilson_at(share: float, trials: float, critical_value: float) -> tuple[float, float]:
-    added = critical_value**2 / trials
-    half = math.sqrt(max(0.0, added * share * (1 - share) + added**2 / 4))
-    low, high = ((share + added / 2 + sign * half) / (1 + added) for sign in (-1, 1))
-    return (0.0 if share <= 0 else low), (1.0 if share >= 1 else high)
 
 
 def cluster_sums(matrix: Floats, clusters: Integers | None) -> Floats:
@@ -99,10 +83,10 @@ def mean_estimate(values: Floats, clusters: Integers | None, *, most: float | No
     if math.isnan(df):
         return Estimate(mean, df=df)
     if most is None:
-        error = math.sqrt(covariance[0, 0]) if np.ptp(values) > 0 else math.nan
+        stderr = math.sqrt(covariance[0, 0]) if np.ptp(values) > 0 else math.nan
         residuals = cluster_sums(values - mean, clusters)
         squares = residuals * residuals
-        return Estimate(mean, error, df, float(skewness_of(squares.sum(), squares @ residuals, len(residuals))))
+        return Estimate(mean, stderr, df, float(skewness_of(squares.sum(), squares @ residuals, len(residuals))))
     share, variance = mean / most, float(covariance[0, 0]) / most**2
     units = 1 / float((cluster_shares(len(values), clusters) ** 2).sum())
     # A far-off score that is rare enough to have been missed still moves the mean.

@@ -33,6 +33,7 @@ class PairedScores:
     """For a metric that is no mean: the score of each column of `inputs`."""
     max_cost: float = 0.0
     """For costs: the most that one item can add."""
+    max_swaps: int = 10_000
 
     @cached_property
     def spread(self) -> tuple[Floats, float]:
@@ -130,7 +131,9 @@ def _swap_p_values(columns: PairedScores, first: Integers, second: Integers, rou
         if not 0 < len(differing) < FEW_UNITS:
             continue
         width = len(differing) if columns.evaluate is None else len(one)
-        swaps = _swaps(len(differing), int(np.clip(_SWAP_CELLS // (width * len(candidates)), 200, 10_000)), seed)
+        swaps = _swaps(
+            len(differing), int(np.clip(_SWAP_CELLS // (width * len(candidates)), 200, columns.max_swaps)), seed
+        )
         if columns.evaluate is None:
             sizes = np.abs(cluster_sums(one - other, columns.clusters)[differing] @ (1 - 2.0 * swaps))
         else:

@@ -10,6 +10,8 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names
 from suffice.tables import _numbers
+from suffice.tables._labels import TRUTH_WORDS as TRUTH_WORDS
+from suffice.tables._labels import label_key as label_key
 from suffice.tables._table import Table
 
 PLACEHOLDERS = (
@@ -18,7 +20,9 @@ PLACEHOLDERS = (
 )
 # These mean empty among numbers, but can be real categories among words.
 PLACEHOLDERS_AMONG_NUMBERS = ("None", "none", "na", "Na", "n.a.", "N.A.", "Null", "nil", "missing", ".")
-TRUTH_WORDS = {"true": 1, "yes": 1, "wahr": 1, "vrai": 1, "false": 0, "no": 0, "falsch": 0, "faux": 0}
+MOST_DISCRETE_VALUES = 20
+"""A column of numbers with more distinct values than this holds measurements."""
+_PREVIEW_ROWS = 10_000
 _BITS = TRUTH_WORDS | {"1": 1, "1.0": 1, "1,0": 1, "0": 0, "0.0": 0, "0,0": 0}
 _CODE = r"^(0[0-9]+|-?[0-9]{16,})$"  # 007 and very long numerals would not survive as numbers.
 _NOTES = {
@@ -90,14 +94,11 @@ def as_text(table: Table, name: str) -> pl.Expr:
     return _without(cells.cast(pl.String).str.strip_chars(), ("", *table.reading.na))
 
 
-def label_key(label: Any) -> Any:
-    """The same for 1, 1.0, '1', True and 'yes', and for text with or without padding."""
-    label = label.strip() if isinstance(label, str) else label
-    try:
-        key = float(TRUTH_WORDS.get(label.lower(), label) if isinstance(label, str) else label)
-    except (TypeError, ValueError, OverflowError):
-        return label
-    return key if abs(key) < 2**53 else label  # Words such as 'inf', and long numerals, stay as they are.
+def has_many_values(table: Table, column: Column) -> bool:
+    """Whether a column has too many values to be discrete. The first rows usually show it, which saves a pass."""
+    distinct = column.values.drop_nulls().n_unique()
+    frames = (table.frame.head(_PREVIEW_ROWS), table.frame)
+    return any(frame.select(distinct).collect().item() > MOST_DISCRETE_VALUES for frame in frames)
 
 
 def typing_findings(columns: Iterable[Column]) -> list[Finding]:

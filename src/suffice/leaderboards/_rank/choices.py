@@ -11,18 +11,20 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
 from suffice.leaderboards._rank.from_items import standing_of_items
-from suffice.leaderboards._rank.measure import columns_of, inputs_of
+from suffice.leaderboards._rank.measure import columns_of
 from suffice.leaderboards._rank.result import Analysis, Choices
 from suffice.stats._arrays import Floats
 from suffice.stats._means import cluster_sums
+from suffice.stats._metrics import ACCURACY, AUC, BRIER, COST, F1, LOG_LOSS, MAE, RMSE
 from suffice.tables._names import split_list
 from suffice.tables._results.columns import Reader
-from suffice.tables._results.predictions import METRICS
 from suffice.tables._results.read import opened, shaped
 from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import ItemScores
 
 _RECORDED = ("metric", "filter", "split")
+_FOR_CLASSES = (ACCURACY, F1, AUC, LOG_LOSS, BRIER, COST)
+_FOR_MEASUREMENTS = (MAE, RMSE)
 _MOST_ANALYSES = 1_000
 _SWAPS = 9_999
 _SWAP_CELLS_AT_ONCE = 2_000_000
@@ -67,7 +69,7 @@ class Grid:
                     raise
                 if not isinstance(scores, ItemScores):
                     raise InputError("--choices needs each model's score on each item.")
-                is_for_scores = metric in ("auc", "log-loss", "brier") and layout.truth
+                is_for_scores = metric and scores.scoring and scores.scoring.needs_scores
                 if not (is_for_scores and scores.predictions and not scores.predictions.are_scores):
                     yield choice | ({"metric": metric} if metric else {}), scores
 
@@ -77,8 +79,11 @@ class Grid:
             return [("", layout)]
         if layout.truth:
             usual = shaped(Reader(self.reader.table), layout)
-            names = ("mae", "rmse") if usual.metric == "mae" else [m for m in METRICS if m not in ("mae", "rmse")]
-            return [(name, replace(layout, metric=name)) for name in names if name != "cost" or layout.miss_cost]
+            is_measured = isinstance(usual, ItemScores) and usual.scoring and usual.scoring.needs == "measurements"
+            usual_metrics = _FOR_MEASUREMENTS if is_measured else _FOR_CLASSES
+            tried = {metric.name: metric.name for metric in usual_metrics if metric is not COST or layout.miss_cost}
+            tried.setdefault(usual.metric, layout.metric or usual.metric)
+            return [(name, replace(layout, metric=metric)) for name, metric in tried.items()]
         names = self.reader.table.select(layout.score, "--score") if layout.score else []
         if len(names) < 2:
             raise InputError("--choices metric needs --truth, a column 'metric', or several --score columns.")
@@ -136,7 +141,7 @@ def across_choices(
 
 def _gaps_by_unit(scores: ItemScores, sign: int) -> dict[str, float]:
     """Each item's or cluster's advantage, on a scale that swapping the models leaves alone."""
-    columns = columns_of(scores, inputs_of(scores), False)
+    columns = columns_of(scores, scores.inputs, False)
     gaps = sign * cluster_sums(columns.contributions[:, 0] - columns.contributions[:, 1], columns.clusters)
     gaps = (gaps / (np.linalg.norm(gaps) or 1)).round(12)
     return dict(zip(scores.clusters.names if scores.clusters else scores.items, gaps.tolist(), strict=True))

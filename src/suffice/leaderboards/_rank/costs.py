@@ -10,7 +10,12 @@ from suffice.tables._results.shapes import ItemScores
 
 def cost_winners(scores: ItemScores) -> tuple[CostWinner, ...]:
     made = scores.predictions
-    if made is None or len(made.labels) != 2 or len(scores.models) < 2 or (made.are_scores and scores.metric == "auc"):
+    if (
+        made is None
+        or len(made.labels) != 2
+        or len(scores.models) < 2
+        or (made.are_scores and scores.scoring and scores.scoring.needs == "scores")
+    ):
         return ()
     wrong = made.classes != made.truth[:, None]
     misses, alarms = (wrong[made.truth == label].sum(axis=0).tolist() for label in (1, 0))

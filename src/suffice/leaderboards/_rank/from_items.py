@@ -12,13 +12,12 @@ from suffice.leaderboards._rank.measure import (
     columns_of,
     extremes,
     has_few_of_a_label,
-    inputs_of,
     interval_of,
-    is_computed,
 )
 from suffice.leaderboards._rank.standing import ModelComparison
 from suffice.stats._arrays import Booleans, Floats
-from suffice.stats._metrics import FEW_OF_A_LABEL
+from suffice.stats._classification import FEW_OF_A_LABEL
+from suffice.stats._metrics import AUC
 from suffice.stats._paired import FEW_UNITS, PairedScores, compare
 from suffice.tables._results.shapes import ItemScores
 
@@ -75,7 +74,7 @@ def _only_shared(scores: ItemScores, shared: Booleans) -> ItemScores:
 
 def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> ModelComparison:
     """A model with failed items gets two columns: its worst case, and after all those its best case."""
-    inputs, models = inputs_of(scores), len(scores.models)
+    inputs, models = scores.inputs, len(scores.models)
     gaps = np.isnan(inputs) if scores.lost is None else np.isnan(inputs) + scores.lost
     open_ = np.flatnonzero(gaps.any(axis=0))
     worst, best = np.arange(models), np.arange(models)
@@ -96,7 +95,7 @@ def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> ModelComp
         return low, interval_of(scores, columns, highest[model], confidence)[1] if model in open_ else high
 
     covariance = columns.spread[0][:models, :models]
-    is_normal = columns.units >= FEW_UNITS and columns.spread[1] >= FEW_UNITS / 2
+    is_normal = columns.units >= FEW_UNITS and columns.spread[1] >= FEW_UNITS / 2 and not np.isnan(covariance).any()
     variances = np.diag(covariance)
     return ModelComparison(
         results=scores.noting(*_cautions(scores, columns)),
@@ -126,7 +125,7 @@ def part_of(
     shared = np.asarray(present[:, models].all(axis=1))
     part = scores.only(models).take(shared)
     has_one_label = part.predictions is not None and len(np.unique(part.predictions.truth)) < 2
-    is_empty = not shared.any() or (is_computed(scores, "auc") and has_one_label)
+    is_empty = not shared.any() or (scores.scoring is AUC and has_one_label)
     return None if is_empty else _on_shared_items(part, is_share, seed)
 
 
@@ -173,7 +172,7 @@ def _pair_by_pair(scores: ItemScores, present: Booleans, is_share: bool, seed: i
 def _method(scores: ItemScores, columns: PairedScores) -> str:
     if columns.is_binary and columns.clusters is None:
         return "exact McNemar tests"
-    test = "DeLong's tests" if is_computed(scores, "auc") else "paired t-tests"
+    test = "DeLong's tests" if scores.scoring is AUC else "paired t-tests"
     test += "" if columns.clusters is None else " by cluster"
     return test + (", checked by swapping the models' results" if columns.units < FEW_UNITS else "")
 

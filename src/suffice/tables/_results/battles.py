@@ -8,7 +8,8 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice.tables._columns import PLACEHOLDERS
-from suffice.tables._results.columns import Reader, among, codes_of
+from suffice.tables._labels import dense_codes
+from suffice.tables._results.columns import Reader, among
 from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import Battles
 
@@ -51,7 +52,7 @@ def read_battles(reader: Reader, layout: Layout, names: Sequence[str]) -> Battle
         place = reader.table.place(names[2], rows["winner"].filter(outcomes.is_null()).head(1).to_list())
         raise InputError(f"{place} is no winner. Write the model's name, {names[0]} or {names[1]}, or tie.")
     sides = pl.concat([rows["a"], rows["b"].alias("a")])
-    codes = codes_of(sides)
+    codes = dense_codes(sides)
     clusters = reader.groups(reader.columns(layout.cluster, "cluster"), np.arange(rows.height), "cluster")
     account: dict[str, Any] = reader.account()
     return Battles(

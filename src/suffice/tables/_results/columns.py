@@ -12,6 +12,7 @@ from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
 from suffice.tables._columns import as_text, typed_columns, typing_findings
+from suffice.tables._labels import dense_codes
 from suffice.tables._magnitudes import check_magnitudes
 from suffice.tables._names import is_glob, matching_glob, matching_name, split_list
 from suffice.tables._results.shapes import Floats, Groups, Integers
@@ -103,7 +104,7 @@ class Reader:
             message = f"{pluralize(empty, 'item')} without a {option} each count as a {option} of their own."
             self.findings.append(Finding(f"{option}-empty", message, "warning", {"rows": empty}))
             values = values.fill_null(pl.Series([f"(none {place + 1})" for place in range(len(values))]))
-        return Groups(codes_of(values), tuple(values.unique().sort()))
+        return Groups(dense_codes(values), tuple(values.unique().sort()))
 
     def account(self) -> dict[str, object]:
         """The fields that every shape of results has."""
@@ -118,7 +119,6 @@ class Reader:
 
 
 def codes_of(values: pl.Series) -> Integers:
-    """Each value's position among the sorted distinct ones."""
     return (values.rank("dense").cast(pl.Int64) - 1).to_numpy()
 
 

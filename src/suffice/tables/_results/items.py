@@ -11,10 +11,12 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
+from suffice.stats._metrics import Metric
 from suffice.tables._columns import is_flat, typed_columns
+from suffice.tables._labels import dense_codes
 from suffice.tables._names import matching_name
-from suffice.tables._results.columns import USUAL_NAMES, Reader, codes_of
-from suffice.tables._results.predictions import LOSSES, item_values, label_costs, read_predictions
+from suffice.tables._results.columns import USUAL_NAMES, Reader
+from suffice.tables._results.predictions import read_predictions
 from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import Floats, Groups, Integers, ItemScores, Predictions
 
@@ -33,7 +35,7 @@ def read_long(reader: Reader, layout: Layout, model: Sequence[str], item: Sequen
     _keep_tasks(reader, layout, task)
     values, made, metric = _scored(reader, layout, [score])
     names, ids = reader.text(model), reader.text([*task, *item])
-    columns, rows = codes_of(names), codes_of(ids)
+    columns, rows = dense_codes(names), dense_codes(ids)
     shape = (int(rows.max()) + 1, int(columns.max()) + 1)
     if shape[0] * shape[1] > _MOST_CELLS:
         raise InputError(
@@ -45,14 +47,14 @@ def read_long(reader: Reader, layout: Layout, model: Sequence[str], item: Sequen
     means, failed, samples, within = _averaged(reader, cells, values[:, 0])
     if made is not None:
         _check_same_for_item(reader, made.truth, rows, first, "--truth")
-        if samples > 1 and metric in ("f1", "auc"):
-            raise InputError(f"A model has several predictions for one item, so {metric} is unclear. Use --where.")
+        if samples > 1 and metric and not metric.is_itemwise:
+            raise InputError(f"A model has several predictions for one item, so {metric.name} is unclear. Use --where.")
         once = replace(made, truth=made.truth[first], values=cells.mean(made.values[:, 0]))
         made = once if samples == 1 else None
     cluster = reader.columns(layout.cluster, "cluster")
     if cluster:
-        _check_same_for_item(reader, codes_of(reader.text(cluster).fill_null("")), rows, first, "--cluster")
-    scores = _assembled(reader, layout, tuple(names.unique().sort()), ids, first, means, made, metric, task)
+        _check_same_for_item(reader, dense_codes(reader.text(cluster).fill_null("")), rows, first, "--cluster")
+    scores = _assembled(reader, layout, tuple(names.unique().sort()), ids, first, means, made, metric, [score], task)
     model_rows = np.unique(columns, return_index=True)[1]
     return replace(
         scores,
@@ -76,14 +78,16 @@ def read_wide(reader: Reader, layout: Layout) -> ItemScores:
     numbers = pl.int_range(1, len(values) + 1, eager=True).cast(pl.String)
     ids = reader.text([*task, *item]).fill_null("row " + numbers) if item else numbers
     if ids.n_unique() == len(ids):
-        return _assembled(reader, layout, tuple(names), ids, np.arange(len(ids)), values, made, metric, task)
-    if metric in ("f1", "auc"):
-        raise InputError(f"{reader.table.name} repeats items, so {metric} is unclear. Use --where, or another --item.")
-    rows = codes_of(ids)
+        return _assembled(reader, layout, tuple(names), ids, np.arange(len(ids)), values, made, metric, names, task)
+    if metric and not metric.is_itemwise:
+        raise InputError(
+            f"{reader.table.name} repeats items, so {metric.name} is unclear. Use --where, or another --item."
+        )
+    rows = dense_codes(ids)
     first = np.unique(rows, return_index=True)[1]
     cells = _Cells((rows[:, None] * len(names) + np.arange(len(names))).ravel(), (len(first), len(names)))
     means, _, samples, within = _averaged(reader, cells, values.ravel())
-    scores = _assembled(reader, layout, tuple(names), ids, first, means, None, metric, task)
+    scores = _assembled(reader, layout, tuple(names), ids, first, means, None, metric, names, task)
     return replace(scores, samples=samples, within_variance=within, lost=cells.lost(values.ravel()))
 
 
@@ -126,16 +130,15 @@ def _averaged(reader: Reader, cells: _Cells, values: Floats) -> tuple[Floats, An
     return means, failed, samples, squares / np.where(df > 0, df, np.nan)
 
 
-def _scored(reader: Reader, layout: Layout, names: Sequence[str]) -> tuple[Floats, Predictions | None, str]:
+def _scored(reader: Reader, layout: Layout, names: Sequence[str]) -> tuple[Floats, Predictions | None, Metric | None]:
     truth = reader.column(layout.truth, "truth")
     if truth is None:
         if layout.miss_cost or layout.positive or layout.threshold is not None:
             raise InputError("--miss-cost, --positive and --threshold are about predictions. Give --truth as well.")
-        return reader.numbers(names), None, layout.metric or (names[0] if len(names) == 1 else "score")
+        return reader.numbers(names), None, None
     reader.keep(typed_columns(reader.table, [truth], lenient=[truth])[0].values.is_not_null(), "no true label")
     made, metric = read_predictions(reader, truth, names, layout)
-    made = replace(made, costs=label_costs(made, layout.miss_cost)) if metric == "cost" else made
-    return item_values(made, metric, layout.miss_cost), made, metric
+    return made.item_values(metric), made, metric
 
 
 def _assembled(
@@ -146,7 +149,8 @@ def _assembled(
     first: Integers,
     values: Floats,
     made: Predictions | None,
-    metric: str,
+    metric: Metric | None,
+    columns: Sequence[str],
     task: Sequence[str],
 ) -> ItemScores:
     if np.isnan(values).all():
@@ -156,16 +160,16 @@ def _assembled(
     account: dict[str, Any] = reader.account()
     return ItemScores(
         models=models,
-        metric=metric,
+        metric=metric.name if metric else layout.metric or (columns[0] if len(columns) == 1 else "score"),
         items=ids.gather(first).alias("item"),
         values=values,
         failed=np.isnan(values),
-        lower_is_better=metric in LOSSES if layout.truth else bool(layout.lower_is_better),
+        lower_is_better=metric.is_loss if metric else bool(layout.lower_is_better),
         clusters=clusters,
         tasks=tasks,
         predictions=made,
-        is_computed=bool(layout.truth),
-        row_counts=np.bincount(codes_of(ids))[codes_of(ids)[first]],
+        scoring=metric,
+        row_counts=np.bincount(dense_codes(ids))[dense_codes(ids)[first]],
         table=reader.table,
         item_rows=first,
         **account,

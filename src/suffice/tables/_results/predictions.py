@@ -1,30 +1,31 @@
 """From predictions and true labels to a score for each item."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from suffice._base._errors import InputError, did_you_mean
+from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._format import format_value, join_names, pluralize, quoted
-from suffice.tables._columns import label_key, typed_columns, typing_findings
+from suffice._base._format import format_value, pluralize, quoted
+from suffice.stats._arrays import Booleans, Floats
+from suffice.stats._metrics import ACCURACY, AUC, COST, F1, LOG_LOSS, MAE, SUREST, Metric, get_metric, sign_findings
+from suffice.tables._columns import typed_columns, typing_findings
+from suffice.tables._labels import UNKNOWN, label_codes, label_costs, label_key, label_position
 from suffice.tables._results.columns import Reader
 from suffice.tables._results.request import Layout
-from suffice.tables._results.shapes import Floats, Predictions
-
-METRICS = ("accuracy", "f1", "auc", "log-loss", "brier", "mae", "rmse", "cost")
-LOSSES = ("log-loss", "brier", "mae", "rmse", "cost")
-_SPELLINGS = {"acc": "accuracy", "roc-auc": "auc", "auroc": "auc", "logloss": "log-loss"}
-_SUREST = 1e-15
+from suffice.tables._results.shapes import Predictions
 
 
-def read_predictions(reader: Reader, truth: str, names: Sequence[str], layout: Layout) -> tuple[Predictions, str]:
+def read_predictions(reader: Reader, truth: str, names: Sequence[str], layout: Layout) -> tuple[Predictions, Metric]:
     """The predictions in these columns, row by row, and the metric to score them by."""
-    metric = _metric(layout)
-    everything = [truth, *names]
-    measured = everything if metric in ("mae", "rmse") else ()
+    metric = COST if layout.miss_cost else None
+    if layout.metric is not None:
+        metric = get_metric(layout.metric, lower_is_better=layout.lower_is_better)
+    needs, everything = metric.needs if metric else None, [truth, *names]
+    measured = everything if needs == "measurements" else ()
     columns = typed_columns(reader.table, everything, numbers=measured, lenient=everything)
     reader.findings += typing_findings(columns)
     cells = reader.table.frame.select(column.values.alias(str(place)) for place, column in enumerate(columns))
@@ -32,109 +33,90 @@ def read_predictions(reader: Reader, truth: str, names: Sequence[str], layout: L
     labels = actual.unique().sort().to_list()
     if actual.dtype.is_numeric() and set(labels) <= {0, 1}:
         labels = [0, 1]
-    if measured or (metric is None and len(labels) > 2 and any(map(_has_fractions, [actual, *predicted]))):
+    has_fractions = needs is None and any(map(_has_fractions, [actual, *predicted]))
+    # A user's function gets numbers as they are, whether they stand for classes or for amounts.
+    as_they_are = needs == "any" and actual.dtype.is_numeric() and not layout.positive
+    if measured or (len(labels) > 2 and (has_fractions or as_they_are)):
         values = reader.numbers(everything)
         made = Predictions(values[:, 0], (), values[:, 1:], False)
     else:
         labels = _positive_last(labels, layout, columns[0].spelling)
-        codes = _codes(actual, labels)
-        for name, own in zip(names, predicted, strict=True):
-            if own.dtype == pl.String and len(labels) == 2 and _mostly_fractions(own, labels):
-                reader.numbers([name])  # Refuses the word among the scores, and says where it is.
-        are_scores = [_are_scores(column, labels, metric) for column in predicted]
-        pairs = list(zip(predicted, are_scores, strict=True))
-        values = np.column_stack([own.cast(pl.Float64) if scores else _codes(own, labels) for own, scores in pairs])
-        reader.check_finite(values, names)
+        values, are_scores = _classes_or_scores(reader, dict(zip(names, predicted, strict=True)), labels, metric)
         _check_some_match(reader, values, names, truth)
-        if unknown := int((values[:, ~np.array(are_scores)] == -1).sum()):
-            message = f"In {pluralize(unknown, 'prediction')}, the label is one that no item has."
-            if metric in ("auc", "log-loss", "brier"):
-                raise InputError(f"{message} For {metric}, give scores, or leave those cells empty.")
-            reader.findings.append(
-                Finding("unknown-labels", f"{message} That is wrong: check the spelling.", "warning")
-            )
-        written = [columns[0].label(label) for label in labels]
-        if layout.positive and len(labels) > 2 and (any(are_scores) or metric not in (None, "accuracy", "cost")):
+        _check_labels_known(reader, values[:, ~are_scores], metric)
+        codes, written = label_codes(actual, labels), [columns[0].label(label) for label in labels]
+        is_for_any_labels = metric is None or (metric.needs == "classes" and metric.is_mean and not metric.function)
+        if layout.positive and len(labels) > 2 and (are_scores.any() or not is_for_any_labels):
             last = len(labels) - 1
             codes, written = (codes == last).astype(float), [f"not {written[-1]}", written[-1]]
-            values = np.where(np.array(are_scores) | np.isnan(values), values, values == last)
+            values = np.where(are_scores | np.isnan(values), values, values == last)
+        if layout.positive and metric and metric.function:
+            written = [0, 1]  # A function cannot be told which label is the positive one.
         threshold = 0.5 if layout.threshold is None else layout.threshold
-        made = Predictions(codes, tuple(written), values, any(are_scores), threshold)
-    chosen = metric or default_metric(made)
-    check_fits(made, chosen, layout.threshold is not None)
-    reader.findings += _notes(made, chosen, layout)
-    return made, chosen
+        made = Predictions(codes, tuple(written), values, bool(are_scores.any()), threshold)
+    metric = metric or _default_metric(made)
+    if metric.needs == "any" and made.labels and layout.threshold is not None:
+        metric = replace(metric, needs="classes")
+    _check_fits(made, metric, layout.threshold is not None)
+    metric = metric.fitted_to(made.target, has_scores=made.are_scores)
+    reader.findings += _notes(made, metric, layout)
+    return (replace(made, costs=label_costs(made.labels, layout.miss_cost)) if metric is COST else made), metric
 
 
-def default_metric(made: Predictions) -> str:
+def _classes_or_scores(
+    reader: Reader, predicted: Mapping[str, pl.Series], labels: Sequence[Any], metric: Metric | None
+) -> tuple[Floats, Booleans]:
+    """The predictions as numbers, and which of the columns hold scores."""
+    for name, column in predicted.items():
+        if column.dtype == pl.String and len(labels) == 2 and _mostly_fractions(column, labels):
+            reader.numbers([name])  # Refuses the word among the scores, and says where it is.
+    are_scores = [_are_scores(column, labels, metric) for column in predicted.values()]
+    pairs = zip(predicted.values(), are_scores, strict=True)
+    values = np.column_stack(
+        [column.cast(pl.Float64) if is_score else label_codes(column, labels) for column, is_score in pairs]
+    )
+    reader.check_finite(values, list(predicted))
+    return values, np.array(are_scores)
+
+
+def _check_labels_known(reader: Reader, classes: Floats, metric: Metric | None) -> None:
+    if unknown := int((classes == UNKNOWN).sum()):
+        message = f"In {pluralize(unknown, 'prediction')}, the label is one that no item has."
+        if metric and metric.needs_scores:
+            raise InputError(f"{message} For {metric.name}, give scores, or leave those cells empty.")
+        reader.findings.append(Finding("unknown-labels", f"{message} That is wrong: check the spelling.", "warning"))
+
+
+def _default_metric(made: Predictions) -> Metric:
     if not made.labels:
-        return "mae"
-    return "auc" if made.are_scores and not _are_probabilities(made.values) else "accuracy"
+        return MAE
+    return AUC if made.are_scores and not _are_probabilities(made.values) else ACCURACY
 
 
-def check_fits(made: Predictions, metric: str, has_threshold: bool) -> None:
-    if (metric in ("mae", "rmse")) == bool(made.labels):
-        raise InputError(f"--metric {metric} does not fit these labels.")
-    if (made.are_scores or metric in ("auc", "log-loss", "brier")) and len(made.labels) != 2:
+def _check_fits(made: Predictions, metric: Metric, has_threshold: bool) -> None:
+    if metric.needs != "any" and (metric.needs == "measurements") == bool(made.labels):
+        raise InputError(f"--metric {metric.name} does not fit these labels.")
+    if (made.are_scores or metric.needs_scores) and len(made.labels) != 2:
         raise InputError(
             f"Scores or probabilities, and so auc, log-loss and brier, need two true labels, not {len(made.labels):,}. "
             "Give --positive to set one against the rest, or --metric mae for measurements."
         )
-    needs_probabilities = metric in ("log-loss", "brier") or (metric != "auc" and not has_threshold)
+    needs_probabilities = metric.needs == "probabilities" or (metric.needs == "classes" and not has_threshold)
     if made.are_scores and needs_probabilities and not _are_probabilities(made.values):
         raise InputError(
-            f"The predictions lie outside 0 to 1, so {metric} cannot be computed. Give probabilities, "
+            f"The predictions lie outside 0 to 1, so {metric.name} cannot be computed. Give probabilities, "
             "--metric auc, or for accuracy, f1 and cost a --threshold."
         )
 
 
-def item_values(made: Predictions, metric: str, miss_cost: Any = None) -> Floats:
-    """Each prediction's score, or NaN if there is none."""
-    truth = made.truth[:, None]
-    if metric in ("mae", "rmse", "brier"):
-        return np.asarray(np.abs(made.values - truth) ** (1 if metric == "mae" else 2))
-    if metric == "log-loss":
-        return np.asarray(-np.log(np.clip(np.where(truth == 1, made.values, 1 - made.values), _SUREST, 1)))
-    right = np.where(np.isnan(made.values), np.nan, made.classes == truth)
-    return (1 - right) * label_costs(made, miss_cost)[made.truth.astype(int), None] if metric == "cost" else right
-
-
-def label_costs(made: Predictions, miss_cost: Any) -> Floats:
-    costs = np.ones(len(made.labels))
-    for label, cost in (miss_cost or {}).items():
-        costs[_position(label, made.labels, "--miss-cost")] = cost
-    return costs
-
-
-def _metric(layout: Layout) -> str | None:
-    if layout.metric is None:
-        return "cost" if layout.miss_cost else None
-    name = layout.metric.lower().replace("_", "-").replace(" ", "-")
-    if (name := _SPELLINGS.get(name, name)) not in METRICS:
-        hint = did_you_mean(name, METRICS)
-        raise InputError(f"There is no metric {quoted(layout.metric)}.{hint} There are: {join_names(METRICS, 10)}.")
-    return name
-
-
-def _position(label: str, labels: Sequence[Any], option: str) -> int:
-    known = [label_key(own) for own in labels]
-    if label_key(label) not in known:
-        raise InputError(f"{option}: no item has the label {quoted(label)}. There are: {join_names(labels)}.")
-    return known.index(label_key(label))
+def item_values(made: Predictions, metric: str) -> Floats:
+    return replace(made, costs=None).item_values(get_metric(metric))
 
 
 def _positive_last(labels: list[Any], layout: Layout, spelling: tuple[Any, Any] | None) -> list[Any]:
     if layout.positive:
-        labels.append(labels.pop(_position(layout.positive[0], spelling or labels, "--positive")))
+        labels.append(labels.pop(label_position(layout.positive[0], spelling or labels, "--positive")))
     return labels
-
-
-def _codes(column: pl.Series, labels: Sequence[Any]) -> Floats:
-    exact = {label: code for code, label in enumerate(labels)}
-    loose = {label_key(label): code for code, label in enumerate(labels)}
-    seen = column.drop_nulls().unique()
-    codes = [float(exact.get(value, loose.get(label_key(value), -1))) for value in seen]
-    return column.replace_strict(seen, codes, default=None, return_dtype=pl.Float64).to_numpy()
 
 
 def _has_fractions(column: pl.Series) -> bool:
@@ -142,17 +124,18 @@ def _has_fractions(column: pl.Series) -> bool:
 
 
 def _mostly_fractions(words: pl.Series, labels: Sequence[Any]) -> bool:
-    numbers = words.filter(_codes(words, labels) == -1).str.replace(",", ".").cast(pl.Float64, strict=False)
+    numbers = words.filter(label_codes(words, labels) == UNKNOWN).str.replace(",", ".").cast(pl.Float64, strict=False)
     return 2 * numbers.count() > len(numbers) and _has_fractions(numbers)
 
 
-def _are_scores(column: pl.Series, labels: Sequence[Any], metric: str | None) -> bool:
+def _are_scores(column: pl.Series, labels: Sequence[Any], metric: Metric | None) -> bool:
     if not column.dtype.is_numeric():
         return False
     values = set(column.drop_nulls().unique())
     if values <= set(map(label_key, labels)):
         return False
-    return _has_fractions(column) or metric == "auc" or (len(labels) == 2 and values <= {0, 1})
+    takes_any_score = metric is not None and metric.needs in ("scores", "any")
+    return _has_fractions(column) or takes_any_score or (len(labels) == 2 and values <= {0, 1})
 
 
 def _are_probabilities(values: Floats) -> bool:
@@ -168,18 +151,18 @@ def _check_some_match(reader: Reader, values: Floats, names: Sequence[str], trut
             )
 
 
-def _notes(made: Predictions, metric: str, layout: Layout) -> list[Finding]:
-    notes = []
+def _notes(made: Predictions, metric: Metric, layout: Layout) -> list[Finding]:
+    notes = sign_findings(layout.metric or "")
     if layout.metric is None and not layout.miss_cost:
-        notes.append(Finding("metric-chosen", f"The metric is {metric}. --metric chooses another."))
-    if len(made.labels) == 2 and not layout.positive and (made.are_scores or metric == "f1"):
+        notes.append(Finding("metric-chosen", f"The metric is {metric.name}. --metric chooses another."))
+    if len(made.labels) == 2 and not layout.positive and (made.are_scores or metric is F1):
         message = "The label that sorts last is taken as the positive one. --positive chooses the other."
         level: Any = "warning" if isinstance(label_key(made.labels[1]), str) else "info"
         notes.append(Finding("positive-label", message, level, examples=(format_value(made.labels[1]),)))
-    if metric in ("auc", "log-loss", "brier") and not made.are_scores:
-        message = f"The predictions are labels, but {metric} is about scores or probabilities. Give those."
+    if metric.needs_scores and not made.are_scores:
+        message = f"The predictions are labels, but {metric.name} is about scores or probabilities. Give those."
         notes.append(Finding("hard-labels", message, "warning"))
-    if metric == "log-loss" and (np.abs(made.values - made.truth[:, None]) == 1).any():
-        message = f"Some predictions are certain and wrong, so their loss is infinite. They count as {_SUREST:g} off."
+    if metric is LOG_LOSS and (np.abs(made.values - made.truth[:, None]) == 1).any():
+        message = f"Some predictions are certain and wrong, so their loss is infinite. They count as {SUREST:g} off."
         notes.append(Finding("infinite-loss", message, "warning"))
     return notes

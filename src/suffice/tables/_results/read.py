@@ -9,6 +9,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._format import join_names, quoted
+from suffice._base._named_function import NamedFunction
 from suffice._base._source import Source
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._results.battles import battle_columns, read_battles
@@ -47,6 +48,8 @@ def opened(
     source: Any, layout: Layout, varying: Collection[str] = (), prefer: str | None = None
 ) -> tuple[Reader, Layout]:
     """The rows in use. Of the columns metric, filter and split, only those in `varying` may have several values."""
+    if isinstance(layout.metric, NamedFunction) and not layout.truth:
+        raise InputError(f"The metric {layout.metric} is computed from predictions. Give --truth.")
     source = source if isinstance(source, Source) else Source(source)
     if logs := opened_logs(source, layout, varying, prefer):
         reader, layout = logs

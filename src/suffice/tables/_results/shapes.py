@@ -6,14 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from suffice._base._findings import Finding
+from suffice.stats._arrays import Booleans as Booleans
+from suffice.stats._arrays import Floats as Floats
+from suffice.stats._arrays import Integers as Integers
+from suffice.stats._metrics import Metric, Target
 from suffice.tables._table import Table
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-Booleans = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +73,16 @@ class Predictions:
     def classes(self) -> Floats:
         return np.where(np.isnan(self.values), np.nan, self.values > self.threshold) if self.are_scores else self.values
 
+    @property
+    def target(self) -> Target:
+        return Target(self.truth, self.labels, self.costs)
+
+    def taken_by(self, metric: Metric) -> Floats:
+        return self.classes if metric.needs == "classes" else self.values
+
+    def item_values(self, metric: Metric) -> Floats:
+        return metric.item_values(self.target, self.taken_by(metric), None if metric.is_itemwise else self.classes)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ItemScores(_Clustered):
@@ -92,8 +101,8 @@ class ItemScores(_Clustered):
     lower_is_better: bool = False
     tasks: Groups | None = None
     predictions: Predictions | None = None
-    is_computed: bool = False
-    """Whether the values come from predictions, and `metric` is therefore one of ours."""
+    scoring: Metric | None = None
+    """The metric, where the values were computed from predictions and not just recorded under its name."""
     samples: float = 1.0
     """How many samples stand behind a value, on average."""
     lost: Floats | None = None
@@ -109,6 +118,27 @@ class ItemScores(_Clustered):
     """How many of the used rows each item has."""
 
     @property
+    def is_computed(self) -> bool:
+        return self.scoring is not None
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether a model's score is the mean of its values."""
+        return self.scoring is None or self.scoring.is_mean
+
+    @property
+    def target(self) -> Target:
+        """Empty where only the items' values are known, which is all that an itemwise metric takes."""
+        return Target(np.empty(0)) if self.predictions is None else self.predictions.target
+
+    @property
+    def inputs(self) -> Floats:
+        """What the metric is computed from: items by models, with NaN where there is nothing."""
+        if self.predictions is None or self.scoring is None or self.scoring.is_itemwise:
+            return self.values
+        return self.predictions.taken_by(self.scoring)
+
+    @property
     def incomplete(self) -> Booleans:
         """Items by models: some or all of the samples failed."""
         return self.failed if self.lost is None else self.failed | (self.lost > 0)
@@ -121,8 +151,8 @@ class ItemScores(_Clustered):
     def is_share(self) -> bool:
         """Whether the scores run from 0 to 1 by their nature, and not just because they are small."""
         known = self.values[~np.isnan(self.values)]
-        if self.is_computed:
-            return self.metric in ("accuracy", "f1", "auc", "brier")
+        if self.scoring is not None:
+            return self.scoring.is_share
         within = bool(((known >= 0) & (known <= 1)).all())
         return self.is_binary or (within and (not self.lower_is_better or bool((known == 1).any())))
 
