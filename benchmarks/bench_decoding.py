@@ -30,8 +30,8 @@ def rows(scratch: Path, megabytes=100):
             f"decoding {megabytes:,} MB of {encoding}: {ours:.2f} s",
             f"with `--encoding`: {baseline:.2f} s, {stated.megabytes:.0f} MB",
             ours / baseline,
-            "memory under twice the file's size plus 100 MB",
-            detected.megabytes < 2 * megabytes + 100,
+            "under 100 MB",
+            detected.megabytes < 100,
             detected.megabytes,
             detail=True,
         )

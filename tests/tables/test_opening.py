@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 import suffice
 from suffice._base._toml import toml_text
-from suffice.tables._bytes import START_BYTES, zstd
+from suffice.tables import _bytes
+from suffice.tables._bytes import START_BYTES, File, as_utf8, zstd
 from suffice.tables._logs.read import read_logs
 
 QUESTION = "Which café lies by the river?"
@@ -83,24 +84,27 @@ def test_a_packed_parquet_corpus(saved):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_a_first_accent_that_comes_late(read, saved, encoding):
-    table = read(saved(("name,n\n" + f"{'a' * 1000},1\n" * 3000 + "café,2\n").encode(encoding)))
+def test_a_first_accent_in_the_last_byte(read, saved, encoding):
+    table = read(saved(("n,name\n" + f"1,{'a' * 1000}\n" * 9000 + "2,café").encode(encoding)))
     assert table.values["name"][-1] == "café"
     assert ("encoding-guessed" in table.findings) == (encoding == "cp1252")
 
 
 @pytest.mark.parametrize("header", ["BMI", "MZ", "ID3", "PAR1", "PK", '<meta charset="windows-1252">'])
-@pytest.mark.parametrize("cell", ["cafe", "café"])
-def test_a_header_that_looks_like_a_signature(read, saved, header, cell):
-    table = read(saved(f"{header},n\n{cell},1\n"))
-    assert (table.values[header], table.findings) == ([cell], {})
+@pytest.mark.parametrize(("cell", "encoding"), [("cafe", "ascii"), ("café", "utf-8"), ("café", "cp1252")])
+def test_a_header_that_looks_like_a_signature(read, saved, header, cell, encoding):
+    table = read(saved(f"{header},n\n{cell},1\n\x1a".encode(encoding)))
+    assert (table.values[header], "encoding-guessed" in table.findings) == ([cell], encoding == "cp1252")
 
 
-def test_an_undetected_encoding_is_refused_with_the_remedy(read, saved):
-    path = saved("BMI,name\n21,café\n".encode("cp1252"))
-    with pytest.raises(suffice.InputError, match="encoding, such as cp1252"):
-        read(path)
-    assert read(path, encoding="cp1252").values["name"] == ["café"]
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+@pytest.mark.parametrize("blocks", [1, 2, 100])
+@pytest.mark.parametrize("shift", range(4))
+def test_no_cut_of_the_excerpt_changes_the_text(saved, monkeypatch, encoding, blocks, shift):
+    monkeypatch.setattr(_bytes, "START_BYTES", 32)
+    monkeypatch.setattr(_bytes, "_EXCERPT_BLOCKS", blocks)
+    text = "a" * shift + ("a,1\n" * 30 + "\U0001f600é" * 20) * 3
+    assert as_utf8(File.at(saved(text.encode(encoding))), None).path.read_bytes() == text.encode()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -119,15 +123,9 @@ def test_utf16_without_a_mark_is_read_in_a_table_and_refused_in_a_corpus(read, s
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("width", [2, 20])
-def test_digits_in_utf16_without_a_mark_are_read_rightly_or_refused_with_the_remedy(read, saved, encoding, width):
+def test_digits_in_utf16_without_a_mark_are_read(read, saved, encoding, width):
     text = ",".join(f"s{place}" for place in range(width)) + ("\n" + ",".join(["0.123456789"] * width)) * 50
-    path = saved(text.encode(encoding))
-    try:
-        table = read(path)
-    except suffice.InputError as error:
-        assert "utf-16-le or utf-16-be" in str(error)
-        table = read(path, encoding=encoding)
-    assert table.values["s1"] == [0.123456789] * 50
+    assert read(saved(text.encode(encoding))).values["s1"] == [0.123456789] * 50
 
 
 @settings(max_examples=100, deadline=None, derandomize=True)

@@ -6,6 +6,7 @@ import codecs
 import functools
 import gzip
 import io
+import itertools
 import lzma
 import re
 import shutil
@@ -62,6 +63,7 @@ _DECOMPRESSORS: dict[Format | None, Callable[..., Any]] = {
 PACKED_ENDINGS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 START_BYTES = 65536
 _MOST_WRAPPINGS = 3
+_EXCERPT_BLOCKS = 128
 
 
 def format_of(start: bytes) -> Format | None:
@@ -225,7 +227,7 @@ def unpacked(file: File) -> File:
 
 def as_utf8(file: File, encoding: str | None) -> File:
     """The same text in UTF-8. A byte-order mark may remain."""
-    used = encoding or detect_encoding(file.path.read_bytes(), SPREADSHEET)
+    used = encoding or detect_encoding(_excerpt(file), SPREADSHEET)
     try:
         "".encode(used)
         if codecs.lookup(used).name in ("ascii", "utf-8", "utf-8-sig"):
@@ -247,6 +249,17 @@ def as_utf8(file: File, encoding: str | None) -> File:
     guess = f"{file.name} is not UTF-8, and was read as cp1252. If letters look wrong, give --encoding."
     findings = (Finding("encoding-guessed", guess),) if not encoding and used == "cp1252" and has_accents else ()
     return replace(file, path=path, findings=file.findings + findings)
+
+
+def _excerpt(file: File) -> bytes:
+    """The opening block and the first ones that are not ASCII. Leaving out an ASCII block cuts no character."""
+    with file.path.open("rb") as stream:
+        opening = stream.read(START_BYTES)
+        telling = (block for block in iter(lambda: stream.read(START_BYTES), b"") if not block.isascii())
+        excerpt = opening + b"".join(itertools.islice(telling, _EXCERPT_BLOCKS))
+        is_cut = bool(stream.read(1))
+    # Without spaces after it, a last byte in cp1252 passes for UTF-8 that was cut short. They would spoil UTF-32.
+    return excerpt if is_cut or b"\0" in opening else excerpt + b"    "
 
 
 def _decoded(file: File, encoding: str) -> Iterator[str]:

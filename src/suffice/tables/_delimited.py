@@ -66,10 +66,7 @@ def _is_rule(row: Sequence[str]) -> bool:
 def _check_is_text(file: File, opening: Sequence[str]) -> None:
     start = "".join(opening)[:4096]
     if len(re.findall("[\x00-\x08\x0e-\x19]", start)) > max(2, len(start) / 50):
-        raise InputError(
-            f"{file.name} is a binary file, not a table. Save it as CSV, Parquet, JSON or xlsx. If it is UTF-16 text, "
-            "give --encoding utf-16-le or utf-16-be."
-        )
+        raise InputError(f"{file.name} is a binary file, not a table. Save it as CSV, Parquet, JSON or xlsx.")
     if re.match(r"\s*<(!doctype|html|\?xml)", start, re.IGNORECASE):
         raise InputError(f"{file.name} is a web page or XML, not a table. Download the raw file, or save it as CSV.")
     if start.startswith("version https://git-lfs"):

@@ -24,7 +24,6 @@ from suffice.tables._layout import without_stray_rows
 from suffice.tables._names import is_glob
 from suffice.tables._table import RawTable, Table, sheet_of, table_of
 
-_SWAPPED_NEWLINE = "\u0a00".encode()
 _OPENS_LIKE_JSON = re.compile(rb'\{\s*["}]|\[\s*[\[\]{]')
 
 
@@ -149,8 +148,6 @@ def _read_file(file: File, reading: Reading, every_row: bool) -> RawTable:
         return without_stray_rows(read_workbook(file, reading), keep_empty=every_row)
     file = _bytes.as_utf8(file, reading.encoding)
     opening = file.start().removeprefix(b"\xef\xbb\xbf").lstrip()
-    if _SWAPPED_NEWLINE in opening and b"\n" not in opening:
-        raise InputError(f"{file.name} is UTF-16 of unclear byte order. Give --encoding utf-16-le or utf-16-be.")
     is_json = file.ending in (".json", ".jsonl", ".ndjson")
     if is_json or (_OPENS_LIKE_JSON.match(opening) and file.ending not in (".csv", ".tsv")):
         return replace(read_json(file), findings=file.findings)
