@@ -18,6 +18,7 @@ from suffice.stats._arrays import Floats, Integers
 from suffice.stats._splitting import independent_rows
 from suffice.tables._columns import PLACEHOLDERS
 from suffice.tables._combine import id_text
+from suffice.tables._labels import dense_codes
 from suffice.tables._open import reading_errors
 
 
@@ -84,9 +85,9 @@ def load_labelled(candidates: Candidates) -> LoadResult:
     rows = LabelledData(
         inputs,
         evidence,
-        _numbered(used[ACTION]),
+        dense_codes(used[ACTION]),
         tuple(candidates.action.label(value) for value in totals),
-        _clusters(used["cluster"]) if cluster else None,
+        dense_codes(used["cluster"], nulls="apart") if cluster else None,
         used["truth"].to_numpy() if "truth" in extras else None,
     )
     reasons = {
@@ -101,11 +102,3 @@ def load_labelled(candidates: Candidates) -> LoadResult:
         )
         findings.insert(0, Finding("cluster-empty", message, "warning", {"rows": loners}))
     return LoadResult(rows, RowCounts(table.dropped, reasons), findings)
-
-
-def _clusters(names: pl.Series) -> Integers:
-    return _numbered(names.rank("dense").cast(pl.Int64).fill_null(-1 - pl.int_range(len(names), eager=True)))
-
-
-def _numbered(values: pl.Series) -> Integers:
-    return (values.rank("dense").cast(pl.Int64) - 1).to_numpy()

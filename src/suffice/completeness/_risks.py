@@ -1,6 +1,7 @@
 """The limits that a user asks for, as options and in a certificate, and the guarantee in words."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import Field
@@ -9,7 +10,7 @@ from suffice._base._errors import InputError
 from suffice._base._format import format_value, join_names, quoted
 from suffice._core._stored import Stored
 from suffice.stats._risks import RISKS, Risk, RiskTargets
-from suffice.tables._columns import TRUTH_WORDS
+from suffice.tables._labels import label_key
 
 DEFAULT_RISK = 0.05
 _Rate = Annotated[float, Field(gt=0, lt=1)]
@@ -58,19 +59,11 @@ class AskedLimits(Stored):
 
 def action_code(written: str, actions: Sequence[Any], option: str) -> int:
     """The position of the action that the user means: as written, or in another spelling of it."""
-    for form in (format_value, _spelled_plainly):
+    for form in (format_value, partial(label_key, fold_case=True)):
         if len(found := [code for code, action in enumerate(actions) if form(action) == form(written)]) == 1:
             return found[0]
     known = join_names([quoted(format_value(action)) for action in actions], 12)
     raise InputError(f"{option} names the action {quoted(written)}, which no usable row has. The actions are {known}.")
-
-
-def _spelled_plainly(value: Any) -> Any:
-    text = str(value).strip().lower()
-    try:
-        return float(TRUTH_WORDS.get(text, text))
-    except ValueError:
-        return text
 
 
 def _exactly(rate: float) -> str:

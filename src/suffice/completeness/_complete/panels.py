@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from suffice.completeness._labelled import LabelledData
 from suffice.completeness._options import DecisionPrices
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._quantiles import bin_edges
+from suffice.tables._labels import dense_codes
 
 Panel = tuple[int, ...]
 """Probes, in ascending order."""
@@ -104,7 +104,7 @@ class Panels:
                 edges = bin_edges(values[: self.calibrating].drop_nulls().sort().to_numpy(), bins)
                 levels = np.where(values.is_null(), len(edges) + 1, np.searchsorted(edges, values, side="right"))
             else:
-                levels = values.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+                levels = dense_codes(values)
             self._levels[key] = levels - levels.min(), int(levels.max() - levels.min()) + 1
         return self._levels[key]
 

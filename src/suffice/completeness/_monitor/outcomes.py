@@ -11,14 +11,21 @@ from suffice._base._findings import Finding
 from suffice._base._format import format_value, pluralize, quoted
 from suffice._base._row_counts import RowCounts
 from suffice._base._source import Source
-from suffice.completeness._action import ACTION, MOST_DISCRETE_VALUES, ActionSpec
+from suffice.completeness._action import ACTION, ActionSpec
 from suffice.completeness._candidates import NO_EVIDENCE
 from suffice.completeness._certificate import Certificate
 from suffice.completeness._decide.run import SPOT_CHECK, evidence_values, open_for, with_decisions
 from suffice.completeness._risks import action_code
 from suffice.completeness._rules.base import ACQUIRE
-from suffice.tables._columns import PLACEHOLDERS, PLACEHOLDERS_AMONG_NUMBERS, TRUTH_WORDS, as_text, typed_columns
+from suffice.tables._columns import (
+    MOST_DISCRETE_VALUES,
+    PLACEHOLDERS,
+    PLACEHOLDERS_AMONG_NUMBERS,
+    as_text,
+    typed_columns,
+)
 from suffice.tables._combine import id_text
+from suffice.tables._labels import TRUTH_WORDS
 from suffice.tables._open import reading_errors
 from suffice.tables._table import Table
 
@@ -27,6 +34,7 @@ _UNMEASURED = pl.col("truth").is_null()
 _UNMARKED = _DECIDED & ~pl.col(SPOT_CHECK)
 _COLUMNS = dict.fromkeys(("row", "code", "truth"), pl.Int64)
 _UNKNOWN = -2
+"""The code of a value that is none of the actions. It must differ from ACQUIRE."""
 
 
 @dataclass(frozen=True)
