@@ -149,3 +149,18 @@ def test_totals_and_battles():
 def test_a_score_without_an_interval_passes_no_gate():
     board = pl.DataFrame({"model": ["a", "b"], "x": [0.5, 0.6], "z": [0.4, 0.7]})
     assert suffice.lint(board, require="headroom > 0.1").gate == "inconclusive"
+
+
+def test_a_users_function_gives_the_figures_of_the_same_built_in_metric():
+    def root_error(y_true, y_pred):
+        return np.sqrt(np.mean((y_true - y_pred) ** 2))
+
+    root_error.greater_is_better = False
+    random = np.random.default_rng(0)
+    truth = random.normal(size=150)
+    table = {"y": truth, "a": truth + random.normal(0, 0.5, 150), "b": truth + random.normal(0, 0.6, 150)}
+    built_in, given = (suffice.lint(table, truth="y", metric=metric, gap=0.1) for metric in ("rmse", root_error))
+    assert given.best_score == pytest.approx(metrics.root_mean_squared_error(truth, table["a"]))
+    assert given.power == pytest.approx(built_in.power, abs=0.03)
+    # Nothing says what its range is, or that readers know it.
+    assert {status(given, code) for code in ("saturated", "trivial-baseline", "unusual-metric")} == {"not checked"}

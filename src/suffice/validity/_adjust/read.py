@@ -20,8 +20,9 @@ from suffice.stats._arrays import Floats, Integers
 from suffice.tables._bytes import File, as_utf8
 from suffice.tables._expression import Expression
 from suffice.tables._json import json_bytes, load_json
+from suffice.tables._labels import dense_codes
 from suffice.tables._open import open_table, reading_errors
-from suffice.tables._results.columns import Reader, among, codes_of
+from suffice.tables._results.columns import Reader, among
 from suffice.tables._results.read import opened
 from suffice.tables._results.request import Layout
 
@@ -113,7 +114,7 @@ def read_scores(source: Source, options: AdjustOptions) -> StagedScores:
     rows = len(stages[0][0])
     models = reader.text(model) if model else pl.Series([f"row {row + 1}" for row in range(rows)])
     benchmarks = reader.text(task).unique(maintain_order=True).to_list() if task else names
-    model_of_row = codes_of(models)
+    model_of_row = dense_codes(models)
     column = reader.text(task).cast(pl.Enum(benchmarks)).to_physical().to_numpy() if task else np.zeros(rows, int)
     counts = np.zeros((models.n_unique(), len(benchmarks) if task else 1), np.int64)
     np.add.at(counts, (model_of_row, column), 1)
@@ -246,10 +247,11 @@ def is_newer(scores: StagedScores, newer: str) -> Floats:
 
 def family_codes(scores: StagedScores, options: AdjustOptions) -> Integers:
     """A model without a family is one of its own."""
-    codes = np.full(len(scores.models), np.nan)
+    families = pl.Series([None] * len(scores.models), dtype=pl.String)
     if options.family:
         names = scores.reader.text(scores.reader.columns(options.family, "family"))
-        codes = _of_models(scores, codes_of(names).astype(float), "--family")
+        codes = np.where(names.is_null(), np.nan, dense_codes(names))
+        families = pl.Series(_of_models(scores, codes, "--family"), nan_to_null=True)
     elif options.family_pattern:
         try:
             matches = [re.search(options.family_pattern, name) for name in scores.models]
@@ -258,8 +260,8 @@ def family_codes(scores: StagedScores, options: AdjustOptions) -> Integers:
         if not any(matches):
             raise InputError("--family-pattern matches no model's name. Try '^[^/]+'.")
         parts = [match and match.group((match.lastindex and 1) or 0) for match in matches]
-        codes = codes_of(pl.Series(parts, dtype=pl.String)).astype(float)
-    return np.unique(np.where(np.isnan(codes), -1 - np.arange(len(codes)), codes), return_inverse=True)[1]
+        families = pl.Series(parts, dtype=pl.String)
+    return dense_codes(families, nulls="apart")
 
 
 def _of_models(scores: StagedScores, cells: Floats, what: str) -> Floats:

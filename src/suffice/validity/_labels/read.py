@@ -1,6 +1,5 @@
 """Reading votes: a column for each rater, a row for each vote, or a count for each class."""
 
-import math
 import os
 import re
 from collections.abc import Sequence
@@ -15,10 +14,11 @@ from suffice._base._findings import Finding
 from suffice._base._format import format_value, join_names, pluralize, quoted
 from suffice._core._options import Names
 from suffice.stats._arrays import Floats, Integers
-from suffice.tables._columns import TRUTH_WORDS, typed_columns, typing_findings
+from suffice.tables._columns import typed_columns, typing_findings
+from suffice.tables._labels import dense_codes, label_key
 from suffice.tables._names import split_list
 from suffice.tables._open import open_table, reading_errors
-from suffice.tables._results.columns import Reader, codes_of
+from suffice.tables._results.columns import Reader
 from suffice.tables._results.read import keep_where
 from suffice.validity._labels.votes import EMPTY, Votes
 
@@ -65,7 +65,7 @@ class Codebook:
     spellings: list[Any] = field(default_factory=list)
 
     def code(self, label: Any) -> int:
-        if (key := meaning(label)) not in self.codes:
+        if (key := label_key(label, keep_codes=True)) not in self.codes:
             self.codes[key] = len(self.spellings)
             self.spellings.append(label)
         return self.codes[key]
@@ -144,7 +144,7 @@ def read_votes(source: Any, options: LabelsOptions) -> Votes:
     )
     groups = reader.groups(cluster, np.unique(annotations.row_item, return_index=True)[1], "cluster")
     if cluster:
-        _by_item(reader, annotations, cluster[0], codes_of(reader.text(cluster).fill_null("")))
+        _by_item(reader, annotations, cluster[0], dense_codes(reader.text(cluster)))
     return Votes(
         item=annotations.item,
         label=annotations.label,
@@ -300,8 +300,8 @@ def _from_long(
             reader.keep(last, "a later vote by the same rater")
             labels = labels[last.to_numpy()]
     ids = reader.text(item)
-    items, who = codes_of(ids), reader.text(rater) if rater else None
-    raters = (None, ()) if who is None else (codes_of(who), tuple(who.unique().sort()))
+    items, who = dense_codes(ids), reader.text(rater) if rater else None
+    raters = (None, ()) if who is None else (dense_codes(who), tuple(who.unique().sort()))
     return Annotations(ids.unique().sort(), items, items, labels, np.ones(len(items)), *raters)
 
 
@@ -313,15 +313,6 @@ def _ids(reader: Reader, item: Sequence[str], voted: pl.Series) -> pl.Series:
         message = f"In {pluralize(repeats, 'row')} the item repeats, and counts as a new one. Add a column to --item."
         reader.findings.append(Finding("repeated-ids", message, "warning", {"rows": repeats}))
     return ids
-
-
-def meaning(label: Any) -> float | str:
-    if not isinstance(label, str):
-        return label if isinstance(label, int) and abs(label) > 2**53 else float(label)
-    if label.lower() in TRUTH_WORDS:
-        return float(TRUTH_WORDS[label.lower()])
-    is_number = re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", label) and math.isfinite(float(label))
-    return float(label) if is_number else label
 
 
 def _class_names(headers: Sequence[str]) -> list[str]:

@@ -13,7 +13,8 @@ from suffice._core._options import Names
 from suffice.stats._arrays import Integers
 from suffice.stats._binomial import binom_cdf
 from suffice.stats._splitting import independent_halves
-from suffice.tables._results.columns import codes_of
+from suffice.tables._columns import MOST_DISCRETE_VALUES
+from suffice.tables._labels import dense_codes
 from suffice.tables._results.shapes import Battles, Booleans, ItemScores
 from suffice.validity._lint.inputs import LintOptions, item_column, item_columns
 from suffice.validity._lint.result import CheckOutcome, judged, unchecked
@@ -21,7 +22,6 @@ from suffice.validity._lint.result import CheckOutcome, judged, unchecked
 _LEAST_LIFT = 0.02
 _FEWEST_HELD_OUT = 20
 _FEWEST_OF_A_LABEL = 5
-_FEW_VALUES = 20
 _BINS = 16
 _TOO_FEW = f"{2 * _FEWEST_HELD_OUT} independent items or more, with several answers that each recur"
 _RARE_POSITION = 0.02
@@ -69,7 +69,7 @@ def check_gaming(items: ItemScores, options: LintOptions, truth: Names | None) -
             by_length = [_pick("the longest or the shortest option", ends, offered, right, halves)]
     by_column: list[_Shortcut | None] = []
     if labels is not None:
-        is_measured = items.is_computed and items.metric in ("mae", "rmse") and not options.label
+        is_measured = items.scoring and items.scoring.needs == "measurements" and not options.label
         classes = _binned(labels, 4) if is_measured else _codes(labels)
         lengths_of = {f"the length of {quoted(column.name)}": column.str.len_chars() for column in content}
         by_length += [_look_up(name, column, classes, halves) for name, column in lengths_of.items()]
@@ -173,14 +173,14 @@ def _look_up(name: str, column: pl.Series, labels: Integers, halves: _Halves) ->
 
 def _codes(column: pl.Series) -> Integers:
     """Empty cells are -1."""
-    return np.nan_to_num(codes_of(column), nan=-1).astype(np.int64)
+    return dense_codes(column) - column.has_nulls()
 
 
 def _binned(column: pl.Series, bins: int) -> Integers:
     """Numbers, and words that hardly recur, go in bins by their order: ids and dates leak that way."""
     numbers = column.cast(pl.Float64, strict=False)
     is_number = numbers.null_count() == column.null_count()
-    if column.n_unique() <= (_FEW_VALUES if is_number else len(column) / 2):
+    if column.n_unique() <= (MOST_DISCRETE_VALUES if is_number else len(column) / 2):
         return _codes(column)
     ranks = (numbers if is_number else column).rank("min").cast(pl.Int64)
     return ((ranks - 1) * bins // len(column)).fill_null(-1).to_numpy()

@@ -1,18 +1,17 @@
 """The headline number: its floor, its ceiling, the progress between them, and what it hides of the tasks."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._format import number, percent
-from suffice.stats import _metrics as metrics
-from suffice.stats._arrays import Floats
+from suffice.stats._arrays import Floats, finite_or_none
 from suffice.stats._means import mean_interval
-from suffice.tables._results.predictions import item_values
-from suffice.tables._results.shapes import Battles, Predictions
+from suffice.stats._metrics import ACCURACY, AUC
+from suffice.tables._results.shapes import Battles
 from suffice.validity._lint.inputs import LintOptions
 from suffice.validity._lint.result import CheckOutcome, judged, unchecked
 from suffice.validity._lint.score_matrix import ScoreMatrix
@@ -48,16 +47,20 @@ def levels_of(matrix: ScoreMatrix, options: LintOptions, guessing: float | None)
     items, chance, baseline, values = matrix.items, options.chance, options.baseline, None
     if chance is None and guessing and matrix.is_share and matrix.sign > 0:
         chance = guessing
-    if items is not None and (made := items.predictions) is not None:
-        if chance is None and items.metric in ("accuracy", "auc"):
-            chance = 1 / len(made.labels)
-        constant, constant_values = _constant_answer(made, items.metric)
+    metric = items.scoring if items else None
+    if items and metric and items.predictions and metric.best_constant:
+        if chance is None and metric in (ACCURACY, AUC):
+            chance = 1 / len(items.target.labels)
+        # The best answer that ignores the item.
+        inputs = metric.inputs(items.target, np.full((len(items.values), 1), metric.best_constant(items.target)))
+        constant = float(metric.score(items.target, inputs)[0])
         if baseline is None or matrix.sign * constant > matrix.sign * baseline:
-            baseline, values = constant, constant_values
-    is_computed, noise = items is not None and items.is_computed, options.label_noise
-    perfect = float(matrix.sign > 0) if matrix.is_share or is_computed else None
+            baseline, values = constant, inputs[:, 0] if metric.is_mean else None
+    perfect, noise = float(matrix.sign > 0) if matrix.is_share else None, options.label_noise
+    if perfect is None and metric:
+        perfect = finite_or_none(max(metric.bounds) if metric.greater_is_better else min(metric.bounds))
     if noise is not None:
-        if not matrix.is_share or (is_computed and matrix.results.metric != "accuracy"):
+        if not matrix.is_share or metric not in (None, ACCURACY):
             raise InputError("--label-noise sets a ceiling only on the share of items solved. Give --human instead.")
         noise = 1 - noise if matrix.sign > 0 else noise
     floors = [level for level in (chance, baseline) if level is not None]
@@ -69,33 +72,13 @@ def levels_of(matrix: ScoreMatrix, options: LintOptions, guessing: float | None)
     return Levels(chance, baseline, options.human, noise, floor, ceiling, values)
 
 
-def _constant_answer(made: Predictions, metric: str) -> tuple[float, Floats | None]:
-    """The score of the best answer that ignores the item."""
-    truth = made.truth
-    if metric == "auc":
-        return 0.5, None
-    if metric in ("mae", "rmse", "brier", "log-loss"):
-        answer = float(np.median(truth) if metric == "mae" else truth.mean())
-    else:
-        weights = None if made.costs is None else made.costs[truth.astype(int)]
-        answer = (
-            1.0 if metric == "f1" and len(made.labels) == 2 else float(np.bincount(truth.astype(int), weights).argmax())
-        )
-    answers = np.full((len(truth), 1), answer)
-    if metric == "f1":
-        return float(metrics.f1(truth, answers, len(made.labels))[0]), None
-    values = item_values(replace(made, values=answers, are_scores=False), metric)[:, 0]
-    if made.costs is not None:
-        values = values * made.costs[truth.astype(int)]
-    return (math.sqrt(values.mean()), None) if metric == "rmse" else (float(values.mean()), values)
-
-
 def check_baseline(matrix: ScoreMatrix, levels: Levels, confidence: float) -> CheckOutcome:
     code = "trivial-baseline"
     if not matrix.has_headline:
         return unchecked(code, _NEEDS_HEADLINE)
     if levels.floor is None or (levels.chance is None and levels.baseline is None):
-        return unchecked(code, "--truth, --baseline or --chance")
+        has_truth = matrix.items and matrix.items.predictions
+        return unchecked(code, "--baseline or --chance" if has_truth else "--truth, --baseline or --chance")
     best = int(matrix.order[0])
     lead = float(matrix.scores[best] - matrix.sign * levels.floor)
     if (
@@ -189,6 +172,8 @@ def check_metric(matrix: ScoreMatrix, declared: bool | None) -> CheckOutcome:
         return judged(
             code, not declared, None, f"The card says the metric is {'' if declared else 'not '}standard.", remedy
         )
+    if items and items.scoring and items.scoring.function:
+        return unchecked(code, "standard_metric in a --card")
     if (items is not None and items.is_computed) or matrix.results.metric.lower() in _STANDARD:
         return judged(code, False, None, f"The metric, {matrix.results.metric}, is a standard one.", remedy)
     if items is not None and items.is_binary:

@@ -13,8 +13,9 @@ from suffice._base._format import pluralize, quoted
 from suffice._core._options import Names
 from suffice.stats._arrays import Floats, Integers
 from suffice.tables._columns import is_flat
+from suffice.tables._labels import dense_codes
 from suffice.tables._open import open_table
-from suffice.tables._results.columns import Reader, codes_of
+from suffice.tables._results.columns import Reader
 from suffice.tables._results.read import Shape
 from suffice.tables._results.shapes import Battles, ItemScores
 from suffice.tables._table import Table
@@ -108,7 +109,7 @@ def model_facts(results: Shape, options: LintOptions) -> ModelFacts:
         families = families.fill_null(pl.Series([f"\0{model}" for model in results.models]))
     return ModelFacts(
         None if dates is None else _years(dates, table),
-        None if families is None else codes_of(families),
+        None if families is None else dense_codes(families),
         None if published is None else published.to_numpy(),
         tuple(findings),
     )

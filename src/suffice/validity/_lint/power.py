@@ -138,6 +138,8 @@ def _paired(matrix: ScoreMatrix, results: ItemScores) -> _VarianceModel | str:
     columns = matrix.contributions[:, leaders]
     if len(leaders) < 2 or len(columns) < 2:
         return "two models whose results differ, on two items or more"
+    if np.isnan(columns).any():
+        return "a metric that can be computed without any one item or cluster"
     differences = np.column_stack([first - second for first, second in combinations(columns.T, 2)])
     is_binary = results.is_binary and matrix.contributions is matrix.values
     squares = (differences - (0 if is_binary else differences.mean(axis=0))) ** 2

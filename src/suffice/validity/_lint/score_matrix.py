@@ -8,9 +8,9 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import format_gap, format_score, pluralize
 from suffice._base._row_counts import RowCounts
-from suffice.stats import _metrics as metrics
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._means import Estimate, cluster_sums, mean_estimate
+from suffice.stats._metrics import find_metric
 from suffice.tables._results.read import Shape
 from suffice.tables._results.shapes import Battles, Board, ItemScores, Totals
 
@@ -61,12 +61,10 @@ class ScoreMatrix:
             return Estimate(score, float(results.standard_errors[model]))
         if not isinstance(results, ItemScores) or self.contributions is None:
             return Estimate(score)
-        made, clusters = results.predictions, results.cluster_codes
-        if made is not None and results.metric in ("f1", "auc"):
-            influence = self.contributions[:, model]
-            return metrics.label_estimate(results.metric, score, influence, made.truth, len(made.labels), clusters)
-        if results.is_computed and results.metric == "rmse":
-            return metrics.rmse_estimate(results.values[:, model], clusters)
+        clusters = results.cluster_codes
+        if (metric := results.scoring) and not metric.is_mean:
+            contributions = self.sign * self.contributions[:, model]
+            return metric.estimate(results.target, results.inputs[:, model], clusters, contributions)
         return mean_estimate(results.values[:, model], clusters, most=1.0 if self.is_share else None)
 
     def best_interval(self, confidence: float) -> tuple[float, float]:
@@ -93,20 +91,13 @@ def battles_fought(results: Battles) -> Integers:
 def _from_items(given: ItemScores) -> ScoreMatrix:
     results, gate_blocker = _completed(given)
     sign = -1.0 if results.lower_is_better else 1.0
-    made, values = results.predictions, results.values
+    values, target = results.values, results.target
     scores, contributions = values.mean(axis=0), values
-    if made is not None and results.metric in ("f1", "auc"):
-        if len(np.unique(made.truth)) < 2:
-            raise InputError(
-                f"All items have the same label, so {results.metric} is undefined. Choose another --metric."
-            )
-        if results.metric == "auc":
-            scores, contributions = metrics.auc(made.truth, made.values), metrics.auc_influence(made.truth, made.values)
-        else:
-            parts = (made.truth, made.classes, len(made.labels))
-            scores, contributions = metrics.f1(*parts), metrics.f1_influence(*parts)
-    elif results.is_computed and results.metric == "rmse":
-        scores, contributions = metrics.rmse(values), metrics.rmse_influence(values)
+    if (metric := results.scoring) and not metric.is_mean:
+        if target.labels and len(np.unique(target.values)) < 2:
+            raise InputError(f"All items have the same label, so {metric.name} is undefined. Choose another --metric.")
+        scores = metric.score(target, results.inputs)
+        contributions = metric.contributions(target, results.inputs, results.cluster_codes)
     oriented = values if sign > 0 else -values
     contributions = oriented if contributions is values else sign * contributions
     matrix = ScoreMatrix(
@@ -120,8 +111,8 @@ def _from_items(given: ItemScores) -> ScoreMatrix:
 
 def _completed(results: ItemScores) -> tuple[ItemScores, str | None]:
     """Failures count as wrong where there is such a thing. Other gaps cost the item."""
-    gate_blocker = None
-    if results.failed.any() and results.is_share and results.metric not in ("f1", "auc"):
+    gate_blocker, metric = None, results.scoring or find_metric(results.metric)
+    if results.failed.any() and results.is_share and (metric is None or metric.is_itemwise):
         count = int(results.failed.sum())
         gate_blocker = f"{pluralize(count, 'empty or errored score')} counted as wrong."
         values = np.where(results.failed, float(results.lower_is_better), results.values)
