@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._means import Estimate, covariance_of_means, t_critical_value
+from suffice.stats._intervals import t_critical_value
+from suffice.stats._means import Estimate, covariance_of_means
 from suffice.stats._ranks import kendall_tau
 from suffice.validity._labels.consensus import Labelling, mean_ratings
 from suffice.validity._labels.result import RankingStability, Relabelling

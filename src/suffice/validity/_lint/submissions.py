@@ -5,7 +5,8 @@ import polars as pl
 
 from suffice._base._format import join_names, percent, pluralize
 from suffice.stats._arrays import Floats
-from suffice.stats._means import mean_estimate, normal_critical_value
+from suffice.stats._intervals import normal_critical_value
+from suffice.stats._means import mean_estimate
 from suffice.tables._results.shapes import Booleans
 from suffice.validity._lint.headline import Levels
 from suffice.validity._lint.inputs import ONE_POINT
