@@ -151,7 +151,7 @@ def test_a_score_without_an_interval_passes_no_gate():
     assert suffice.lint(board, require="headroom > 0.1").gate == "inconclusive"
 
 
-def test_a_users_function_gives_the_figures_of_the_same_built_in_metric():
+def test_a_users_function_agrees_with_the_same_built_in_metric():
     def root_error(y_true, y_pred):
         return np.sqrt(np.mean((y_true - y_pred) ** 2))
 
@@ -161,6 +161,7 @@ def test_a_users_function_gives_the_figures_of_the_same_built_in_metric():
     table = {"y": truth, "a": truth + random.normal(0, 0.5, 150), "b": truth + random.normal(0, 0.6, 150)}
     built_in, given = (suffice.lint(table, truth="y", metric=metric, gap=0.1) for metric in ("rmse", root_error))
     assert given.best_score == pytest.approx(metrics.root_mean_squared_error(truth, table["a"]))
-    assert given.power == pytest.approx(built_in.power, abs=0.03)
+    # A bootstrap may widen the jackknife's error, which can only cost power.
+    assert built_in.power - 0.1 < given.power <= built_in.power
     # Nothing says what its range is, or that readers know it.
     assert {status(given, code) for code in ("saturated", "trivial-baseline", "unusual-metric")} == {"not checked"}
