@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import suffice
-from suffice.stats._means import mean_estimate, wilson
+from suffice.stats._intervals import wilson
+from suffice.stats._means import mean_estimate
 from suffice.tables._bytes import zstd
 from suffice.validity._overlap import corpus, index
 from suffice.validity._overlap.compare import _inflation
@@ -229,3 +230,10 @@ def test_files_beside_parquet_are_reported(tmp_path):
     pl.DataFrame({"text": [UNSEEN]}).write_parquet(tmp_path / "a.parquet")
     (tmp_path / "b.txt").write_text(LEAKED)
     assert "corpus-files-skipped" in codes(suffice.overlap(ITEMS, content="q", corpus=tmp_path))
+
+
+@pytest.mark.parametrize("metric", ["f1_macro", "roc_auc", "rmse"])
+def test_a_metric_that_is_no_mean_is_refused(metric):
+    table = ITEMS.with_columns(y=pl.Series([0, 1]), m=pl.Series([0, 1]), n=pl.Series([1, 0]))
+    with pytest.raises(suffice.InputError, match="means over items"):
+        suffice.overlap(table, content="q", corpus=iter([LEAKED]), models="m,n", truth="y", metric=metric)

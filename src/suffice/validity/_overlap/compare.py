@@ -12,7 +12,8 @@ from suffice._base._findings import Finding
 from suffice._base._format import pluralize
 from suffice._core._result import Interval, IntervalAt
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._means import Estimate, covariance_of_means, mean_estimate, t_critical_value
+from suffice.stats._intervals import t_critical_value
+from suffice.stats._means import Estimate, covariance_of_means, mean_estimate
 from suffice.tables._results.shapes import ItemScores
 from suffice.validity._overlap.result import ModelOverlap, Ranking
 
@@ -28,7 +29,7 @@ class CleanComparison:
 
 
 def check_metric(scores: ItemScores) -> None:
-    if scores.is_computed and scores.metric in ("f1", "auc", "rmse"):
+    if not scores.is_mean:
         raise InputError(
             f"overlap compares means over items, which {scores.metric} is not. Use accuracy, brier or mae."
         )
