@@ -22,7 +22,7 @@ def codes(result):
 
 
 def by_name(result):
-    return {own.model: own for own in result.models}
+    return {entry.model: entry for entry in result.models}
 
 
 @pytest.mark.parametrize(("counts", "p"), [((50, 8, 0, 42), 0.0078125), ((0, 3, 0, 0), 0.25), ((5, 0, 0, 5), 1)])
@@ -44,17 +44,17 @@ def test_few_continuous_scores_get_a_permutation_test():
     ("right", "items", "ends"), [(0, 25, (0, 0.1332)), (0, 5000, (0, 0.00077)), (20, 20, (0.8389, 1))]
 )
 def test_scores_at_the_edges_are_not_certain(right, items, ends):
-    own = suffice.rank({"a": np.arange(items) < right}).models[0]
-    assert (own.low, own.high) == pytest.approx(ends, rel=0.005)
+    entry = suffice.rank({"a": np.arange(items) < right}).models[0]
+    assert (entry.low, entry.high) == pytest.approx(ends, rel=0.005)
 
 
 def test_failed_items_are_counted_and_bound_the_score():
     result = suffice.rank(
         {"model": ["a"] * 10, "item": range(10), "score": [1] * 5 + [None] * 5}, require="models[0].score > 0.4"
     )
-    own = result.models[0]
-    assert (own.score, own.best_case, own.failed, own.high, result.gate) == (0.5, 1, 5, 1, "inconclusive")
-    assert own.low < 0.5
+    entry = result.models[0]
+    assert (entry.score, entry.best_case, entry.failed, entry.high, result.gate) == (0.5, 1, 5, 1, "inconclusive")
+    assert entry.low < 0.5
 
 
 def test_a_lead_that_rests_on_failures_is_not_shown():
@@ -97,7 +97,7 @@ def test_repeated_samples_are_not_more_items():
 def test_models_are_compared_only_on_items_that_they_share():
     rows = [("easy only", i, 1) for i in range(50)] + [("all", i, int(i < 50)) for i in range(100)]
     result = suffice.rank(pl.DataFrame(rows, ["model", "item", "score"], orient="row"))
-    assert ([own.rank for own in result.models], result.rows, result.dropped) == ([1, 1], 150, 50)
+    assert ([entry.rank for entry in result.models], result.rows, result.dropped) == ([1, 1], 150, 50)
     apart = [(model, f"{model}{i}", score) for model, score in (("a", 1), ("b", 0)) for i in range(50)]
     result = suffice.rank(pl.DataFrame(apart, ["model", "item", "score"], orient="row"))
     assert (result.models[0].rank, result.pairs[0].p, result.winner, result.could_be_first) == (None, None, None, 2)
@@ -143,16 +143,16 @@ def test_f1_over_several_labels_is_their_mean():
 @pytest.mark.parametrize("labels", [(0, 1), (1, 2), ("safe", "toxic"), ("no", "yes")])
 def test_auc_comes_from_scores_however_labels_are_spelled(labels):
     table = {"y": [labels[1]] * 8 + [labels[0]] * 2, "a": [0.4] * 8 + [0.2] * 2}
-    own = suffice.rank(table, truth="y", metric="auc").models[0]
-    assert own.score == 1
-    assert own.low < 0.5
+    entry = suffice.rank(table, truth="y", metric="auc").models[0]
+    assert entry.score == 1
+    assert entry.low < 0.5
 
 
 def test_the_cheapest_model_changes_at_the_ratio_found_by_hand():
     table = {"y": [1] * 10 + [0] * 10, "timid": [1] * 6 + [0] * 14, "eager": [1] * 9 + [0] + [1] * 6 + [0] * 4}
     result = suffice.rank(table, truth="y", miss_cost={1: 5})
-    assert [(own.model, own.score) for own in result.models] == [("eager", 11 / 20), ("timid", 1.0)]
-    assert [(own.model, own.to_ratio) for own in result.cost_winners] == [("timid", 2.0), ("eager", None)]
+    assert [(entry.model, entry.score) for entry in result.models] == [("eager", 11 / 20), ("timid", 1.0)]
+    assert [(entry.model, entry.to_ratio) for entry in result.cost_winners] == [("timid", 2.0), ("eager", None)]
 
 
 def test_totals_are_unpaired_and_say_so():
@@ -205,7 +205,13 @@ def test_choices_show_whether_a_lead_survives(gaps, status):
 
 def test_choices_of_metric_and_repeated_analyses(predictions):
     result = suffice.rank(predictions, truth="y", choices="metric")
-    assert {own.choice["metric"] for own in result.choices.analyses} == {"accuracy", "f1", "auc", "log-loss", "brier"}
+    assert {entry.choice["metric"] for entry in result.choices.analyses} == {
+        "accuracy",
+        "f1",
+        "auc",
+        "log-loss",
+        "brier",
+    }
     once = prompts([0.3])
     twice = suffice.rank(pl.concat([once, once.with_columns(prompt=pl.lit("copy"))]), choices="prompt")
     assert (len(twice.choices.analyses), "choices-repeated" in codes(twice)) == (1, True)
@@ -221,7 +227,10 @@ def test_order_and_layout_change_nothing(seed, models, items):
         .sample(fraction=1, shuffle=True, seed=1)
     )
     one, other = suffice.rank(wide.select(reversed(wide.columns))), suffice.rank(long)
-    ranks = [[(own.model, own.rank, own.rank_low, own.rank_high) for own in result.models] for result in (one, other)]
+    ranks = [
+        [(entry.model, entry.rank, entry.rank_low, entry.rank_high) for entry in result.models]
+        for result in (one, other)
+    ]
     assert ranks[0] == ranks[1]
     assert all(low <= rank <= high for _, rank, low, high in ranks[0])
 
@@ -229,13 +238,13 @@ def test_order_and_layout_change_nothing(seed, models, items):
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        ({"model": ["a"] * 5, "score": [1] * 5}, {}, "Give --item"),
-        ({"label": [0, 1], "a": [1, 1]}, {}, "--truth label"),
+        ({"model": ["a"] * 5, "score": [1] * 5}, {}, "Give `item`"),
+        ({"label": [0, 1], "a": [1, 1]}, {}, "`truth` label"),
         ({"a": [1.0, np.inf]}, {}, "row 2: inf"),
-        ({"a": [1, 0]}, {"metric": "auc"}, "Give --truth"),
+        ({"a": [1, 0]}, {"metric": "auc"}, "Give `truth`"),
         ({"y": [0, 1], "a": [-3.5, 2.5]}, {"truth": "y", "metric": "brier"}, "outside 0 to 1"),
         ({"y": ["cat", "dog"], "a": ["c", "d"]}, {"truth": "y"}, "no value of 'a' is a label"),
-        ({"model": ["a", "a"], "item": [1, 1], "score": [1, 0], "filter": ["x", "y"]}, {}, "Give --filter"),
+        ({"model": ["a", "a"], "item": [1, 1], "score": [1, 0], "filter": ["x", "y"]}, {}, "Give `filter`"),
         ({"model": ["a", "b"], "score": [45, 40]}, {"size": 50}, "percentages or counts"),
         ({"a": ["x"], "b": ["y"], "winner": ["z"]}, {}, "'z' is no winner"),
     ],

@@ -37,7 +37,7 @@ def test_the_corrected_winner_covers_and_is_median_unbiased_where_the_plain_scor
 
 
 def leaderboard(rng, skills, items, clusters=None):
-    """Right or wrong, with shared difficulty; and with clusters, each model's own luck in each."""
+    """Right or wrong, with shared difficulty; and with clusters, each model's entry luck in each."""
     luck = rng.normal(size=(items, len(skills)))
     if clusters is not None:
         luck = (luck + rng.normal(size=(clusters.max() + 1, len(skills)))[clusters]) / np.sqrt(2)
@@ -84,8 +84,8 @@ def test_intervals_of_auc_and_f1_cover(metric, truth, items):
     rng, misses = np.random.default_rng(0), 0
     for _ in range(100):
         y = rng.random(items) < 0.3
-        own = suffice.rank({"y": y, "a": special.expit(rng.normal(y - 0.5))}, truth="y", metric=metric).models[0]
-        misses += not own.low <= truth <= own.high
+        entry = suffice.rank({"y": y, "a": special.expit(rng.normal(y - 0.5))}, truth="y", metric=metric).models[0]
+        misses += not entry.low <= truth <= entry.high
     assert misses <= allowed(100)
 
 

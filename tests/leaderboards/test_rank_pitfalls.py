@@ -8,7 +8,7 @@ import pytest
 from scipy import optimize, stats
 
 import suffice
-from suffice.stats._skew import half_width, hall_transform
+from suffice.stats._intervals import half_width, hall_transform
 
 
 def rank(text, **options):
@@ -16,7 +16,7 @@ def rank(text, **options):
 
 
 def scores(result):
-    return {own.model: own.score for own in result.models}
+    return {entry.model: entry.score for entry in result.models}
 
 
 def codes(result):
@@ -92,14 +92,14 @@ def test_logs_without_a_shared_task_say_so(data):
 
 def test_failed_samples_do_not_vanish():
     text = "model,item,score " + " ".join(f"a,{item},1 a,{item}," for item in range(30))
-    own = rank(text).models[0]
-    assert (own.score, own.best_case, own.failed) == (0.5, 1, 30)
+    entry = rank(text).models[0]
+    assert (entry.score, entry.best_case, entry.failed) == (0.5, 1, 30)
     assert rank(text, missing="drop").models[0].score == 1
 
 
 def test_a_failure_costs_what_an_error_would():
-    own = rank("y,a 1,1 0,1 1, 0,0", truth="y", miss_cost={"1": 10}).models[0]
-    assert (own.score, own.best_case) == (11 / 4, 1 / 4)
+    entry = rank("y,a 1,1 0,1 1, 0,0", truth="y", miss_cost={"1": 10}).models[0]
+    assert (entry.score, entry.best_case) == (11 / 4, 1 / 4)
 
 
 def test_a_win_without_the_failed_items_says_so():
@@ -125,8 +125,8 @@ def test_f1_over_rare_labels_covers():
     rng, shares, misses = np.random.default_rng(0), np.arange(1, 21) ** -1.5, 0
     for _ in range(60):
         y, guess = rng.choice(20, (2, 200), p=shares / shares.sum())
-        own = suffice.rank({"y": y, "a": np.where(rng.random(200) < 0.8, y, guess)}, truth="y", metric="f1").models[0]
-        misses += not own.low <= 0.8 + 0.2 / 20 <= own.high
+        entry = suffice.rank({"y": y, "a": np.where(rng.random(200) < 0.8, y, guess)}, truth="y", metric="f1").models[0]
+        misses += not entry.low <= 0.8 + 0.2 / 20 <= entry.high
     assert misses <= stats.binom.isf(0.01, 60, 0.05)
 
 

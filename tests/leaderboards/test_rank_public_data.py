@@ -20,7 +20,7 @@ def test_repositories_leave_more_in_the_running(data):
 
 def test_arena_ratings(data):
     result = suffice.rank(data / "pairwise/chatbot_arena_human.csv.gz", ties="half")
-    ratings = {own.model: 1000 + 400 * own.score / math.log(10) for own in result.models}
+    ratings = {entry.model: 1000 + 400 * entry.score / math.log(10) for entry in result.models}
     assert [ratings[name] for name in ("gpt-4", "palm-2", "llama-13b")] == pytest.approx(
         [1237.4, 1048.4, 824.3], abs=0.06
     )
@@ -28,15 +28,15 @@ def test_arena_ratings(data):
 
 def test_logs_are_paired(data):
     result = suffice.rank(data / "logs/lm_eval/blimp_two_models", metric="acc")
-    assert [own.score for own in result.models] == pytest.approx([0.8567, 0.83], abs=1e-4)
+    assert [entry.score for entry in result.models] == pytest.approx([0.8567, 0.83], abs=1e-4)
     assert result.pairs[0].p == pytest.approx(stats.binomtest(26, 44).pvalue)
     island = suffice.rank(data / "logs/lm_eval/blimp_two_models", tasks="*wh_island")
-    assert [own.score for own in island.models] == pytest.approx([0.8, 0.7867], abs=1e-4)
+    assert [entry.score for entry in island.models] == pytest.approx([0.8, 0.7867], abs=1e-4)
 
 
 def test_logs_without_samples_give_totals(data):
     result = suffice.rank(data / "logs/lm_eval/results_only/*arc_challenge.json", metric="acc")
-    assert ([own.score for own in result.models], result.paired) == (pytest.approx([0.5, 0.2637], abs=1e-4), False)
+    assert ([entry.score for entry in result.models], result.paired) == (pytest.approx([0.5, 0.2637], abs=1e-4), False)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypedDict
 
 from suffice._base._named_function import NamedFunction
 from suffice._core import _option_types as option_types
-from suffice._core._options import Common, Names
+from suffice._core._options import Common, Names, Values
 
 ResultsInput = Annotated[
     Any,
@@ -67,7 +67,7 @@ class ResultOptions(TypedDict, total=False):
     lower_is_better: Annotated[bool, option_types.flag("The scores are losses.")]
     losses: Annotated[Names | None, option_types.columns("The tasks on which lower is better, where only some are so.")]
     positive: Annotated[
-        Names | None, option_types.texts("The label that probabilities, F1 and AUC are about.", "VALUE")
+        Values | None, option_types.texts("The label that probabilities, F1 and AUC are about.", "VALUE")
     ]
     threshold: Annotated[
         float | None, option_types.real("A score above this predicts the positive label. Default: 0.5.")
@@ -80,7 +80,7 @@ class ResultOptions(TypedDict, total=False):
             metavar="VALUE=COST",
         ),
     ]
-    size: Annotated[Names | None, option_types.texts("For published totals: the number of items, or its column.", "N")]
+    size: Annotated[Values | None, option_types.texts("For published totals: the number of items, or its column.", "N")]
     unit: Annotated[str | None, option_types.choice("What published totals are.", "fraction", "percent", "count")]
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse, special
 
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._means import cluster_shares, t_critical_value, wilson
+from suffice.stats._intervals import t_critical_value, wilson
+from suffice.stats._means import cluster_shares
 
 _MOST_ROUNDS = 500
 _SETTLED = 1e-5

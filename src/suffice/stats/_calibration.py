@@ -26,8 +26,8 @@ def calibration_of(confidences: Floats, right: Booleans, edges: Floats | None = 
     bins = np.searchsorted(edges, confidences, side="right")
     sizes, expected = np.bincount(bins), np.bincount(bins, confidences)
     gaps = np.bincount(bins, right) - expected
-    chances = np.clip(expected / np.maximum(sizes, 1), 0, 1)
-    luck = np.random.default_rng(0).binomial(sizes, chances, (_DRAWS, len(sizes))) - expected
+    proba = np.clip(expected / np.maximum(sizes, 1), 0, 1)
+    luck = np.random.default_rng(0).binomial(sizes, proba, (_DRAWS, len(sizes))) - expected
     return Calibration(
         float(np.abs(gaps).sum() / len(right)),
         float(np.abs(luck).sum(axis=1).mean() / len(right)),

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from suffice.stats._arrays import Floats, Integers
+from suffice.stats._intervals import half_width, skewness_of
 from suffice.stats._intervals import normal_critical_value as normal_critical_value
 from suffice.stats._intervals import t_critical_value as t_critical_value
 from suffice.stats._intervals import wilson as wilson
 from suffice.stats._intervals import wilson_at as wilson_at
-from suffice.stats._skew import half_width, skewness_of
 
 
 def cluster_sums(matrix: Floats, clusters: Integers | None) -> Floats:

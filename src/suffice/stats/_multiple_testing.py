@@ -59,9 +59,9 @@ def normal_draws(covariance: Floats, draws: int, seed: int) -> Floats:
 
 
 def variance_of_differences(covariance: Floats, first: Integers, second: Integers) -> Floats:
-    own = covariance[first, first] + covariance[second, second]
-    variance = own - 2 * covariance[first, second]
-    return np.where(variance <= 1e-13 * own, 0.0, variance)
+    unpaired = covariance[first, first] + covariance[second, second]
+    variance = unpaired - 2 * covariance[first, second]
+    return np.where(variance <= 1e-13 * unpaired, 0.0, variance)
 
 
 def _step_down(

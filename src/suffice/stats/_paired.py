@@ -9,9 +9,9 @@ from scipy import special
 
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._binomial import binom_cdf
+from suffice.stats._intervals import half_width, hall_transform, skewness_of
 from suffice.stats._means import cluster_shares, cluster_sums, covariance_of_means
 from suffice.stats._multiple_testing import variance_of_differences
-from suffice.stats._skew import half_width, hall_transform, skewness_of
 
 FEW_UNITS = 100
 """Below this many items or clusters, no claim rests on the normal approximation alone."""
@@ -94,7 +94,7 @@ def compare(columns: PairedScores, first: Integers, second: Integers, seed: int)
     # The dearest error may be rare enough not to have been seen, so each model is allowed one more.
     errors = np.hypot(errors, 2**0.5 * columns.max_cost / items)
     p_values = student(values, errors, df)
-    skewness = np.where(errors > 0, _leans(columns, first, second), 0.0)
+    skewness = np.where(errors > 0, _skewness_of_differences(columns, first, second), 0.0)
     if skewness.any():
         sizes = hall_transform(values / np.where(errors > 0, errors, np.inf), skewness)
         p_values = np.maximum(p_values, (skewness != 0) * student(sizes, np.ones(len(sizes)), df))
@@ -106,7 +106,7 @@ def compare(columns: PairedScores, first: Integers, second: Integers, seed: int)
     return Differences(values, p_values, values, errors, np.full(len(first), df), skewness)
 
 
-def _leans(columns: PairedScores, first: Integers, second: Integers) -> Floats:
+def _skewness_of_differences(columns: PairedScores, first: Integers, second: Integers) -> Floats:
     """The skew of each difference. Among clusters of bounded scores it would only tell of their sizes."""
     if columns.is_share and columns.clusters is not None:
         return np.zeros(len(first))

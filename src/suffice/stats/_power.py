@@ -10,6 +10,7 @@ from scipy import optimize, special
 
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._binomial import critical_count
+from suffice.stats._intervals import normal_critical_value, t_critical_value
 
 MOST_EXACT_DISAGREEMENTS = 20_000
 """Past this many, the exact test and the normal formula agree to about 1%."""
@@ -55,10 +56,10 @@ class Design:
 
     def power_at(self, items: float, gap: float) -> float:
         """The chance of a significant result in the gap's direction; NaN with one cluster."""
-        error = math.sqrt(self.variance(gap) * self.design_effect / items)
+        stderr = math.sqrt(self.variance(gap) * self.design_effect / items)
         df = self._freedom(items)
-        critical = special.stdtrit(df, (1 + self.confidence) / 2)
-        return float(special.stdtr(df, (gap / error if error else math.inf) - critical))
+        critical = t_critical_value(self.confidence, df)
+        return float(special.stdtr(df, (gap / stderr if stderr else math.inf) - critical))
 
     def _freedom(self, items: float) -> float:
         if self.cluster_size is None:
@@ -91,28 +92,28 @@ def mcnemar_gap(items: int, disagreement: float, confidence: float = 0.95, power
 
 def items_for_margin(variance: float, margin: float, confidence: float) -> int:
     """The items for which a mean's interval reaches `margin` to either side."""
-    return max(math.ceil(special.ndtri((1 + confidence) / 2) ** 2 * variance / margin**2), 1)
+    return max(math.ceil(normal_critical_value(confidence) ** 2 * variance / margin**2), 1)
 
 
 def items_against_level(gap: float, variance: float, variance_at_level: float, confidence: float, power: float) -> int:
     """The items that tell a mean from a fixed level that is `gap` away."""
-    reach = special.ndtri([(1 + confidence) / 2, power]) @ np.sqrt([variance_at_level, variance])
-    return max(math.ceil((reach / gap) ** 2), 1)
+    detectable = special.ndtri([(1 + confidence) / 2, power]) @ np.sqrt([variance_at_level, variance])
+    return max(math.ceil((detectable / gap) ** 2), 1)
 
 
 def _mcnemar_curve(items: int, disagreement: float, confidence: float) -> Callable[[float], float]:
     centre = items * disagreement
-    reach = 8 * math.sqrt(centre * (1 - disagreement)) + 8
-    first, last = max(0, math.floor(centre - reach)), min(items, math.ceil(centre + reach))
+    half_width = 8 * math.sqrt(centre * (1 - disagreement)) + 8
+    first, last = max(0, math.floor(centre - half_width)), min(items, math.ceil(centre + half_width))
     counts = np.arange(first, last + 1)
-    chances = np.diff(_at_most(counts, items, disagreement), prepend=0.0)
+    proba = np.diff(_quick_binom_cdf(counts, items, disagreement), prepend=0.0)
     blocks = [_losses_allowed(block, confidence) for block in range(first // _BLOCK, last // _BLOCK + 1)]
     allowed = np.concatenate(blocks)[counts - first // _BLOCK * _BLOCK]
     can_reject = allowed >= 0
-    chances, counts, allowed = chances[can_reject], counts[can_reject], allowed[can_reject]
+    proba, counts, allowed = proba[can_reject], counts[can_reject], allowed[can_reject]
 
     def curve(gap: float) -> float:
-        return float(chances @ _at_most(allowed, counts, max((1 - gap / disagreement) / 2, 0.0)))
+        return float(proba @ _quick_binom_cdf(allowed, counts, max((1 - gap / disagreement) / 2, 0.0)))
 
     return curve
 
@@ -123,8 +124,8 @@ def _losses_allowed(block: int, confidence: float) -> Floats:
     return critical_count(np.arange(block * _BLOCK, (block + 1) * _BLOCK), 0.5, (1 - confidence) / 2)
 
 
-def _at_most(events: Floats | Integers, trials: Integers | int, rate: float) -> Floats:
-    """Four times as quick as `_binomial.at_most`, whose care for tiny rates a sum of chances does not need."""
+def _quick_binom_cdf(events: Floats | Integers, trials: Integers | int, rate: float) -> Floats:
+    """Four times as quick as `binom_cdf`, whose care for tiny rates a sum of probabilities does not need."""
     return np.where(events >= trials, 1.0, special.betainc(np.maximum(trials - events, 1), events + 1, 1 - rate))
 
 

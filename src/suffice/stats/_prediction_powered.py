@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._means import Estimate, covariance_of_means, mean_estimate, normal_critical_value, t_critical_value
+from suffice.stats._intervals import normal_critical_value, t_critical_value
+from suffice.stats._means import Estimate, covariance_of_means, mean_estimate
 
 Bounds = tuple[float, float] | None
 FEWEST_TO_WEIGH = 10
@@ -117,20 +118,20 @@ def corrected_mean(
         return plain
 
     residuals = y - weight * seen
-    own = _influence(residuals, unit[known], len(units))
+    from_labels = _influence(residuals, unit[known], len(units))
     borrowed = _influence(weight * unseen, unit[~known], len(units))
-    variance = float(((own + borrowed) ** 2).sum())
+    variance = float(((from_labels + borrowed) ** 2).sum())
     least, most = bounds or (float(y.min()), float(y.max()))
     value = float(residuals.mean() + weight * unseen.mean())
     fitted = replace(
         plain,
         value=min(max(value, least), most) if bounds else value,
         weight=weight,
-        influence=own + borrowed,
+        influence=from_labels + borrowed,
         variance=variance,
         variance_gain=float((plain.influence**2).sum()) / variance if variance else math.inf,
     )
-    if clusters is None and labels >= _AMPLE_LABELS and _carriers(own) >= _AMPLE_RESIDUALS:
+    if clusters is None and labels >= _AMPLE_LABELS and _carriers(from_labels) >= _AMPLE_RESIDUALS:
         return fitted
 
     df = labels - 1.0 if groups is None else covariance_of_means(residuals[:, None], groups)[1]
@@ -140,8 +141,8 @@ def corrected_mean(
         room = (centre - least + float(leaned.max()), most - float(leaned.min()) - centre)
     else:
         room = (float(y.mean()) - least, most - float(y.mean()))
-    independent = min(labels, max(df + 1, float(residuals.var() / ((own**2).sum() or np.inf))))
-    down, up = (_growth(side * own, far / independent) for side, far in zip((-1, 1), room, strict=True))
+    independent = min(labels, max(df + 1, float(residuals.var() / ((from_labels**2).sum() or np.inf))))
+    down, up = (_growth(side * from_labels, far / independent) for side, far in zip((-1, 1), room, strict=True))
     left = max(df - 1, 1.0)  # The weight was fitted too.
     return replace(fitted, df=left, variance=variance * (df + 1) / left, growth=(down, up))
 

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._means import cluster_sums, wilson_at
+from suffice.stats._intervals import t_critical_value, wilson_at
+from suffice.stats._means import cluster_sums
 
 
 def effective_size(weights: Floats) -> float:
@@ -41,12 +41,14 @@ class Weighting:
 
     def interval(self, scores: Floats, limits: tuple[float, float], confidence: float) -> tuple[float, float]:
         """The bounds, widened by sampling error."""
-        least, most = self.bounds(scores, limits)
-        if not math.isfinite(most - least) or self.effective_clusters < 2 - 1e-9:
+        lower, upper = self.bounds(scores, limits)
+        if not math.isfinite(upper - lower) or self.effective_clusters < 2 - 1e-9:
             return limits
         if not math.isfinite(limits[1] - limits[0]):
-            reach = self._quantile(confidence) * math.sqrt(sum(self.variances(np.nan_to_num(scores)))) or math.inf
-            return least - reach, most + reach
+            half_width = (
+                self._critical_value(confidence) * math.sqrt(sum(self.variances(np.nan_to_num(scores)))) or math.inf
+            )
+            return lower - half_width, upper + half_width
         start, span = limits[0], limits[1] - limits[0]
         shares = (scores - start) / span
         low = self._share_interval(np.nan_to_num(shares, nan=0.0), 0.0, confidence)[0]
@@ -72,8 +74,8 @@ class Weighting:
         sums, shares = cluster_sums(np.column_stack([weights * deviations, weights / weights.sum()]), self.clusters).T
         return float((sums**2 / (1 - shares)).sum()), of_mix
 
-    def _quantile(self, confidence: float) -> float:
-        return float(special.stdtrit(self.effective_clusters - 1, (1 + confidence) / 2))
+    def _critical_value(self, confidence: float) -> float:
+        return t_critical_value(confidence, self.effective_clusters - 1)
 
     def _share_interval(self, shares: Floats, fill: float, confidence: float) -> tuple[float, float]:
         """Wilson's interval at the size that the variance implies, with the uncovered cases scoring `fill`."""
@@ -85,7 +87,9 @@ class Weighting:
         spread = float(self.weights @ (shares - mean) ** 2) / covered
         of_items = max(of_items, covered**2 * spread / effective_size(self.weights))
         size = covered**2 * mean * (1 - mean) / (of_items + of_mix) if spread > 1e-15 else self.effective_clusters
-        low, high = (covered * end + self.uncovered * fill for end in wilson_at(mean, size, self._quantile(confidence)))
+        low, high = (
+            covered * end + self.uncovered * fill for end in wilson_at(mean, size, self._critical_value(confidence))
+        )
         return max(low, 0.0), min(high, 1.0)
 
 

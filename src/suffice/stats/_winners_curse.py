@@ -24,17 +24,17 @@ def corrected_winner(
     bounds = (scores - score - step / 2) / np.where(np.abs(slack) > 1e-9, slack, np.nan) / spread
     lowest, highest = bounds[slack > 1e-9].max(initial=-np.inf), bounds[slack < -1e-9].min(initial=np.inf)
     lowest, highest = min(lowest, -1e-6), max(highest, 1e-6)
-    level, reach = 1 - confidence, _FAR
+    level, half_width = 1 - confidence, _FAR
     if hybrid:
-        reach = _simultaneous_multiplier(covariance, level / 10, seed)
+        half_width = _simultaneous_critical_value(covariance, level / 10, seed)
         level = 0.9 * level / (1 - level / 10)
 
     def mean_at(share: float) -> float:
         """By bisection: importing scipy.optimize would cost more than all of `rank`'s arithmetic."""
-        least, most = -reach, reach
+        least, most = -half_width, half_width
         while most - least > 1e-9:
             mean = (least + most) / 2
-            below = _truncated_cdf(-mean, max(lowest - mean, -reach), min(highest - mean, reach))
+            below = _truncated_cdf(-mean, max(lowest - mean, -half_width), min(highest - mean, half_width))
             least, most = (mean, most) if below > share else (least, mean)
         return least
 
@@ -48,7 +48,7 @@ def inflation_if_tied(covariance: Floats, seed: int) -> float:
     return float((draws.max(axis=0) - draws.mean(axis=0)).mean())
 
 
-def _simultaneous_multiplier(covariance: Floats, level: float, seed: int) -> float:
+def _simultaneous_critical_value(covariance: Floats, level: float, seed: int) -> float:
     spreads = np.sqrt(np.diag(covariance))
     bonferroni = float(-special.ndtri(level / 2 / len(spreads)))
     if level * _DRAWS < 20:

@@ -42,9 +42,29 @@ def rank(
 
     It reads scores for each item, predictions with labels, scores for each task, published totals, battles, or a
     harness's logs. Rank intervals hold for all models at once, and the winner's score is corrected for its selection.
+
+    Returns
+    -------
+    RankResult
+        `models` from best to worst, each with its score, interval and plausible ranks; `pairs`, with each gap and its
+        adjusted p-value; `could_be_first`; and `winner`, with the best score corrected for selection.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> result = suffice.rank({"new": [1] * 80 + [0] * 20, "old": [1] * 60 + [0] * 40})
+    >>> result.winner.model, result.winner.score, result.could_be_first
+    ('new', 0.8, 1)
     """
     from suffice.leaderboards._rank.run import RankOptions, run_rank
     from suffice.tables._results.request import Layout
 
-    request = RankOptions(missing == "drop", ties == "half", choices, compare, common["confidence"], common["seed"])
-    return run_rank(table, Layout.among(common, battle=battle), request)
+    options = RankOptions(
+        drop_failed=missing == "drop",
+        halve_ties=ties == "half",
+        choices=choices,
+        compare=compare,
+        confidence=common["confidence"],
+        seed=common["seed"],
+    )
+    return run_rank(table, Layout.among(common, battle=battle), options)

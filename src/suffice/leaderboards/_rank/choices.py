@@ -10,8 +10,7 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
-from suffice.leaderboards._rank.from_items import standing_of_items
-from suffice.leaderboards._rank.measure import columns_of
+from suffice.leaderboards._rank.from_items import columns_of, compare_items
 from suffice.leaderboards._rank.result import Analysis, Choices
 from suffice.stats._arrays import Floats
 from suffice.stats._means import cluster_sums
@@ -31,7 +30,7 @@ _SWAP_CELLS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
-class Grid:
+class AnalysisGrid:
     """The rows of every analysis, and what tells the analyses apart."""
 
     reader: Reader
@@ -41,10 +40,10 @@ class Grid:
     """Whether the metric varies too: over those that predictions allow, or over several --score columns."""
 
     @classmethod
-    def open(cls, source: Any, layout: Layout, patterns: Sequence[str]) -> "Grid":
+    def open(cls, source: Any, layout: Layout, patterns: Sequence[str]) -> "AnalysisGrid":
         names = split_list(patterns, ())
         varying = [name for name in _RECORDED if name in names]
-        reader, layout = opened(source, replace(layout, **dict.fromkeys(varying)), varying)  # type: ignore[arg-type]
+        reader, layout = opened(source, layout.recording(dict.fromkeys(varying)), varying)
         by_metric = "metric" in names and bool(layout.truth or not reader.table.has("metric"))
         rest = [name for name in names if not (by_metric and name == "metric")]
         return cls(reader, layout, reader.table.select(rest, "--choices") if rest else [], by_metric)
@@ -92,7 +91,7 @@ class Grid:
 
 
 def across_choices(
-    grid: Grid, pair: Sequence[str], pairs_seen: int, drop_failed: bool, confidence: float, seed: int
+    grid: AnalysisGrid, pair: Sequence[str], pairs_seen: int, drop_failed: bool, confidence: float, seed: int
 ) -> tuple[Choices, list[Finding]]:
     """`pairs_seen` is how many pairs this one was picked from; the levels allow for that."""
     level, analyses, lacking, repeats = (1 - confidence) / pairs_seen, [], 0, 0
@@ -100,22 +99,22 @@ def across_choices(
     tests: list[tuple[float, bool]] = []
     has_failures = False
     for choice, scores in grid.cells():
-        own = scores.only([scores.models.index(name) for name in pair if name in scores.models])
-        complete = np.asarray(~np.isnan(own.values).any(axis=1))
-        if len(own.models) < 2 or not complete.any():
+        both = scores.only([scores.models.index(name) for name in pair if name in scores.models])
+        complete = np.asarray(~np.isnan(both.values).any(axis=1))
+        if len(both.models) < 2 or not complete.any():
             lacking += 1
             continue
-        sign, standing = -1 if own.lower_is_better else 1, standing_of_items(own, drop_failed, seed)
-        by_unit = _gaps_by_unit(own.take(complete), sign)
+        sign, comparison = -1 if both.lower_is_better else 1, compare_items(both, drop_failed, seed)
+        by_unit = _gaps_by_unit(both.take(complete), sign)
         if by_unit in gaps:
             repeats += 1
             continue
         gaps.append(by_unit)
-        ends = sorted(sign * float(end[0]) for end in standing.limits(level))
+        ends = sorted(sign * float(end[0]) for end in comparison.limits(level))
         low, high = (None, None) if np.isnan(ends).any() else ends
-        advantage, items = sign * float(standing.differences[0]) + 0.0, int(standing.pair_items[0])
-        tests.append((float(standing.p_values[0]), advantage > 0))
-        has_failures |= not drop_failed and bool(own.incomplete.any())
+        advantage, items = sign * float(comparison.differences[0]) + 0.0, int(comparison.pair_items[0])
+        tests.append((float(comparison.p_values[0]), advantage > 0))
+        has_failures |= not drop_failed and bool(both.incomplete.any())
         size = sum(by_unit.values())
         analyses.append(
             Analysis(choice=choice, advantage=advantage, low=low, high=high, standardised=size, items=items)
@@ -126,7 +125,10 @@ def across_choices(
     # Among many analyses, chance alone would give a win to each side.
     reverses = len({for_a for p, for_a in tests if p <= level / len(tests)}) == 2
     summary = _summary(
-        pair, sorted(analyses, key=lambda own: own.standardised), p_value and min(1, p_value * pairs_seen), reverses
+        pair,
+        sorted(analyses, key=lambda analysis: analysis.standardised),
+        p_value and min(1, p_value * pairs_seen),
+        reverses,
     )
     notes = {
         "choices-skipped": (lacking, "had no items with both models"),
@@ -143,16 +145,18 @@ def _gaps_by_unit(scores: ItemScores, sign: int) -> dict[str, float]:
     """Each item's or cluster's advantage, on a scale that swapping the models leaves alone."""
     columns = columns_of(scores, scores.inputs, False)
     gaps = sign * cluster_sums(columns.contributions[:, 0] - columns.contributions[:, 1], columns.clusters)
+    if np.isnan(gaps).any():
+        raise InputError(f"--choices needs the spread of {scores.metric}, which these items do not show. Leave it out.")
     gaps = (gaps / (np.linalg.norm(gaps) or 1)).round(12)
     return dict(zip(scores.clusters.names if scores.clusters else scores.items, gaps.tolist(), strict=True))
 
 
 def _curve_p_value(gaps: list[dict[str, float]], seed: int) -> float | None:
     """Swap the models unit by unit, in the same way in every analysis, and compare the median advantage."""
-    units = sorted({unit for own in gaps for unit in own})
+    units = sorted({unit for by_unit in gaps for unit in by_unit})
     if len(units) < 2:
         return None
-    matrix: Floats = np.array([[own.get(unit, 0.0) for unit in units] for own in gaps])
+    matrix: Floats = np.array([[by_unit.get(unit, 0.0) for unit in units] for by_unit in gaps])
     observed, rng, reached = abs(np.median(matrix.sum(axis=1))), np.random.default_rng(seed), 0
     for part in np.array_split(np.arange(_SWAPS), 1 + _SWAPS * len(units) // _SWAP_CELLS_AT_ONCE):
         signs = 1 - 2.0 * rng.integers(2, size=(len(units), len(part)), dtype=bool)
@@ -161,14 +165,17 @@ def _curve_p_value(gaps: list[dict[str, float]], seed: int) -> float | None:
 
 
 def _summary(pair: Sequence[str], analyses: list[Analysis], p_value: float | None, reverses: bool) -> Choices:
-    for_a = float(np.mean([own.low is not None and own.low > 0 for own in analyses]))
-    for_b = float(np.mean([own.high is not None and own.high < 0 for own in analyses]))
+    for_a = float(np.mean([analysis.low is not None and analysis.low > 0 for analysis in analyses]))
+    for_b = float(np.mean([analysis.high is not None and analysis.high < 0 for analysis in analyses]))
     swings = {}
     for name in analyses[0].choice:
-        levels = {own.choice[name] for own in analyses}
-        means = [np.mean([own.standardised for own in analyses if own.choice[name] == level]) for level in levels]
+        levels = {analysis.choice[name] for analysis in analyses}
+        means = [
+            np.mean([analysis.standardised for analysis in analyses if analysis.choice[name] == level])
+            for level in levels
+        ]
         swings[name] = float(np.ptp(means))
-    one_scale = len({own.choice.get("metric") for own in analyses}) == 1
+    one_scale = len({analysis.choice.get("metric") for analysis in analyses}) == 1
     return Choices(
         a=pair[0],
         b=pair[1],
@@ -176,7 +183,7 @@ def _summary(pair: Sequence[str], analyses: list[Analysis], p_value: float | Non
         analyses=tuple(analyses),
         share_for_a=for_a,
         share_for_b=for_b,
-        median_advantage=float(np.median([own.advantage or 0.0 for own in analyses])) if one_scale else None,
+        median_advantage=float(np.median([analysis.advantage or 0.0 for analysis in analyses])) if one_scale else None,
         most_influential=max(swings, key=swings.__getitem__) if any(swings.values()) else None,
         p=p_value,
     )

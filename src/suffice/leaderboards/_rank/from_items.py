@@ -1,30 +1,28 @@
-"""The standing of models from their scores on items."""
+"""Comparing models from their scores on items."""
 
 import math
-from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
-from suffice.leaderboards._rank.measure import (
-    columns_of,
-    extremes,
-    has_few_of_a_label,
-    interval_of,
-)
-from suffice.leaderboards._rank.standing import ModelComparison
+from suffice._base._row_counts import RowCounts
+from suffice.leaderboards._rank.comparison import ModelComparison
 from suffice.stats._arrays import Booleans, Floats
-from suffice.stats._classification import FEW_OF_A_LABEL
+from suffice.stats._classification import FEW_OF_A_LABEL, midranks
+from suffice.stats._means import mean_estimate
 from suffice.stats._metrics import AUC
 from suffice.stats._paired import FEW_UNITS, PairedScores, compare
 from suffice.tables._results.shapes import ItemScores
 
 _SHARED_ENOUGH = 0.5
+_SWAPS_OF_A_FUNCTION = 1_000
 
 
-def standing_of_items(scores: ItemScores, drop_failed: bool, seed: int) -> ModelComparison:
+def compare_items(scores: ItemScores, drop_failed: bool, seed: int) -> ModelComparison:
     failed, is_share = scores.incomplete.sum(axis=0).astype(float), scores.is_share
     is_bounded = not drop_failed and extremes(scores) is not None
     present = ~np.isnan(scores.values) | (scores.failed & is_bounded)
@@ -34,12 +32,12 @@ def standing_of_items(scores: ItemScores, drop_failed: bool, seed: int) -> Model
         scores = replace(scores, findings=findings, lost=scores.lost if is_bounded else None)
     shared = np.asarray(present.all(axis=1))
     if shared.all():
-        standing = _on_shared_items(scores, is_share, seed)
+        comparison = _on_shared_items(scores, is_share, seed)
     elif shared.any() and (len(scores.models) == 2 or shared.sum() >= _SHARED_ENOUGH * present.sum(axis=0).max()):
-        standing = _on_shared_items(_only_shared(scores, shared), is_share, seed)
+        comparison = _on_shared_items(_only_shared(scores, shared), is_share, seed)
     else:
-        standing = _pair_by_pair(scores, present, is_share, seed)
-    return replace(standing, failed=failed)
+        comparison = _pair_by_pair(scores, present, is_share, seed)
+    return replace(comparison, failed=failed)
 
 
 def _failures(scores: ItemScores, is_bounded: bool, were_dropped: bool) -> Finding:
@@ -67,7 +65,7 @@ def _only_shared(scores: ItemScores, shared: Booleans) -> ItemScores:
         f"Not every model has a score on every item, so all figures are for the {int(shared.sum()):,} items, of "
         f"{len(shared):,}, that all of them share. They can differ from each model's own total."
     )
-    dropped = dict(Counter(scores.dropped) + Counter({"item not scored for every model": rows}))
+    dropped = RowCounts(scores.dropped, {"item not scored for every model": rows})
     kept = replace(scores.take(shared), used=scores.used - rows, dropped=dropped)
     return kept.noting(Finding("different-items", message, "warning", {"items": int(shared.sum())}))
 
@@ -85,10 +83,10 @@ def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> ModelComp
     columns = columns_of(scores, inputs, is_share)
     lowest, highest = (best, worst) if scores.lower_is_better else (worst, best)
     first, second = np.triu_indices(models, 1)
-    least = compare(columns, lowest[first], highest[second], seed)
-    most = compare(columns, highest[first], lowest[second], seed) if len(open_) else least
-    unsettled = np.where(np.isnan(least.p_values), np.nan, 1.0)
-    differences = columns.scores[first] - columns.scores[second] if len(open_) else least.values
+    lower = compare(columns, lowest[first], highest[second], seed)
+    upper = compare(columns, highest[first], lowest[second], seed) if len(open_) else lower
+    unsettled = np.where(np.isnan(lower.p_values), np.nan, 1.0)
+    differences = columns.scores[first] - columns.scores[second] if len(open_) else lower.values
 
     def interval(model: int, confidence: float) -> tuple[float, float]:
         low, high = interval_of(scores, columns, lowest[model], confidence)
@@ -98,15 +96,15 @@ def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> ModelComp
     is_normal = columns.units >= FEW_UNITS and columns.spread[1] >= FEW_UNITS / 2 and not np.isnan(covariance).any()
     variances = np.diag(covariance)
     return ModelComparison(
-        results=scores.noting(*_cautions(scores, columns)),
+        results=scores.noting(*_findings(scores, columns)),
         method=_method(scores, columns),
         scores=columns.scores[:models],
-        errors=np.sqrt(np.where(variances > 0, variances, np.nan)),
+        stderrs=np.sqrt(np.where(variances > 0, variances, np.nan)),
         interval=interval,
         items=np.full(models, len(inputs)),
         differences=differences,
-        p_values=np.where(least.values > 0, least.p_values, np.where(most.values < 0, most.p_values, unsettled)),
-        limits=lambda level: (least.limits(level)[0], most.limits(level)[1]),
+        p_values=np.where(lower.values > 0, lower.p_values, np.where(upper.values < 0, upper.p_values, unsettled)),
+        limits=lambda level: (lower.limits(level)[0], upper.limits(level)[1]),
         pair_items=np.full(len(first), len(inputs)),
         covariance=covariance if is_normal else None,
         is_joint=not len(open_),
@@ -130,10 +128,10 @@ def part_of(
 
 
 def _pair_by_pair(scores: ItemScores, present: Booleans, is_share: bool, seed: int) -> ModelComparison:
-    own = [part_of(scores, [model], present, is_share, seed) for model in range(len(scores.models))]
+    singles = [part_of(scores, [model], present, is_share, seed) for model in range(len(scores.models))]
     pairs = [
         part_of(scores, list(map(int, pair)), present, is_share, seed)
-        for pair in zip(*np.triu_indices(len(own), 1), strict=True)
+        for pair in zip(*np.triu_indices(len(singles), 1), strict=True)
     ]
 
     def each(parts: list[ModelComparison | None], name: str, otherwise: float = math.nan) -> Floats:
@@ -144,7 +142,7 @@ def _pair_by_pair(scores: ItemScores, present: Booleans, is_share: bool, seed: i
         return ends.reshape(-1, 2)[:, 0], ends.reshape(-1, 2)[:, 1]
 
     def interval(model: int, confidence: float) -> tuple[float, float]:
-        return part.interval(0, confidence) if (part := own[model]) else (math.nan, math.nan)
+        return part.interval(0, confidence) if (part := singles[model]) else (math.nan, math.nan)
 
     message = (
         "The models were scored on different items, so their scores do not compare and give no ranks. Each pair is "
@@ -153,18 +151,18 @@ def _pair_by_pair(scores: ItemScores, present: Booleans, is_share: bool, seed: i
     return ModelComparison(
         results=scores.noting(Finding("different-items", message, "warning")),
         method="paired tests on each pair's shared items",
-        scores=each(own, "scores"),
-        errors=each(own, "errors"),
+        scores=each(singles, "scores"),
+        stderrs=each(singles, "stderrs"),
         interval=interval,
-        items=each(own, "items", 0),
+        items=each(singles, "items", 0),
         differences=each(pairs, "differences"),
         p_values=each(pairs, "p_values"),
         limits=limits,
         pair_items=each(pairs, "pair_items", 0),
-        best_case=each(own, "best_case"),
+        best_case=each(singles, "best_case"),
         lower_is_better=scores.lower_is_better,
         is_share=is_share,
-        is_comparable=len(own) == 1,
+        is_comparable=len(singles) == 1,
         clusters=scores.cluster_count,
     )
 
@@ -177,7 +175,7 @@ def _method(scores: ItemScores, columns: PairedScores) -> str:
     return test + (", checked by swapping the models' results" if columns.units < FEW_UNITS else "")
 
 
-def _cautions(scores: ItemScores, columns: PairedScores) -> list[Finding]:
+def _findings(scores: ItemScores, columns: PairedScores) -> list[Finding]:
     unit, df = "item" if columns.clusters is None else "cluster", columns.spread[1]
     if columns.units < 2 and not (columns.is_binary and columns.clusters is None):
         message = f"There is only one {unit}, so nothing shows how the scores vary: intervals cannot be estimated."
@@ -204,3 +202,52 @@ def _is_too_skewed(values: Floats) -> bool:
     spread = values.std(axis=0)
     standardised = (values - values.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
     return bool((25 * (standardised * standardised * standardised).mean(axis=0) ** 2 > len(values)).any())
+
+
+def extremes(scores: ItemScores) -> tuple[Floats, Floats] | None:
+    """The worst and the best input that an item could have had, if the metric has such."""
+    made, metric = scores.predictions, scores.scoring
+    if made is not None and metric is not None and not metric.is_itemwise:
+        truth = made.target.column
+        if metric is AUC:
+            best = np.where(truth == 1, 1e300, -1e300)
+            return -best, best
+        # With more labels, no one wrong label is the worst.
+        return (1 - truth, truth) if metric.needs == "classes" and metric.is_share and len(made.labels) == 2 else None
+    if made is not None and made.costs is not None:
+        return made.costs[made.truth.astype(int), None], np.zeros(1)
+    if not scores.is_share:
+        return None
+    return (np.ones(1), np.zeros(1)) if scores.lower_is_better else (np.zeros(1), np.ones(1))
+
+
+def columns_of(scores: ItemScores, inputs: Floats, is_share: bool) -> PairedScores:
+    clusters, metric, target = scores.cluster_codes, scores.scoring, scores.target
+    if metric is None or metric.is_mean:
+        max_cost = 0.0 if target.costs is None else float(target.costs.max())
+        return PairedScores(inputs.mean(axis=0), inputs, clusters, is_share, max_cost=max_cost)
+    if metric is AUC:
+        if np.ptp(target.values) == 0:
+            raise InputError(f"AUC needs items of both labels, and those in use from {scores.source} have only one.")
+        inputs = midranks(inputs)  # Only on one scale can two models' scores be swapped.
+    contributions = metric.contributions(target, inputs, clusters)
+    paired = PairedScores(
+        metric.score(target, inputs), contributions, clusters, is_share, inputs, partial(metric.score, target)
+    )
+    return replace(paired, max_swaps=_SWAPS_OF_A_FUNCTION) if metric.function else paired
+
+
+def interval_of(scores: ItemScores, columns: PairedScores, column: int, confidence: float) -> tuple[float, float]:
+    values, clusters, metric = columns.contributions[:, column], columns.clusters, scores.scoring
+    if metric is not None and columns.inputs is not None:
+        return metric.estimate(scores.target, columns.inputs[:, column], clusters, values).interval(confidence)
+    upper_bound = columns.max_cost or (1.0 if columns.is_share else None)
+    low, high = mean_estimate(values, clusters, most=upper_bound).interval(confidence)
+    return (max(low, metric.bounds[0]) if metric else low), high
+
+
+def has_few_of_a_label(scores: ItemScores) -> bool:
+    metric, target = scores.scoring, scores.target
+    if metric is None or metric.is_itemwise or not target.labels:
+        return False
+    return metric.rarest_label(target, scores.cluster_codes) < FEW_OF_A_LABEL

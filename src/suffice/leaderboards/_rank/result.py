@@ -6,7 +6,10 @@ from typing import ClassVar, Literal
 
 import polars as pl
 
+from suffice._base._format import format_score, pluralize
 from suffice._core._result import Result
+
+InputShape = Literal["items", "tasks", "totals", "battles"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -96,7 +99,7 @@ class RankResult(Result):
     kind: ClassVar[str] = "rank"
     _aggregates = ("models", "pairs", "winner", "cost_winners", "choices", "analyses", "choice")
 
-    shape: Literal["items", "tasks", "totals", "battles"]
+    shape: InputShape
     metric: str
     lower_is_better: bool
     is_share: bool
@@ -116,3 +119,66 @@ class RankResult(Result):
     @property
     def table(self) -> pl.DataFrame:
         return self._table("models")
+
+    @property
+    def _leaves_out_failures(self) -> bool:
+        return any(found.code == "failed-items" and found.level == "error" for found in self.findings)
+
+    def _format(self, score: float | None) -> str:
+        return format_score(score, self.is_share, 4)
+
+    def _verdict(self) -> str:
+        sentence = _ranking_sentence(self)
+        if self._leaves_out_failures:
+            sentence = sentence.replace("The ", "the ", sentence.startswith("The "))
+            sentence = f"Leaving out the failed items, which could change this: {sentence}"
+        return f"{sentence}; {_choices_sentence(self.choices)}." if self.choices else f"{sentence}."
+
+    def _next_steps(self) -> list[str]:
+        if self.models[0].rank is None:
+            return ["Score every model on the same items."]
+        steps = []
+        if not self.paired:
+            steps.append("Ask for each model's score on each item.")
+        if self.could_be_first > 1:
+            steps.append(
+                "Choose among those that could be first on other grounds, or see `suffice power` for more items."
+            )
+        if self.shape in ("items", "battles") and self.clusters is None:
+            steps.append("If items come in related groups, such as one repository or prompt, give --cluster.")
+        return [*steps, "A rank says little about the level on your own data: see `suffice transfer`."]
+
+
+def _ranking_sentence(result: RankResult) -> str:
+    best, total = result.models[0], len(result.models)
+    score = result._format(best.score)
+    if total == 1:
+        ends = f"{result._format(best.low)} to {result._format(best.high)}"
+        return f"{best.model} scores {score} ({'no interval can be estimated' if best.low is None else ends})"
+    if best.rank is None:
+        return f"The {total:,} models were scored on different items, so this evidence does not rank them"
+    basis = "" if result.paired else ", from unpaired totals"
+    if all(pair.p is None for pair in result.pairs):
+        return f"{best.model} has the best score ({score}), but nothing shows how much of any gap is chance"
+    if result.could_be_first == 1 and best.rank_low == 1:
+        sure = "is first" if best.rank_high == 1 else "is the only one that could be first"
+        return f"{best.model} {sure} of {total:,} models, with {score}{basis}: its lead is more than chance"
+    tied = sum(model.rank == 1 for model in result.models)
+    leader = f"{best.model} has" if tied == 1 else f"{tied:,} models share"
+    some = "either model" if total == 2 else f"{result.could_be_first:,} of the {total:,} models"
+    if result.could_be_first == total > 2:
+        some = f"any of the {total:,} models"
+    return (
+        f"The evidence does not settle the winner{basis}: {leader} the best score ({score}), but {some} could be first"
+    )
+
+
+def _choices_sentence(choices: Choices) -> str:
+    analyses = pluralize(len(choices.analyses), "analysis", "analyses")
+    if choices.status == "survives":
+        better, worse = (choices.a, choices.b) if choices.share_for_a else (choices.b, choices.a)
+        return f"{better} beats {worse} in each of {analyses}"
+    if choices.status == "reverses":
+        return f"whether {choices.a} or {choices.b} is better depends on the choice of {choices.most_influential}"
+    shown = round((choices.share_for_a + choices.share_for_b) * len(choices.analyses))
+    return f"{shown:,} of {analyses} can tell {choices.a} from {choices.b}"

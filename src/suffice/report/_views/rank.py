@@ -1,7 +1,6 @@
 """The page of a ranking."""
 
-from suffice._base._format import UNKNOWN, number, percent, pluralize
-from suffice.leaderboards._rank.messages import leaves_out_failures, written
+from suffice._base._format import UNKNOWN, format_interval, number, percent, pluralize
 from suffice.leaderboards._rank.result import Choices, ModelRank, Pair, RankResult
 from suffice.report._chart_kinds import Axis, IntervalPlot
 from suffice.report._page import Page, Paragraph, Section, Stat, Table, Tone
@@ -19,7 +18,7 @@ def view(result: RankResult) -> Page:
     if result.choices:
         sections.append(_choices(result.choices))
     status, tone = _status(result)
-    return Page("Ranking", status, tone, _figures(result), sections, _next_steps(result))
+    return Page("Ranking", status, tone, _figures(result), sections)
 
 
 def _status(result: RankResult) -> tuple[str, Tone]:
@@ -27,27 +26,23 @@ def _status(result: RankResult) -> tuple[str, Tone]:
         return "One model", "open"
     if result.models[0].rank is None:
         return "Not comparable", "bad"
-    if leaves_out_failures(result):
+    if result._leaves_out_failures:
         return "Not settled", "open"
     if result.choices and result.choices.status != "survives":
         return "Depends on the analysis" if result.choices.status == "reverses" else "Not settled", "open"
     return ("Clear winner", "good") if result.could_be_first == 1 else ("No clear winner", "open")
 
 
-def _span(result: RankResult, low: float | None, high: float | None) -> str:
-    return "not estimable" if low is None or high is None else f"{written(result, low)} to {written(result, high)}"
-
-
 def _figures(result: RankResult) -> list[Stat]:
     figures = []
     if winner := result.winner:
-        figures.append(Stat("Best score", written(result, winner.score), winner.model))
+        figures.append(Stat("Best score", result._format(winner.score), winner.model))
         note = (
             "needs about 100 items or clusters, and some spread"
             if winner.corrected is None
-            else _span(result, winner.low, winner.high)
+            else format_interval(winner.low, winner.high, result._format)
         )
-        figures.append(Stat("Corrected for selection", written(result, winner.corrected), note))
+        figures.append(Stat("Corrected for selection", result._format(winner.corrected), note))
     if len(result.models) > 1:
         figures.append(Stat("Could be first", f"{result.could_be_first:,}", f"of {len(result.models):,} models"))
     if result.items:
@@ -60,33 +55,34 @@ def _figures(result: RankResult) -> list[Stat]:
 
 def _scores(result: RankResult) -> Section:
     shown, level = result.models[:_MOST_CHARTED], percent(result.settings.get("confidence", 0.95))
-    names = [own.model for own in shown]
+    names = [entry.model for entry in shown]
     which = f"The first {len(shown)} models'" if len(shown) < len(result.models) else "Each model's"
     title = result.metric + (" (lower is better)" if result.lower_is_better else "")
     scores = IntervalPlot(
         "Scores",
         f"{which} score with its {level} interval. Intervals can overlap where a paired gap is clear.",
         names,
-        [own.score for own in shown],
-        [own.low for own in shown],
-        [own.high for own in shown],
+        [entry.score for entry in shown],
+        [entry.low for entry in shown],
+        [entry.high for entry in shown],
         Axis(title, percent=result.is_share, zero=False),
     )
     ranks = IntervalPlot(
         "Plausible ranks",
         f"{which} rank. With {level} confidence, every true rank lies in its range.",
         names,
-        [own.rank for own in shown],
-        [own.rank_low for own in shown],
-        [own.rank_high for own in shown],
+        [entry.rank for entry in shown],
+        [entry.rank_low for entry in shown],
+        [entry.rank_high for entry in shown],
         Axis("Rank", zero=False),
     )
-    extras = [name for name in ("items", "failed") if len({getattr(own, name) for own in result.models}) > 1]
+    extras = [name for name in ("items", "failed") if len({getattr(entry, name) for entry in result.models}) > 1]
     if "failed" not in extras and result.models[0].failed:
         extras.append("failed")
     header = ["Rank", "Model", "Score", "Interval", "Ranks", *map(str.capitalize, extras)]
     rows = [
-        [*_row(result, own), *(number(getattr(own, name)) for name in extras)] for own in result.models[:_MOST_ROWS]
+        [*_row(result, entry), *(number(getattr(entry, name)) for name in extras)]
+        for entry in result.models[:_MOST_ROWS]
     ]
     grid = Table(
         header,
@@ -98,9 +94,15 @@ def _scores(result: RankResult) -> Section:
     return Section("Models", [grid, scores, ranks] if len(shown) > 1 else [grid, scores])
 
 
-def _row(result: RankResult, own: ModelRank) -> list[str]:
-    ranks = f"{own.rank_low:,}" + (f" to {own.rank_high:,}" if own.rank_high != own.rank_low else "")
-    return [number(own.rank), own.model, written(result, own.score), _span(result, own.low, own.high), ranks]
+def _row(result: RankResult, entry: ModelRank) -> list[str]:
+    ranks = f"{entry.rank_low:,}" + (f" to {entry.rank_high:,}" if entry.rank_high != entry.rank_low else "")
+    return [
+        number(entry.rank),
+        entry.model,
+        result._format(entry.score),
+        format_interval(entry.low, entry.high, result._format),
+        ranks,
+    ]
 
 
 def _gaps(result: RankResult) -> Section:
@@ -122,20 +124,22 @@ def _gaps(result: RankResult) -> Section:
 def _costs(result: RankResult) -> Section:
     rows = [
         [
-            f"{number(own.from_ratio)} to {number(own.to_ratio)}"
-            if own.to_ratio
-            else f"{number(own.from_ratio)} and up",
-            own.model,
+            f"{number(winner.from_ratio)} to {number(winner.to_ratio)}"
+            if winner.to_ratio
+            else f"{number(winner.from_ratio)} and up",
+            winner.model,
         ]
-        for own in result.cost_winners
+        for winner in result.cost_winners
     ]
     caption = "The cost of a missed positive, counted in false alarms. These are the winners on this test set only."
     return Section("Who is cheapest", [Table(["Cost ratio", "Cheapest model"], rows, caption)])
 
 
 def _choices(choices: Choices) -> Section:
-    labels = [", ".join(f"{name} {value}" for name, value in own.choice.items()) for own in choices.analyses]
-    values, low, high = ([getattr(own, name) for own in choices.analyses] for name in ("advantage", "low", "high"))
+    labels = [", ".join(f"{name} {value}" for name, value in analysis.choice.items()) for analysis in choices.analyses]
+    values, low, high = (
+        [getattr(analysis, name) for analysis in choices.analyses] for name in ("advantage", "low", "high")
+    )
     description = f"The advantage of {choices.a} over {choices.b} in each analysis, in that analysis's units."
     chart = IntervalPlot("Every analysis", description, labels, values, low, high, Axis("Advantage"), {"no gap": 0})
     rows = [
@@ -149,16 +153,3 @@ def _choices(choices: Choices) -> Section:
     )
     summary += f" The choice of {choices.most_influential} matters most." if choices.most_influential else ""
     return Section("Other analyses", [Paragraph(summary), chart, Table(["Analysis", "Advantage", "Interval"], rows)])
-
-
-def _next_steps(result: RankResult) -> list[str]:
-    if result.models[0].rank is None:
-        return ["Score every model on the same items."]
-    steps = []
-    if not result.paired:
-        steps.append("Ask for each model's score on each item.")
-    if result.could_be_first > 1:
-        steps.append("Choose among those that could be first on other grounds, or see `suffice power` for more items.")
-    if result.shape in ("items", "battles") and result.clusters is None:
-        steps.append("If items come in related groups, such as one repository or prompt, give --cluster.")
-    return [*steps, "A rank says little about the level on your own data: see `suffice transfer`."]

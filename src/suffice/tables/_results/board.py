@@ -11,10 +11,17 @@ import polars as pl
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
+from suffice._base._row_counts import RowCounts
 from suffice.tables._columns import as_text, is_flat
 from suffice.tables._names import is_glob, matching_glob, matching_name, split_list, unused_name
-from suffice.tables._results.board_cells import read_scores
-from suffice.tables._results.board_columns import derived_columns, is_aggregate, is_metadata, suggests_loss, words_of
+from suffice.tables._results.board_columns import (
+    derived_columns,
+    is_aggregate,
+    is_metadata,
+    read_scores,
+    suggests_loss,
+    words_of,
+)
 from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import Board, Booleans, Floats
 from suffice.tables._table import Table
@@ -55,7 +62,7 @@ def read_board(table: Table, layout: Layout) -> Board:
         models=tuple(distinct[row] for row in rows),
         metric="score",
         used=len(rows),
-        dropped=dict(Counter(table.dropped) + Counter(left_out)),
+        dropped=RowCounts(table.dropped, left_out),
         findings=tuple(findings),
         tasks=tuple(tasks),
         values=values[rows],
@@ -112,7 +119,9 @@ def _default_tasks(table: Table, taken: Sequence[str]) -> tuple[dict[str, Floats
         for code, (why, names) in kinds.items()
         if names
     ]
-    return {table.resolve(name, "--tasks"): own for name, own in scores.items() if name not in aggregates}, findings
+    return {
+        table.resolve(name, "--tasks"): values for name, values in scores.items() if name not in aggregates
+    }, findings
 
 
 def _losses(table: Table, tasks: Sequence[str], layout: Layout) -> Booleans:

@@ -11,6 +11,7 @@ import polars as pl
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
+from suffice._base._row_counts import RowCounts
 from suffice.tables._columns import as_text, typed_columns, typing_findings
 from suffice.tables._labels import dense_codes
 from suffice.tables._magnitudes import check_magnitudes
@@ -113,7 +114,7 @@ class Reader:
         return {
             "source": self.table.name,
             "used": self.table.frame.select(pl.len()).collect().item(),
-            "dropped": dict(self.dropped + Counter(self.table.dropped)),
+            "dropped": RowCounts(self.dropped, self.table.dropped),
             "findings": (*self.table.findings, *notes, *self.findings),
         }
 

@@ -18,7 +18,7 @@ from suffice.tables._names import matching_name
 from suffice.tables._results.columns import USUAL_NAMES, Reader
 from suffice.tables._results.predictions import read_predictions
 from suffice.tables._results.request import Layout
-from suffice.tables._results.shapes import Floats, Groups, Integers, ItemScores, Predictions
+from suffice.tables._results.shapes import Floats, Groups, Integers, ItemScores, PredictionMatrix
 
 _MOST_CELLS = 500_000_000
 _NAMED_LIKE_AN_ID = re.compile(r".*[ _.-]id|(q|u|uu)id", re.IGNORECASE)
@@ -130,7 +130,9 @@ def _averaged(reader: Reader, cells: _Cells, values: Floats) -> tuple[Floats, An
     return means, failed, samples, squares / np.where(df > 0, df, np.nan)
 
 
-def _scored(reader: Reader, layout: Layout, names: Sequence[str]) -> tuple[Floats, Predictions | None, Metric | None]:
+def _scored(
+    reader: Reader, layout: Layout, names: Sequence[str]
+) -> tuple[Floats, PredictionMatrix | None, Metric | None]:
     truth = reader.column(layout.truth, "truth")
     if truth is None:
         if layout.miss_cost or layout.positive or layout.threshold is not None:
@@ -148,7 +150,7 @@ def _assembled(
     ids: pl.Series,
     first: Integers,
     values: Floats,
-    made: Predictions | None,
+    made: PredictionMatrix | None,
     metric: Metric | None,
     columns: Sequence[str],
     task: Sequence[str],

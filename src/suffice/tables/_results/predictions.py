@@ -16,10 +16,12 @@ from suffice.tables._columns import typed_columns, typing_findings
 from suffice.tables._labels import UNKNOWN, label_codes, label_costs, label_key, label_position
 from suffice.tables._results.columns import Reader
 from suffice.tables._results.request import Layout
-from suffice.tables._results.shapes import Predictions
+from suffice.tables._results.shapes import PredictionMatrix
 
 
-def read_predictions(reader: Reader, truth: str, names: Sequence[str], layout: Layout) -> tuple[Predictions, Metric]:
+def read_predictions(
+    reader: Reader, truth: str, names: Sequence[str], layout: Layout
+) -> tuple[PredictionMatrix, Metric]:
     """The predictions in these columns, row by row, and the metric to score them by."""
     metric = COST if layout.miss_cost else None
     if layout.metric is not None:
@@ -38,7 +40,7 @@ def read_predictions(reader: Reader, truth: str, names: Sequence[str], layout: L
     as_they_are = needs == "any" and actual.dtype.is_numeric() and not layout.positive
     if measured or (len(labels) > 2 and (has_fractions or as_they_are)):
         values = reader.numbers(everything)
-        made = Predictions(values[:, 0], (), values[:, 1:], False)
+        made = PredictionMatrix(values[:, 0], (), values[:, 1:], False)
     else:
         labels = _positive_last(labels, layout, columns[0].spelling)
         values, are_scores = _classes_or_scores(reader, dict(zip(names, predicted, strict=True)), labels, metric)
@@ -53,7 +55,7 @@ def read_predictions(reader: Reader, truth: str, names: Sequence[str], layout: L
         if layout.positive and metric and metric.function:
             written = [0, 1]  # A function cannot be told which label is the positive one.
         threshold = 0.5 if layout.threshold is None else layout.threshold
-        made = Predictions(codes, tuple(written), values, bool(are_scores.any()), threshold)
+        made = PredictionMatrix(codes, tuple(written), values, bool(are_scores.any()), threshold)
     metric = metric or _default_metric(made)
     if metric.needs == "any" and made.labels and layout.threshold is not None:
         metric = replace(metric, needs="classes")
@@ -87,13 +89,13 @@ def _check_labels_known(reader: Reader, classes: Floats, metric: Metric | None) 
         reader.findings.append(Finding("unknown-labels", f"{message} That is wrong: check the spelling.", "warning"))
 
 
-def _default_metric(made: Predictions) -> Metric:
+def _default_metric(made: PredictionMatrix) -> Metric:
     if not made.labels:
         return MAE
     return AUC if made.are_scores and not _are_probabilities(made.values) else ACCURACY
 
 
-def _check_fits(made: Predictions, metric: Metric, has_threshold: bool) -> None:
+def _check_fits(made: PredictionMatrix, metric: Metric, has_threshold: bool) -> None:
     if metric.needs != "any" and (metric.needs == "measurements") == bool(made.labels):
         raise InputError(f"--metric {metric.name} does not fit these labels.")
     if (made.are_scores or metric.needs_scores) and len(made.labels) != 2:
@@ -109,7 +111,7 @@ def _check_fits(made: Predictions, metric: Metric, has_threshold: bool) -> None:
         )
 
 
-def item_values(made: Predictions, metric: str) -> Floats:
+def item_values(made: PredictionMatrix, metric: str) -> Floats:
     return replace(made, costs=None).item_values(get_metric(metric))
 
 
@@ -151,7 +153,7 @@ def _check_some_match(reader: Reader, values: Floats, names: Sequence[str], trut
             )
 
 
-def _notes(made: Predictions, metric: Metric, layout: Layout) -> list[Finding]:
+def _notes(made: PredictionMatrix, metric: Metric, layout: Layout) -> list[Finding]:
     notes = sign_findings(layout.metric or "")
     if layout.metric is None and not layout.miss_cost:
         notes.append(Finding("metric-chosen", f"The metric is {metric.name}. --metric chooses another."))

@@ -1,7 +1,7 @@
 """What the user said about where the results are."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 
@@ -33,4 +33,8 @@ class Layout:
 
     @classmethod
     def among(cls, options: Mapping[str, Any], **more: Any) -> "Layout":
-        return cls(**{own.name: options[own.name] for own in fields(cls) if own.name in options} | more)
+        return cls(**{field.name: options[field.name] for field in fields(cls) if field.name in options} | more)
+
+    def recording(self, chosen: Mapping[str, Any]) -> "Layout":
+        """With another choice among the recorded metrics, filters or splits."""
+        return replace(self, **chosen)

@@ -56,7 +56,7 @@ class _Clustered(Results):
 
 
 @dataclass(frozen=True)
-class Predictions:
+class PredictionMatrix:
     """What the models predicted. For classes, `truth` holds positions in `labels`, and the positive label is last."""
 
     truth: Floats
@@ -100,7 +100,7 @@ class ItemScores(_Clustered):
     """Items by models: the model was run, but gave no score."""
     lower_is_better: bool = False
     tasks: Groups | None = None
-    predictions: Predictions | None = None
+    predictions: PredictionMatrix | None = None
     scoring: Metric | None = None
     """The metric, where the values were computed from predictions and not just recorded under its name."""
     samples: float = 1.0
@@ -238,3 +238,6 @@ class Battles(_Clustered):
     second: Integers
     outcomes: Floats
     """1 if the first wins, 0 if the second does, 0.5 for a tie."""
+
+
+Predictions = PredictionMatrix
