@@ -42,10 +42,10 @@ def by_rule(scores, rule):
 
 def items(outcomes):
     """A long table from tasks by items by models."""
-    task, item, model = (own.ravel() for own in np.indices(outcomes.shape))
+    task, item, model = (index.ravel() for index in np.indices(outcomes.shape))
     return {
-        "model": [f"m{own}" for own in model],
-        "task": [f"t{own}" for own in task],
+        "model": [f"m{at}" for at in model],
+        "task": [f"t{at}" for at in task],
         "item": task * outcomes.shape[1] + item,
         "score": outcomes.ravel().astype(float),
     }
@@ -76,8 +76,8 @@ def test_a_cycle_has_no_winner():
 
 def test_ties_are_half_wins_and_no_disagreement():
     for scores in itertools.permutations([0.5, 0.5, 0.1]):
-        result = suffice.lottery(board([[own, own] for own in scores]), rule="win-rate")
-        assert column(result, "win_rate") == [0.75 * (own == 0.5) for own in scores]
+        result = suffice.lottery(board([[score, score] for score in scores]), rule="win-rate")
+        assert column(result, "win_rate") == [0.75 * (score == 0.5) for score in scores]
         assert [winner.share for winner in result.winners] == pytest.approx([0.5, 0.5])
         assert result.diversity == 0
     tied = board(np.ones((5, 3)))
@@ -110,8 +110,8 @@ def test_shares_and_removals_match_brute_force(rule, seed):
     result, shares, upsets = suffice.lottery(board(scores), rule=rule), Counter(), []
     for size in range(1, 7):
         for subset in itertools.combinations(range(6), size):
-            own = by_rule(scores[:, subset], rule)
-            best = [f"m{row}" for row in np.flatnonzero(np.isclose(own, own.max()))]
+            combined = by_rule(scores[:, subset], rule)
+            best = [f"m{row}" for row in np.flatnonzero(np.isclose(combined, combined.max()))]
             shares.update(dict.fromkeys(best, 1 / len(best) / 63))
             upsets += [6 - size] * (result.leaders[0] not in best)
     assert {winner.model: winner.share for winner in result.winners} == pytest.approx(dict(shares))
@@ -172,7 +172,7 @@ def test_proofs_refuse_whatever_can_be_beaten(seed):
         if np.ptp(after := within + np.array(choice) @ against)
     }
     lowest = min(outcomes)[0]
-    for tau, untied in sorted(own for own in outcomes if own[0] > lowest + 1e-9)[:3]:
+    for tau, untied in sorted(outcome for outcome in outcomes if outcome[0] > lowest + 1e-9)[:3]:
         assert not least_agreement(pairs.leads, pairs.effects, tau, untied)
     planes = rng.normal(size=(12, 2 + seed % 2))
     planes = planes[(planes.min(axis=1) < 0) & (planes.max(axis=1) > 0)]

@@ -36,7 +36,7 @@ def test_exact_mcnemar_power(disagreement, expected):
 
 def test_exact_power_equals_enumeration():
     outcomes = [(b, c, 20 - b - c) for b in range(21) for c in range(21 - b) if b > c]
-    rejected = [own for own in outcomes if 2 * stats.binom.cdf(min(own[:2]), sum(own[:2]), 0.5) <= 0.05]
+    rejected = [counts for counts in outcomes if 2 * stats.binom.cdf(min(counts[:2]), sum(counts[:2]), 0.5) <= 0.05]
     assert mcnemar_power(20, 0.5, 0.3) == pytest.approx(stats.multinomial.pmf(rejected, 20, [0.4, 0.1, 0.5]).sum())
     assert mcnemar_gap(5, 1.0) is None
 
@@ -87,7 +87,7 @@ def test_the_interval_of_items_covers():
     rng, truth = np.random.default_rng(1), Z**2 * 25 / 0.5**2
     tables = [{"a": rng.normal(0, 3, 200), "b": rng.normal(0, 4, 200)} for _ in range(100)]
     results = [suffice.power(table, models="a,b", gap=0.5) for table in tables]
-    assert sum(own.items_low <= truth <= own.items_high for own in results) >= 89
+    assert sum(plan.items_low <= truth <= plan.items_high for plan in results) >= 89
 
 
 def test_what_cannot_be_estimated():

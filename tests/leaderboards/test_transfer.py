@@ -42,7 +42,7 @@ def test_imagenet(data):
     assert (round(result.mean_drop, 2), round(result.slope, 3), round(result.kendall_tau, 3)) == (12.08, 1.059, 0.964)
     assert "fv_16k" in result.outliers
     assert all(name.startswith("fv_") for name in result.outliers)
-    (finding,) = (own for own in result.findings if own.code == "outliers")
+    (finding,) = (found for found in result.findings if found.code == "outliers")
     rest = result.table.filter(outlier=False)
     assert finding.examples == result.outliers
     assert finding.details["slope"] == pytest.approx(stats.linregress(rest["benchmark"], rest["deployment"]).slope)
@@ -62,7 +62,7 @@ def test_outliers_are_found_and_rarely_invented():
     ("name", "drop", "tau"), [("imagenetv2-matched-frequency", 10.85, 0.942), ("sketch", 46.95, 0.806)]
 )
 def test_timm_files_join_and_cover(data, cli, name, drop, tau):
-    files = [data / f"transfer/timm/results-{own}.csv" for own in ("imagenet", name)]
+    files = [data / f"transfer/timm/results-{test_set}.csv" for test_set in ("imagenet", name)]
     columns = ["--benchmark", "results-imagenet.top1", "--deployment", f"results-{name}.top1"]
     result = json.loads(cli("transfer", *files, "--id", "model,img_size", *columns, "--json").out)
     assert (result["used"], round(result["mean_drop"], 2), round(result["kendall_tau"], 3)) == (1556, drop, tau)

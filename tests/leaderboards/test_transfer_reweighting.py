@@ -20,7 +20,7 @@ ITEMS = pl.DataFrame(
 def test_strata_by_hand():
     result = suffice.transfer(ITEMS, by="kind", mix="easy=0.5,hard=0.5", goal=0.7)
     assert result.effective_sample_size == pytest.approx(360)
-    assert [own.value for own in result.models] == pytest.approx([0.6, 0.8])
+    assert [model.value for model in result.models] == pytest.approx([0.6, 0.8])
     assert (result.mean_drop, result.kendall_tau) == pytest.approx((0.12, -1))
     assert (result.leader_holds, result.meets_goal, result.uncovered) == (False, False, 0)
     assert "<svg" in result.to_html()
@@ -76,8 +76,8 @@ def shifted(rng, length):
 def test_the_classifier_recovers_a_shift():
     rng, truth = np.random.default_rng(0), special.ndtr(0.3 / math.sqrt(1 + 0.8**2))
     guesses = [shifted(rng, rng.normal(0.7, 0.8, 500)).prediction for _ in range(25)]
-    assert sum(own.low <= truth <= own.high for own in guesses) >= 22
-    assert np.mean([own.value for own in guesses if own.value]) == pytest.approx(truth, abs=0.015)
+    assert sum(model.low <= truth <= model.high for model in guesses) >= 22
+    assert np.mean([model.value for model in guesses if model.value]) == pytest.approx(truth, abs=0.015)
 
 
 def test_cases_beyond_the_items_are_uncovered():

@@ -68,7 +68,7 @@ def test_a_kill_at_any_operation_leaves_a_whole_package(earlier, swap, tmp_path)
         suffice.run(path, output=state / "out")
         after = suffice.verify(state / "out")
         assert (after.intact, after.runs) == (True, found.runs + 1)
-        assert {own.name for own in state.iterdir()} <= {"out", ".out.lock"}
+        assert {path.name for path in state.iterdir()} <= {"out", ".out.lock"}
     assert seen == {1, 2}
 
 

@@ -5,7 +5,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import jsonschema
+import numpy as np
+import polars as pl
 import pytest
+from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 import suffice
 
@@ -18,7 +22,7 @@ def test_the_card_matches_a_hand_count(whole):
     assert (card.score.metric, card.score.value, card.score.declared) == ("accuracy", 0.9, False)
     assert (card.evidence_map, card.action, card.needs) == (("a", "b"), "toxic", {})
     assert 0 < card.completion_cost <= 2
-    assert [own.status for own in card.comparison] == ["same", "mismatch", "blank"]
+    assert [aspect.status for aspect in card.comparison] == ["same", "mismatch", "blank"]
     assert [step.name for step in whole[1].steps] == ["audit", "certify", "complete"]
     whole[1].assert_passes()
 
@@ -183,8 +187,8 @@ def test_a_study_cannot_run_itself(study):
 
 def test_an_overdue_review_is_said_but_not_stored(study, tally, tmp_path):
     result = suffice.run(study("review_date = 2001-01-01\n" + tally), output=tmp_path / "out")
-    for own in (result, suffice.verify(tmp_path / "out")):
-        assert "review-overdue" in [finding.code for finding in own.findings]
+    for reported in (result, suffice.verify(tmp_path / "out")):
+        assert "review-overdue" in [finding.code for finding in reported.findings]
     assert "review-overdue" not in (tmp_path / "out/package.json").read_text()
 
 
@@ -194,3 +198,26 @@ def test_the_study_that_init_writes_runs(study, tmp_path, cli):
     result = suffice.run(tmp_path / "new.toml", redact=True)
     assert {step.status for step in result.steps} == {"done"}
     assert result.card.certified_fraction == 1  # With the probe as evidence, no fiber is mixed.
+
+
+def test_the_cards_auc_has_the_interval_of_rank_and_can_pass_a_gate(study, tally):
+    path = study('prediction = "p"\ntruth = "toxic"\nrequire = "score > 0.6"\n' + tally)
+    rows = pl.read_csv(path.with_name("rows.csv"))
+    rows = rows.with_columns(p=rows["toxic"] + np.random.default_rng(0).normal(size=400))
+    rows.write_csv(path.with_name("rows.csv"))
+    result = suffice.run(path)
+    ranked = suffice.rank(rows.with_columns(q=-pl.col("p")), models="p,q", truth="toxic", metric="auc").models[0]
+    score = result.card.score
+    assert score.value == pytest.approx(roc_auc_score(rows["toxic"], rows["p"]))
+    assert (score.low, score.high) == pytest.approx((ranked.low, ranked.high))
+    assert score.low < stats.norm.cdf(0.5**0.5) < score.high  # The true AUC of this noise.
+    assert result.gate == "pass"
+
+
+def test_the_cards_mae_has_students_interval(study, tally):
+    path = study('prediction = "p"\ntruth = "t"\n' + tally)
+    predicted, truth = np.random.default_rng(0).normal(size=(2, 400))
+    pl.read_csv(path.with_name("rows.csv")).with_columns(p=predicted, t=truth).write_csv(path.with_name("rows.csv"))
+    score, errors = suffice.run(path).card.score, np.abs(predicted - truth)
+    expected = errors.mean(), *stats.ttest_1samp(errors, 0).confidence_interval()
+    assert (score.value, score.low, score.high) == pytest.approx(expected)

@@ -13,7 +13,7 @@ from suffice.study._steps import Runner
 
 
 def problems(folder, **options):
-    return [(own.name, own.after) for own in suffice.verify(folder, **options).problems]
+    return [(change.name, change.after) for change in suffice.verify(folder, **options).problems]
 
 
 def reseal(folder, change):
@@ -79,7 +79,7 @@ def test_removed_or_reordered_runs_break_the_ledger(study, tally, tmp_path, kept
     ledger = tmp_path / "out/ledger.jsonl"
     lines = ledger.read_bytes().splitlines(keepends=True)
     ledger.write_bytes(b"".join(lines[place] for place in kept))
-    assert [own.area for own in suffice.verify(tmp_path / "out").problems] == ["ledger"]
+    assert [change.area for change in suffice.verify(tmp_path / "out").problems] == ["ledger"]
 
 
 def test_only_an_expected_digest_catches_a_rebuilt_package(whole, copy, cli):
@@ -148,7 +148,7 @@ def test_diff_shows_each_area(study, tally, tmp_path, cli):
     path.with_name("rows.csv").write_text("id,a,new\nx,word,1\n")
     suffice.run(path, output=tmp_path / "new")
     result = suffice.diff(tmp_path / "old", tmp_path / "new")
-    assert {(own.area, own.name, own.before, own.after) for own in result.changes} >= {
+    assert {(change.area, change.name, change.before, change.after) for change in result.changes} >= {
         ("data", "rows.csv.rows", 400, 1),
         ("schema", "rows.csv.a", "number", "text"),
         ("schema", "rows.csv.new", None, "number"),
@@ -162,7 +162,7 @@ def test_diff_shows_each_area(study, tally, tmp_path, cli):
 def test_a_step_named_card_hides_nothing_from_diff(study, tally, tmp_path):
     for score in (1, 2):
         suffice.run(study(f'declared_score = {score}\n{tally}name = "card"'), output=tmp_path / str(score))
-    assert "card.score.value" in [own.name for own in suffice.diff(tmp_path / "1", tmp_path / "2").changes]
+    assert "card.score.value" in [change.name for change in suffice.diff(tmp_path / "1", tmp_path / "2").changes]
 
 
 def codes(result):

@@ -1,20 +1,31 @@
-"""The card: the six items, drawn from whichever results have them."""
+"""The card: its score, and the other five items, drawn from whichever results have them."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
+
+import numpy as np
+import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._format import percent
 from suffice._base._source import Reading, Source
 from suffice._core._verb import VERBS
+from suffice.stats._arrays import Floats, finite_or_none
+from suffice.stats._binomial import clopper_pearson
+from suffice.stats._intervals import t_interval
+from suffice.stats._metrics import ACCURACY, AUC, MAE, Target
 from suffice.study._package import Backing, Card, Comparison, Score
-from suffice.study._score import score_of
 from suffice.study._steps import Runner, StepOutcome
 from suffice.study._study import Claim, Setting
+from suffice.tables._columns import has_many_values, typed_columns
+from suffice.tables._labels import dense_codes
 from suffice.tables._open import open_table, reading_errors
+from suffice.tables._table import Table
 
 _ASPECTS: tuple[Literal["task", "distribution", "scoring"], ...] = ("task", "distribution", "scoring")
 _NEEDS_CERTIFIED = "Needs an audit of one evidence map, a certify step or a bound step that finishes."
+_FEWEST_FOR_T = 30
 
 
 def build_card(runner: Runner, auc_interval: bool) -> tuple[Card, StepOutcome | None]:
@@ -113,7 +124,7 @@ def _score(runner: Runner, settings: Any) -> tuple[Score | None, str]:
             ]
             table = open_table(Source(paths, Reading.among(options)), id=options["id"])
             with reading_errors(table.name):
-                score = score_of(table, prediction, table.one(options["truth"], "truth"), options["confidence"])
+                score = _score_of(table, prediction, table.one(options["truth"], "truth"), options["confidence"])
             # The interval takes rows to be independent, which clusters are not.
             return score.model_copy(update={"low": None, "high": None}) if "cluster" in claim.options else score, ""
         except InputError as error:
@@ -135,3 +146,55 @@ def _comparison(claim: Claim) -> tuple[Comparison, ...]:
 
 def is_auc(score: Score) -> bool:
     return not score.declared and score.metric.startswith("AUC")
+
+
+def _score_of(table: Table, prediction: str, truth: str, confidence: float) -> Score:
+    """Accuracy for classes, AUC for scores of two classes, and MAE for measurements."""
+    names = [table.resolve(prediction, "prediction"), truth]
+    predicted, actual = columns = typed_columns(table, names)
+    if predicted.kind == "text" and actual.kind == "number":
+        typed_columns(table, names, numbers=names)
+    rows = table.frame.select(p=predicted.values, t=actual.values).drop_nulls("t").collect()
+    are_classes = [
+        column.kind == "text" or not (has_many_values(table, column) or (rows[key] != rows[key].round()).any())
+        for column, key in zip(columns, "pt", strict=True)
+    ]
+    scored = rows.drop_nulls("p")
+    if scored.is_empty():
+        raise InputError(f"no row has both {names[0]} and {truth}")
+    if all(are_classes) and predicted.kind == actual.kind:
+        right = int((rows["p"] == rows["t"]).sum())  # A missing prediction is not a right one.
+        low, high = clopper_pearson(right, rows.height, confidence)
+        return Score(metric=ACCURACY.name, value=right / rows.height, low=low, high=high, rows=rows.height)
+    lacking = (
+        f"leaves out {rows.height - scored.height:,} rows with no prediction" if scored.height < rows.height else None
+    )
+    if are_classes[1] and len(labels := scored["t"].unique().sort()) == 2:
+        target = Target(dense_codes(scored["t"]).astype(float), tuple(labels))
+        estimate = AUC.estimate(target, dense_codes(scored["p"]).astype(float))
+        name, value, ends = f"AUC for {actual.label(labels[1])}", estimate.value, estimate.interval(confidence)
+    elif actual.kind == "text":
+        raise InputError(f"{names[0]} holds numbers, but {truth} holds more than two words")
+    else:
+        pairs = scored.cast(pl.Float64).to_numpy()
+        if not np.isfinite(pairs).all():
+            raise InputError(f"{names[0]} or {truth} holds an infinite value")
+        # Sorted, so that the sum does not depend on the order of the rows.
+        errors = np.sort(MAE.item_values(Target(pairs[:, 1]), pairs[:, :1])[:, 0])
+        name, value, ends = "MAE", float(errors.mean()), _mean_error_interval(errors, confidence)
+    return Score(
+        metric=name,
+        value=value,
+        low=finite_or_none(ends[0]),
+        high=finite_or_none(ends[1]),
+        rows=scored.height,
+        source=lacking,
+    )
+
+
+def _mean_error_interval(errors: Floats, confidence: float) -> tuple[float, float]:
+    if len(errors) < _FEWEST_FOR_T or not errors.std():
+        return math.nan, math.nan
+    stderr = float(errors.std(ddof=1)) / math.sqrt(len(errors))
+    low, high = t_interval(float(errors.mean()), stderr, len(errors) - 1, confidence)
+    return max(0.0, low), high

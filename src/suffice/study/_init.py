@@ -14,12 +14,12 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, printable
 from suffice._base._source import Source
-from suffice.completeness._action import MOST_DISCRETE_VALUES, ActionSpec
+from suffice.completeness._action import ActionSpec
 from suffice.completeness._candidates import CandidateColumns, load_candidates
 from suffice.completeness._fibers import count_rows
 from suffice.completeness._resolution import Resolution
 from suffice.study._results import InitResult
-from suffice.tables._columns import typed_columns
+from suffice.tables._columns import MOST_DISCRETE_VALUES, typed_columns
 from suffice.tables._combine import likely_id
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._table import Table

@@ -14,7 +14,6 @@ from suffice.leaderboards._lottery.subsets import credit, every_subset
 from suffice.tables._results.shapes import Board, Booleans, Floats, Integers, ItemScores
 
 DRAWS = 199
-_NOT_MEANS = ("f1", "auc", "rmse")
 _FEW_ITEMS = 20
 
 
@@ -31,7 +30,7 @@ def board_of(scores: ItemScores) -> tuple[Board, list[TaskErrors]]:
     """Each task's means, over the items that all of its models have."""
     if scores.tasks is None:
         raise InputError(f"lottery needs tasks, but {scores.source} names none. Give --task, or use `suffice rank`.")
-    if scores.predictions is not None and scores.metric in _NOT_MEANS:
+    if not scores.is_mean:
         raise InputError(f"lottery averages scores over items, which {scores.metric} is not. Give another --metric.")
     values, findings = scores.values, []
     if scores.failed.any() and scores.is_share:

@@ -24,7 +24,7 @@ from suffice.leaderboards._lottery.subsets import (
     fewest_removals,
     least_reweighting,
 )
-from suffice.stats._means import wilson
+from suffice.stats._intervals import wilson
 from suffice.stats._ranks import kendall_tau
 from suffice.tables._results.shapes import Board, Booleans, Floats, ItemScores, Results
 

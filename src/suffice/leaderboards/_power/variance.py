@@ -229,7 +229,7 @@ def measured_variance(table: Any, options: PowerOptions, layout: Layout) -> Vari
 
 def _pair(scores: ItemScores) -> tuple[ItemScores, list[int]]:
     """The two best models, and the items that both have a score for."""
-    if scores.predictions is not None and scores.metric in ("f1", "auc", "rmse"):
+    if not scores.is_mean:
         raise InputError(
             f"{scores.metric} is no mean over items, so power cannot plan for it. Use --metric accuracy, brier, "
             "log-loss or mae."

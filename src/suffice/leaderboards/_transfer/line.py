@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from suffice._core._result import IntervalAt
 from suffice.stats._arrays import Booleans, Floats, Integers
+from suffice.stats._intervals import normal_critical_value, t_critical_value
 from suffice.stats._means import covariance_of_means
 from suffice.stats._ranks import kendall_tau
 
@@ -96,7 +96,7 @@ class LineFit:
             total = residuals @ residuals
             errors = np.nan_to_num(np.abs(rest.held_out[0]), posinf=0)
             scale = math.sqrt(max(total - errors.max() ** 2, 0) / (count - 3))
-            limit = special.stdtrit(count - 3, 1 - (1 - confidence) / (2 * count))
+            limit = t_critical_value(1 - (1 - confidence) / count, count - 3)
             if total <= 1e-18 * count * rest.y.var() or errors.max() <= limit * scale:
                 break
             far[rest.groups[errors.argmax()]] = True
@@ -124,7 +124,7 @@ class LineFit:
         residuals = self.y - self.at(self.x)
         alone = self.group_count == len(self.x)
         variance = residuals @ residuals / (len(self.x) - 2) if alone else np.mean(self.held_out[0] ** 2)
-        return float(special.stdtrit(self.group_count - 2, (1 + confidence) / 2) * math.sqrt(variance))
+        return t_critical_value(confidence, self.group_count - 2) * math.sqrt(variance)
 
 
 def left_out(line: LineFit, confidence: float, groups: Integers) -> Floats:
@@ -143,7 +143,7 @@ def tau_of_scores(x: Floats, y: Floats) -> float | None:
 
 def tau_interval(tau: float, count: int, confidence: float) -> tuple[float, float]:
     """From the bound 2(1 - tau^2)/n on its variance, which holds for any distribution."""
-    pull = 2 * float(special.ndtri((1 + confidence) / 2)) ** 2 / count
+    pull = 2 * normal_critical_value(confidence) ** 2 / count
     half_width = math.sqrt(pull * (1 + pull - tau**2))
     return max((tau - half_width) / (1 + pull), -1.0), min((tau + half_width) / (1 + pull), 1.0)
 
@@ -154,7 +154,7 @@ def agreement_intervals(line: LineFit, drops: Floats, tau: float | None) -> dict
     _, first, codes = np.unique(line.groups, return_index=True, return_inverse=True)
 
     def around(value: float, variance: float, confidence: float) -> tuple[float, float]:
-        half_width = float(special.stdtrit(count - 1, (1 + confidence) / 2)) * math.sqrt(variance) or math.inf
+        half_width = t_critical_value(confidence, count - 1) * math.sqrt(variance) or math.inf
         return value - half_width, value + half_width
 
     return {

@@ -17,8 +17,9 @@ from suffice.leaderboards._transfer.result import Stratum
 from suffice.stats._arrays import Booleans, Floats, Integers
 from suffice.stats._encoding import column_encoder
 from suffice.stats._reweighting import Weighting, domain_odds, effective_size, stratum_weights
-from suffice.tables._columns import typed_columns, typing_findings
+from suffice.tables._columns import MOST_DISCRETE_VALUES, typed_columns, typing_findings
 from suffice.tables._combine import id_text
+from suffice.tables._labels import dense_codes
 from suffice.tables._open import open_table
 from suffice.tables._results.read import read_item_scores
 from suffice.tables._results.request import Layout
@@ -52,7 +53,7 @@ def read_mix(
     if covariates and (by or cases is None):
         raise InputError("--covariates goes with --cases, in place of --by and --mix.")
     scores = read_item_scores(table, replace(layout, reserved=[*(by or ()), *(covariates or ())]), why="transfer")
-    if scores.predictions is not None and scores.metric in ("f1", "auc", "rmse"):
+    if not scores.is_mean:
         raise InputError(
             f"{scores.metric} is no mean over items, so it cannot be reweighted. Use --metric accuracy, brier, "
             "log-loss or mae."
@@ -197,8 +198,8 @@ def _covariate_weights(
 
 def _encoded(column: pl.Series, is_case: Booleans) -> tuple[Floats, Floats, Booleans]:
     """A column's main features, those that let its effect bend, and which rows are within what the items show."""
-    if column.dtype == pl.String or column.n_unique() <= 20:
-        codes = column.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+    if column.dtype == pl.String or column.n_unique() <= MOST_DISCRETE_VALUES:
+        codes = dense_codes(column)
         levels = np.unique(codes[~is_case])
         if len(levels) > _MOST_LEVELS:
             raise InputError(

@@ -16,6 +16,7 @@ from suffice.leaderboards._transfer.result import WHOLE, Unit
 from suffice.stats._arrays import Floats, Integers
 from suffice.tables._columns import is_flat, typed_columns, typing_findings
 from suffice.tables._combine import id_text
+from suffice.tables._labels import dense_codes
 from suffice.tables._magnitudes import check_magnitudes
 from suffice.tables._open import open_table
 from suffice.tables._results.request import Layout
@@ -150,8 +151,7 @@ def _groups(families: pl.Series, pattern: str | None) -> Integers:
             raise InputError(f"--family-pattern {quoted(pattern)} is no regular expression. Try '^[a-z]+'.") from None
         if not families.count():
             raise InputError(f"--family-pattern {quoted(pattern)} matches no model's name. Try '^[a-z]+'.")
-    codes = families.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
-    return np.where(codes > 0, codes, codes.max() + 1 + np.arange(len(codes)))
+    return np.where(families.is_null().to_numpy(), len(families) + np.arange(len(families)), dense_codes(families))
 
 
 def _unit(x: Floats, y: Floats, layout: Layout, line: str | None) -> tuple[Unit, list[Finding]]:
