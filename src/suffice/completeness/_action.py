@@ -10,6 +10,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._format import format_value, quoted
+from suffice.tables._columns import MOST_DISCRETE_VALUES as MOST_DISCRETE_VALUES
 from suffice.tables._columns import Column, typed_columns
 from suffice.tables._table import Table
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from suffice.tables._expression import Bound
 
 ACTION = "action"
-MOST_DISCRETE_VALUES = 20
 _MOST_ACTIONS = 10_000
 _OPERATORS = re.compile(r"""[<>=!()"'+/&|]|\s[*-]\s|\b(and|or|not|is|in|between|case)\s""", re.IGNORECASE)
 
@@ -47,8 +47,8 @@ class Action:
             raise InputError(f"{name} is empty in every row. Give rows whose action is known.")
         if len(values) == 1:
             raise InputError(
-                f"{name} has a single value, {quoted(format_value(self.label(values[0])))}, in all usable rows, so there "
-                "is nothing to decide. Give rows with at least two values, or change the action."
+                f"{name} has a single value, {quoted(format_value(self.label(values[0])))}, in all usable rows, so "
+                "there is nothing to decide. Give rows with at least two values, or change the action."
             )
         if any(isinstance(value, float) and math.isinf(value) for value in values):
             raise InputError(f"{name} is infinite in some rows. Correct them, or declare the value empty with --na.")

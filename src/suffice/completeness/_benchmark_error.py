@@ -1,7 +1,11 @@
 """How well each evidence column predicts the truth, and whether one simply is the truth."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -9,9 +13,12 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
 from suffice.completeness._action import ACTION
-from suffice.completeness._candidates import Candidates, has_many_values
-from suffice.tables._columns import Column, typed_columns
+from suffice.completeness._candidates import Candidates
+from suffice.tables._columns import Column, has_many_values, typed_columns
 from suffice.tables._table import WEIGHT, Table
+
+if TYPE_CHECKING:
+    from suffice.stats._metrics import Metric
 
 _ROUNDING = 0.01
 """A copy may differ from its original by this many standard deviations."""
@@ -20,7 +27,7 @@ _ROWS_TO_NOTICE_A_RELABELLING = 20
 
 @dataclass(frozen=True)
 class BenchmarkErrors:
-    metric: str
+    metric: Metric
     by_column: dict[str, float | None]
     findings: list[Finding]
 
@@ -30,7 +37,14 @@ def _weights(table: Table) -> pl.Expr:
 
 
 def error_metric(candidates: Candidates) -> str:
-    """'mae' for measurements and 'error_rate' for classes."""
+    return benchmark_metric(candidates).name
+
+
+def benchmark_metric(candidates: Candidates) -> Metric:
+    """The mean absolute error for measurements, and the error rate for classes."""
+    from suffice.stats._metrics import COST, MAE  # An audit without a truth needs no SciPy.
+
+    error_rate = replace(COST, name="error_rate")
     truth = candidates.truth
     assert truth is not None
     if len({truth.kind, *(column.kind for column in candidates.evidence)}) > 1:
@@ -38,26 +52,36 @@ def error_metric(candidates: Candidates) -> str:
         typed_columns(candidates.counted, names, numbers=names)
         raise InputError(f"--truth {truth.name!r} and the evidence must be all numbers or all text.")
     if truth.kind == "text":
-        return "error_rate"
+        return error_rate
     values = truth.values.cast(pl.Float64)
     has_fractions = candidates.counted.frame.select((values != values.round()).any()).collect().item()
-    return (
-        "mae" if candidates.continuous or has_fractions or has_many_values(candidates.counted, truth) else "error_rate"
-    )
+    is_measured = candidates.continuous or has_fractions or has_many_values(candidates.counted, truth)
+    return MAE if is_measured else error_rate
 
 
-def row_error(prediction: pl.Expr, truth: pl.Expr, metric: str) -> pl.Expr:
-    if metric == "mae":
-        return (prediction.cast(pl.Float64) - truth.cast(pl.Float64)).abs()
-    return (prediction != truth).cast(pl.Float64)
+def row_errors(predicted: pl.Series, truth: pl.Series, metric: Metric) -> pl.Series:
+    """Each row's error; null where the prediction or the truth is empty."""
+    from suffice.stats._metrics import Target
+
+    if metric.needs == "classes":
+        # A batch cannot know every label, so each row's own truth is class 0 and any other prediction class 1.
+        predicted, truth = predicted != truth, pl.zeros(len(truth), eager=True)
+    target = Target(truth.cast(pl.Float64).to_numpy())
+    return pl.Series(metric.item_values(target, predicted.cast(pl.Float64).to_numpy()[:, None])[:, 0], nan_to_null=True)
+
+
+def _batch_errors(metric: Metric, pairs: pl.Series) -> pl.Series:
+    return row_errors(pairs.struct["predicted"], pairs.struct["truth"], metric)
 
 
 def benchmark_errors(candidates: Candidates) -> BenchmarkErrors:
     """Each column's error, on the rows that all of them predict: errors on different rows do not compare."""
     assert candidates.truth is not None
-    metric, table = error_metric(candidates), candidates.counted
+    metric, table = benchmark_metric(candidates), candidates.counted
     errors = {
-        key: row_error(column.values, candidates.truth.values, metric)
+        key: pl.struct(predicted=column.values, truth=candidates.truth.values).map_batches(
+            partial(_batch_errors, metric), pl.Float64, is_elementwise=True
+        )
         for key, column in zip(candidates.keys, candidates.evidence, strict=True)
     }
     frame = table.frame.with_columns(**errors, w=_weights(table))
@@ -101,7 +125,8 @@ def _copies(table: Table, columns: Sequence[Column], original: Column) -> list[s
         values = original.values.cast(pl.Float64)
         # The interquartile range, unlike the standard deviation, is not blown up by an outlier.
         spread = table.frame.head(100_000).select(values.quantile(0.75) - values.quantile(0.25)).collect().item()
-        gaps = [row_error(column.values, values, "mae") - _ROUNDING * (spread or 0.0) / 1.35 for column in alike]
+        tolerance = _ROUNDING * (spread or 0.0) / 1.35
+        gaps = [(column.values.cast(pl.Float64) - values).abs() - tolerance for column in alike]
     checks = [((gap.max() <= 0) & (gap.count() >= 2)).alias(str(position)) for position, gap in enumerate(gaps)]
     same = table.frame.select(checks).collect().row(0) if checks else ()
     return [column.name for column, is_same in zip(alike, same, strict=True) if is_same]

@@ -9,14 +9,14 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import format_value, join_names, percent
-from suffice.completeness._action import ACTION, MOST_DISCRETE_VALUES, Action, ActionSpec
+from suffice.completeness._action import ACTION, Action, ActionSpec
 from suffice.tables._columns import Column, typed_columns, typing_findings
+from suffice.tables._columns import has_many_values as has_many_values
 from suffice.tables._open import reading_errors
 from suffice.tables._table import WEIGHT, Table
 
 NO_ACTION = "action is empty"
 NO_EVIDENCE = "evidence is incomplete"
-_PREVIEW_ROWS = 10_000
 _DROPPED_ALPHA = 0.01
 _RATIO_THAT_MATTERS = 1.1
 
@@ -153,12 +153,6 @@ def _load(table: Table, declared: CandidateColumns) -> Candidates:
         (*table.findings, *typing_findings([*evidence, *bound.columns, *truths]), *findings),
         tuple(cluster),
     )
-
-
-def has_many_values(table: Table, column: Column) -> bool:
-    distinct = column.values.drop_nulls().n_unique()
-    frames = (table.frame.head(_PREVIEW_ROWS), table.frame)
-    return any(frame.select(distinct).collect().item() > MOST_DISCRETE_VALUES for frame in frames)
 
 
 def _meant_as_continuous(table: Table, numeric: Sequence[Column], names: Sequence[str]) -> list[Column]:

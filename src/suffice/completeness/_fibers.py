@@ -11,10 +11,11 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._row_counts import RowCounts
-from suffice.completeness._action import ACTION, MOST_DISCRETE_VALUES
+from suffice.completeness._action import ACTION
 from suffice.completeness._candidates import NO_ACTION, NO_EVIDENCE, Candidates
 from suffice.completeness._resolution import Resolution
 from suffice.stats._permutation_null import expected_in_pure_groups
+from suffice.tables._columns import MOST_DISCRETE_VALUES
 from suffice.tables._table import WEIGHT
 
 if TYPE_CHECKING:

@@ -44,7 +44,7 @@ class Audited:
 def audit_evidence(candidates: Candidates, options: AuditOptions, errors: BenchmarkErrors | None = None) -> Audited:
     """`errors` holds the benchmark error of the evidence, if that is one column and there is a truth."""
     error = errors.by_column[candidates.names[0]] if errors else None
-    mae = error if errors and errors.metric == "mae" else None
+    mae = error if errors and errors.metric.needs == "measurements" else None
     min_support = options.min_support
     needs_count = candidates.continuous_keys and not options.resolution
     resolution = options.resolution.resolve(candidates, _used_rows(candidates) if needs_count else 0, mae)

@@ -44,7 +44,7 @@ def _audit_together(candidates: Candidates, options: AuditOptions) -> AuditResul
     return AuditResult(
         **vars(audited.figures),
         verdict=f"{_verdict(audited.figures, candidates.action.text, bool(leaks))}; {_SCOPE}.",
-        benchmark_metric=errors.metric if errors else None,
+        benchmark_metric=errors.metric.name if errors else None,
         findings=(*leaks, *audited.findings, *candidates.findings),
         settings=candidates.settings,
         used=audited.figures.candidates,
@@ -112,7 +112,7 @@ def _audit_each(candidates: Candidates, options: AuditOptions) -> AuditResult:
         candidates=sum(totals.values()),
         action_counts={candidates.action.label(value): count for value, count in totals.items()},
         models=tuple(models),
-        benchmark_metric=errors.metric if errors else None,
+        benchmark_metric=errors.metric.name if errors else None,
         best_by_error=by_error.model if by_error else None,
         best_by_certified=by_certified.model if by_certified else None,
         orderings_agree=agree,
