@@ -10,7 +10,7 @@ import numpy as np
 from suffice._base._errors import InputError
 from suffice._base._format import join_names, quoted
 from suffice.stats._arrays import Booleans, Floats
-from suffice.tables._columns import label_key
+from suffice.tables._labels import label_key
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,11 @@ class ModelAdapter:
     output: Literal["values", "scores", "both"] = "values"
     """With 'scores' the decision follows from them, which saves a second call."""
     are_probabilities: bool = False
+
+    @property
+    def predicts_scores(self) -> bool:
+        """Whether the model's plain answer is a score, and no label."""
+        return self.output != "values" and self._scoring == "predict"
 
     def nothing(self, rows: int) -> Predictions:
         scores = None if self.output == "values" else np.full((rows, len(self.labels)), np.nan)

@@ -16,12 +16,12 @@ from suffice._base._format import join_names, quoted
 from suffice.robustness._native import FrameAsArray, Native, native_of
 from suffice.robustness._sample import Feature, Sample, Texts
 from suffice.stats._arrays import Floats
-from suffice.tables._columns import is_flat, label_key, typed_columns, typing_findings
+from suffice.tables._columns import MOST_DISCRETE_VALUES, is_flat, typed_columns, typing_findings
+from suffice.tables._labels import label_key, label_position
 from suffice.tables._magnitudes import check_magnitudes
 from suffice.tables._open import open_table
 from suffice.tables._table import Table
 
-_MOST_DISCRETE_VALUES = 20
 _MOST_LABELS = 30_000
 
 
@@ -92,14 +92,14 @@ def read_truth(
     names, findings = [column.name for column in columns], typing_findings(columns)
     is_whole = not seen.dtype.is_float() or bool((seen % 1 == 0).all())
     if is_classes is None:
-        is_classes = not seen.dtype.is_numeric() or (is_whole and len(seen) <= _MOST_DISCRETE_VALUES)
+        is_classes = not seen.dtype.is_numeric() or (is_whole and len(seen) <= MOST_DISCRETE_VALUES)
     if not is_classes:
         measured = series.cast(pl.Float64).to_numpy()
         if np.isinf(measured).any():
             raise InputError(f"{table.name}: the target {quoted(name)} has an infinite value. Mend or drop that row.")
         check_magnitudes(table.name, measured[:, None], [name])
         return Truth(name, names, measured, (), findings)
-    if len(seen) > _MOST_LABELS or (not is_whole and len(seen) > _MOST_DISCRETE_VALUES):
+    if len(seen) > _MOST_LABELS or (not is_whole and len(seen) > MOST_DISCRETE_VALUES):
         raise InputError(
             f"The target {quoted(name)} has {len(seen):,} values, so it holds no classes. Give a threshold, as in 'y "
             "> 0'."
@@ -122,11 +122,10 @@ def _labels(seen: list[Any], known: Sequence[Any], positive: Sequence[str] | Non
     if set(by_key) < {0, 1}:
         by_key = {0: 0, 1: 1} | by_key
     keys = sorted(by_key, key=lambda key: (isinstance(key, str), key))
+    labels = [by_key[key] for key in keys]
     if positive:
-        if label_key(positive[0]) not in by_key:
-            raise InputError(f"--positive: there is no label {quoted(positive[0])}. There are: {join_names(seen)}.")
-        keys.append(keys.pop(keys.index(label_key(positive[0]))))
-    return tuple(by_key[key] for key in keys)
+        labels.append(labels.pop(label_position(positive[0], labels, "--positive")))
+    return tuple(labels)
 
 
 def table_of_array(native: Native) -> Table:
@@ -222,7 +221,7 @@ def with_columns(clean: Sample, native: Native, table: Table, roles: DatasetColu
     numbers = {name: cells[np.isfinite(cells)] for name, cells in columns.items() if not isinstance(cells, Texts)}
     continuous, discrete, chosen = named("continuous"), named("discrete"), named("columns")
     counts = {name: len(np.unique(known)) for name, known in numbers.items()}
-    measured = {n for n, known in numbers.items() if counts[n] > _MOST_DISCRETE_VALUES or (known % 1 != 0).any()}
+    measured = {n for n, known in numbers.items() if counts[n] > MOST_DISCRETE_VALUES or (known % 1 != 0).any()}
     # In a plain array, or where nothing else is, few distinct values still mean a measurement.
     if isinstance(native.data, np.ndarray) or not measured - aside:
         measured |= {name for name, count in counts.items() if count > 2}

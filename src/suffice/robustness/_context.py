@@ -2,25 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from suffice._base._errors import InputError, did_you_mean
-from suffice._base._format import join_names, quoted
+from suffice._base._errors import InputError
+from suffice._base._findings import Finding
+from suffice._base._format import quoted
+from suffice._base._named_function import NamedFunction
 from suffice._base._source import Source
 from suffice.robustness._adapter import ModelAdapter
 from suffice.robustness._columns import DatasetColumns
 from suffice.robustness._dataset import Dataset, load_dataset
 from suffice.robustness._models import load_models, what_models_expect
 from suffice.robustness._predict import Predictor
-from suffice.robustness._scoring import FOR_CLASSES, FOR_MEASUREMENTS, Scorer, label_costs
+from suffice.robustness._scoring import Scorer
 from suffice.stats._arrays import Integers
+from suffice.stats._metrics import ACCURACY, AUC, COST, MAE, Metric, Target, get_metric, sign_findings
 
 _TIME_BLOCKS = 40
 _ROWS_OF_A_BLOCK = 5
 _USUAL_DROP = 0.05
 _USUAL_RISE = 0.25
+_SCORE_NAMES = frozenset({"y_score", "y_prob", "y_proba"})
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class EvaluationContext:
     """A worsening of the main metric by more than this counts as broken."""
     confidence: float
     seed: int
+    findings: tuple[Finding, ...] = ()
 
     @property
     def scorer(self) -> Scorer:
@@ -56,50 +62,63 @@ def set_up(
     confidence: float = 0.95,
     seed: int = 0,
 ) -> EvaluationContext:
-    models, names = load_models(model), metric_names(metric)
+    models, names = load_models(model), _metric_names(metric)
+    metrics = [get_metric(name) for name in names]
     roles = replace(roles, **what_models_expect(list(models.values())))
-    if roles.is_classes is None and (names or miss_cost or threshold is not None):
-        roles = replace(roles, is_classes=not names or names[0] in FOR_CLASSES)
+    needs = [known.needs for known in metrics if known.needs != "any"]
+    if roles.is_classes is None and (needs or miss_cost or threshold is not None):
+        roles = replace(roles, is_classes=needs[:1] != ["measurements"])
     dataset = load_dataset(table if isinstance(table, Source) else Source(table), roles)
     if threshold is not None and len(dataset.labels) != 2:
         raise InputError("--threshold needs a target with two labels.")
     adapters = [ModelAdapter(name, model, dataset.labels, threshold) for name, model in models.items()]
     predictors = tuple(Predictor.start(adapter, dataset) for adapter in adapters)
-    scorers = [
+    predicts_scores = all(predictor.adapter.predicts_scores for predictor in predictors)
+    scorers = tuple(
         scorer.covering([predictor.clean for predictor in predictors])
-        for scorer in scorers_for(dataset, names, miss_cost)
-    ]
+        for scorer in scorers_for(dataset, names, miss_cost, predicts_scores=predicts_scores)
+    )
     for scorer in scorers:
         _check_fits(scorer, predictors)
     if max_drop is None:
-        best = min(scorers[0].score(predictor.clean, dataset.clean.truth).estimate.value for predictor in predictors)
-        max_drop = float(f"{_USUAL_RISE * best:.2g}") if scorers[0].is_loss else _USUAL_DROP
-    return EvaluationContext(dataset, roles, predictors, tuple(scorers), max_drop, confidence, seed)
+        max_drop = _default_max_drop(scorers[0], predictors)
+    findings = tuple(finding for name in names for finding in sign_findings(name))
+    return EvaluationContext(dataset, roles, predictors, scorers, max_drop, confidence, seed, findings)
 
 
-def metric_names(given: Sequence[str] | None) -> list[str]:
-    known = (*FOR_CLASSES, *FOR_MEASUREMENTS)
-    names = [name.strip().lower().replace("_", "-") for entry in given or () for name in entry.split(",")]
-    for name in names:
-        if name not in known:
-            raise InputError(
-                f"There is no metric {quoted(name)}.{did_you_mean(name, known)} There are: {join_names(known, 9)}."
-            )
-    return names
+def _metric_names(given: Sequence[str] | None) -> list[str]:
+    return [
+        name for entry in given or () for name in ([entry] if isinstance(entry, NamedFunction) else entry.split(","))
+    ]
 
 
-def scorers_for(dataset: Dataset, names: Sequence[str], miss_cost: Mapping[str, float] | None) -> tuple[Scorer, ...]:
-    labels, truth = len(dataset.labels), dataset.clean.truth
-    usual = (["accuracy", "cost"] if miss_cost else ["accuracy"]) if labels else [] if names else ["mae"]
-    for name in names:
-        if (name in FOR_CLASSES) != bool(labels) or (name == "auc" and labels != 2):
-            held = f"{labels:,} labels" if labels else "measurements"
-            raise InputError(f"--metric {name} does not fit a target that holds {held}. Choose another.")
-    span, costs = (float(truth.min()), float(truth.max())), label_costs(dataset.labels, miss_cost)
-    return tuple(Scorer(name, labels, span, costs, _clusters(dataset)) for name in dict.fromkeys([*names, *usual]))
+def scorers_for(
+    dataset: Dataset, names: Sequence[str], miss_cost: Mapping[str, float] | None, *, predicts_scores: bool = False
+) -> tuple[Scorer, ...]:
+    labels, truth = dataset.labels, dataset.clean.truth
+    usual = ([ACCURACY, COST] if miss_cost else [ACCURACY]) if labels else [] if names else [MAE]
+    scorers: dict[str, Scorer] = {}
+    for metric in [*map(get_metric, names), *usual]:
+        fits_target = metric.needs == "any" or (metric.needs != "measurements") == bool(labels)
+        if not fits_target or (metric.name == AUC.name and len(labels) != 2):
+            held = f"{len(labels):,} labels" if labels else "measurements"
+            raise InputError(f"--metric {metric.name} does not fit a target that holds {held}. Choose another.")
+        if metric.name in scorers and scorers[metric.name].metric.function is not metric.function:
+            raise InputError(f"Two metrics are called {metric.name}. Give each function a name of its own.")
+        fitted = metric.fitted_to(Target(truth, labels), has_scores=predicts_scores or _asks_for_scores(metric))
+        scorers[metric.name] = Scorer.of(fitted, labels, truth, miss_cost, independent_units(dataset))
+    return tuple(scorers.values())
 
 
-def _clusters(dataset: Dataset) -> Integers | None:
+def _asks_for_scores(metric: Metric) -> bool:
+    """scikit-learn's functions say so by the names of their arguments."""
+    try:
+        return metric.function is not None and not _SCORE_NAMES.isdisjoint(signature(metric.function).parameters)
+    except ValueError:  # A compiled function may have no signature.
+        return False
+
+
+def independent_units(dataset: Dataset) -> Integers | None:
     """Rows that are close in time are alike, so blocks of time count as the independent units."""
     time = dataset.clean.time
     if dataset.clusters is not None or time is None:
@@ -110,10 +129,22 @@ def _clusters(dataset: Dataset) -> Integers | None:
 
 def _check_fits(scorer: Scorer, predictors: Sequence[Predictor]) -> None:
     for predictor in predictors:
-        has_enough = (
-            predictor.adapter.output != "values" if scorer.name == "auc" else predictor.adapter.are_probabilities
-        )
-        if scorer.name in ("auc", "log-loss", "brier") and not has_enough and not predictor.clean.failed.all():
+        if predictor.clean.failed.all():
+            continue
+        adapter = predictor.adapter
+        has_enough = adapter.output != "values" if scorer.metric.needs == "scores" else adapter.are_probabilities
+        if scorer.metric.needs_scores and not has_enough:
             raise InputError(
                 f"--metric {scorer.name} needs probabilities, which {quoted(predictor.name)} does not give."
             )
+        if scorer.metric.function:
+            scorer.value(predictor.clean, predictor.dataset.clean.truth)  # It must work on clean rows at least.
+
+
+def _default_max_drop(scorer: Scorer, predictors: Sequence[Predictor]) -> float:
+    """Where the metric has no natural scale, a share of the best clean score."""
+    if scorer.is_share:
+        return _USUAL_DROP
+    scores = [scorer.value(predictor.clean, predictor.dataset.clean.truth) for predictor in predictors]
+    limit = _USUAL_RISE * min(scores) if scorer.is_loss else _USUAL_DROP * max(scores)
+    return float(f"{abs(limit):.2g}")

@@ -25,6 +25,7 @@ from suffice.robustness._native import Native, is_native, native_of
 from suffice.robustness._sample import Cells, Sample, Texts, recoded
 from suffice.stats._arrays import Integers
 from suffice.tables._columns import as_text
+from suffice.tables._labels import dense_codes
 from suffice.tables._open import open_table
 
 __all__ = ["Dataset", "DatasetColumns", "load_dataset"]
@@ -120,17 +121,13 @@ def load_dataset(source: Source, roles: DatasetColumns) -> Dataset:
     return Dataset(
         table.name,
         native,
-        replace(clean, time=time, site=None if sites is None else _codes(sites)),
+        replace(clean, time=time, site=None if sites is None else dense_codes(sites)),
         truth.labels,
         truth.name,
         ids=column("id"),
-        clusters=None if clusters is None else _codes(clusters),
+        clusters=None if clusters is None else dense_codes(clusters),
         times=column("time"),
         sites=() if sites is None else tuple(sites.unique().sort()),
         dropped={**table.dropped, **({"no target": lost} if (lost := len(truth.values) - len(rows)) else {})},
         findings=tuple(findings),
     )
-
-
-def _codes(values: pl.Series) -> Integers:
-    return (values.rank("dense").cast(pl.Int64) - 1).to_numpy()

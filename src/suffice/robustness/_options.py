@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from suffice._core import _option_types as option_types
-from suffice._core._options import Names
+from suffice._core._options import Names, Values
+from suffice._core._result_options import MetricLike, metric_option
 
 BUILT_IN = ("linear", "boosting")
 
@@ -71,9 +72,13 @@ Target = Annotated[
         convert=_as_target,
     ),
 ]
-Metric = Annotated[
-    Names | None,
-    option_types.texts("accuracy, f1, auc, log-loss, brier, cost, mae or rmse. Of several, the first decides.", "NAME"),
+Metrics = Annotated[
+    MetricLike | Sequence[MetricLike] | None,
+    metric_option(
+        "accuracy, f1, auc, log-loss, brier, cost, mae, rmse, a name from scikit-learn or, in Python, a function. Of "
+        "several, the first decides.",
+        several=True,
+    ),
 ]
 Features = Annotated[
     Names | None,
@@ -86,7 +91,7 @@ Continuous = Annotated[
 Discrete = Annotated[Names | None, option_types.columns("Columns of numbers to treat as categories.")]
 Time = Annotated[Names | None, option_types.columns("The column, or columns, that put the rows in order of time.")]
 Site = Annotated[Names | None, option_types.columns("The column that names each row's site or device.")]
-Positive = Annotated[Names | None, option_types.texts("The label that probabilities, F1 and AUC are about.", "VALUE")]
+Positive = Annotated[Values | None, option_types.texts("The label that probabilities, F1 and AUC are about.", "VALUE")]
 Threshold = Annotated[
     float | None, option_types.real("Decide for the positive label where its probability is above this.")
 ]

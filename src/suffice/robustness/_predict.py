@@ -39,7 +39,7 @@ class Usage:
 class Predictor:
     """A model with its answers on the clean rows."""
 
-    asker: ModelAdapter
+    adapter: ModelAdapter
     dataset: Dataset
     clean: Predictions
     usage: Usage = field(default_factory=Usage)
@@ -63,13 +63,9 @@ class Predictor:
         predictor.is_steady = predictor._repeats_itself()
         return predictor
 
-    @property
-    def adapter(self) -> ModelAdapter:
-        return self.asker
-
     def with_adapter(self, adapter: ModelAdapter) -> "Predictor":
         """The same model read in another way, with no clean answers. Its usage is shared."""
-        return replace(self, asker=adapter, clean=adapter.nothing(0))
+        return replace(self, adapter=adapter, clean=adapter.nothing(0))
 
     @property
     def name(self) -> str:

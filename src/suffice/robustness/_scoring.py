@@ -1,4 +1,4 @@
-"""Metrics of a model's answers, and paired changes in them. A failed row always gets the worst answer."""
+"""A metric of a model's answers, and paired changes in it. A failed row always gets the worst answer."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,18 +8,12 @@ from typing import Any
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice._base._format import join_names, quoted
 from suffice.robustness._adapter import Predictions
-from suffice.stats import _metrics as metrics
 from suffice.stats._arrays import Booleans, Floats, Integers
 from suffice.stats._means import Estimate, mean_estimate
+from suffice.stats._metrics import COST, SUREST, Metric, Target, get_metric
 from suffice.stats._paired import Differences, PairedScores, compare
-from suffice.tables._columns import label_key
-
-LOSSES = ("log-loss", "brier", "mae", "rmse", "cost")
-FOR_MEASUREMENTS = ("mae", "rmse")
-FOR_CLASSES = ("accuracy", "f1", "auc", "log-loss", "brier", "cost")
-_SUREST = 1e-15
+from suffice.tables._labels import UNKNOWN, label_costs
 
 
 @dataclass(frozen=True)
@@ -46,41 +40,52 @@ class PairedDrop:
 
 @dataclass(frozen=True)
 class Scorer:
-    metric: str
-    labels: int
+    """A `Metric`, with what it takes to score failed rows and to tell the independent units."""
+
+    metric: Metric
+    label_values: tuple[Any, ...]
     target_range: tuple[float, float]
     costs: Floats
     """The price of an error on each label."""
     clusters: Integers | None = None
 
     @classmethod
-    def of(cls, name: str, labels: tuple[Any, ...], truth: Floats, miss_cost: Mapping[str, float] | None) -> "Scorer":
-        return cls(name, len(labels), (float(truth.min()), float(truth.max())), label_costs(labels, miss_cost))
-
-    @property
-    def is_loss(self) -> bool:
-        return self.metric in LOSSES
+    def of(
+        cls,
+        metric: Metric | str,
+        labels: tuple[Any, ...],
+        truth: Floats,
+        miss_cost: Mapping[str, float] | None,
+        clusters: Integers | None = None,
+    ) -> "Scorer":
+        metric = get_metric(metric) if isinstance(metric, str) else metric
+        return cls(metric, labels, (float(truth.min()), float(truth.max())), label_costs(labels, miss_cost), clusters)
 
     @property
     def name(self) -> str:
-        return self.metric
+        return self.metric.name
 
     @property
-    def most(self) -> float | None:
-        return self.upper_bound
+    def labels(self) -> int:
+        return len(self.label_values)
+
+    @property
+    def is_loss(self) -> bool:
+        return self.metric.is_loss
+
+    @property
+    def is_share(self) -> bool:
+        """Whether it reads as a percentage."""
+        return self.metric.is_share and not self.is_loss
 
     @property
     def upper_bound(self) -> float | None:
         """The top of the metric's range, if it has one."""
-        if self.metric == "cost":
-            return float(self.costs.max()) or 1.0
-        if self.metric == "brier":
-            return 1.0 if self.labels == 2 else 2.0
-        return None if self.is_loss else 1.0
+        return self.metric.upper_bound(self._target(np.empty(0)))
 
     @property
     def is_bounded_mean(self) -> bool:
-        return self.metric in ("accuracy", "brier", "cost")
+        return self.metric.is_mean and self.upper_bound is not None
 
     def on(self, rows: Any) -> "Scorer":
         """For some of the rows."""
@@ -91,95 +96,101 @@ class Scorer:
         """With a range that holds these predictions too, so that failing is never better than giving one of them."""
         if self.labels:
             return self
-        values = np.concatenate(
-            [self.target_range, *(predictions.values[~predictions.failed] for predictions in answers)]
-        )
+        values = np.concatenate([self.target_range, *(given.values[~given.failed] for given in answers)])
         low, high = float(values.min()), float(values.max())
         return replace(self, target_range=(low, high if high > low else low + max(abs(low), 1)))
 
     def per_row(self, answers: Predictions, truth: Floats) -> Floats:
-        """Each row's own score: for F1 and AUC whether it is right, and for RMSE its squared error."""
-        if not self.labels:
-            farthest = np.maximum(truth - self.target_range[0], self.target_range[1] - truth)
-            errors = np.where(answers.failed, farthest, np.abs(answers.values - truth))
-            return errors * errors if self.metric == "rmse" else errors
-        if self.metric in ("log-loss", "brier"):
-            assert answers.scores is not None
-            proba = answers.scores[np.arange(len(truth)), truth.astype(int)]
-            if self.metric == "log-loss":
-                return np.asarray(-np.log(np.clip(np.nan_to_num(proba), _SUREST, 1)))
-            squares = np.nan_to_num((answers.scores**2).sum(axis=1) - 2 * proba + 1, nan=2.0)
-            return np.asarray(np.clip(squares, 0, 2) / (2 if self.labels == 2 else 1))
-        right: Floats = (answers.values == truth).astype(float)
-        return (1 - right) * self.costs[truth.astype(int)] if self.metric == "cost" else right
+        """Each row's score: for RMSE its squared error, and for a statistic such as F1 whether it is right."""
+        classes = np.where(answers.failed, UNKNOWN, answers.values)[:, None]
+        return self.metric.item_values(self._target(truth), self._predicted(answers, truth, answers), classes)[:, 0]
+
+    def mean_of(self, row_scores: Floats) -> Estimate:
+        """From values of `per_row`."""
+        if self.metric.is_itemwise:
+            return self.metric.estimate(self._target(np.empty(0)), row_scores, self.clusters)
+        return mean_estimate(row_scores, self.clusters, most=1.0 if self.labels else None)
+
+    def value(self, answers: Predictions, truth: Floats) -> float:
+        """Without an interval. Unlike `score`, it passes on the error of a user's function."""
+        target = self._target(truth)
+        return float(self.metric.score(target, self.metric.inputs(target, self._predicted(answers, truth, answers)))[0])
 
     def score(
         self, answers: Predictions, truth: Floats, kept: Booleans | None = None, clean: Predictions | None = None
     ) -> MetricValue:
         """`clean` holds the same rows' answers before they were perturbed."""
-        if self.metric == "f1":
-            answers = self._mistaken(answers, truth, clean or answers)
-        if kept is not None:
-            contributions = np.full(len(truth), np.nan)
-            if not kept.any():
-                return MetricValue(Estimate(math.nan), contributions)
-            part = self.on(kept).score(answers.take(kept), truth[kept])
-            contributions[:] = value = part.estimate.value
-            contributions[kept] += (part.contributions - value) / kept.mean()
-            return MetricValue(part.estimate, contributions)
-        values = self.per_row(answers, truth)
-        if self.metric == "rmse":
-            estimate = metrics.rmse_estimate(values, self.clusters)
-            return MetricValue(estimate, metrics.rmse_influence(values[:, None])[:, 0] + estimate.value)
-        if self.metric in ("f1", "auc"):
-            return self._over_labels(answers, truth)
-        return MetricValue(mean_estimate(values, self.clusters, most=self.upper_bound), values)
+        predicted = self._predicted(answers, truth, clean or answers)
+        if kept is None:
+            return self._score(predicted, truth)
+        part = self.on(kept)._score(predicted[kept], truth[kept])
+        contributions = np.full(len(truth), part.estimate.value)
+        contributions[kept] += (part.contributions - part.estimate.value) / kept.mean()
+        return MetricValue(part.estimate, contributions)
 
     def change(self, before: Floats, after: Floats) -> PairedDrop:
         """From two sets of contributions on the same rows."""
         both = np.column_stack([after, before] if self.is_loss else [before, after])
         if np.isnan(both).any():
             return PairedDrop(Differences(*[np.full(1, np.nan)] * 5))
-        max_cost = (self.upper_bound or 0.0) if self.metric == "cost" else 0.0
-        columns = PairedScores(
-            both.mean(axis=0), both, self.clusters, self.upper_bound == 1 and not max_cost, max_cost=max_cost
-        )
+        max_cost = (self.upper_bound or 0.0) if self.name == COST.name else 0.0
+        is_share = self.upper_bound == 1 and not max_cost
+        columns = PairedScores(both.mean(axis=0), both, self.clusters, is_share, max_cost=max_cost)
         paired = compare(columns, np.array([0]), np.array([1]), seed=0)
         # Answers that are the same on every row leave nothing to estimate a spread from, and none to fear.
         is_same = np.isnan(paired.errors[0]) and columns.units > 1 and np.array_equal(before, after)
         return PairedDrop(replace(paired, errors=np.array([np.ptp(before) / columns.units])) if is_same else paired)
 
-    def _mistaken(self, answers: Predictions, truth: Floats, clean: Predictions) -> Predictions:
-        """Failures as wrong labels. A row that was wrong already keeps its label, or failing would raise precision."""
-        other = (truth + 1) % self.labels if self.labels > 1 else -1
-        wrong = np.where(clean.failed | (clean.values == truth), other, clean.values)
-        return Predictions(np.where(answers.failed, wrong, answers.values))
+    def _target(self, truth: Floats) -> Target:
+        return Target(truth, self.label_values, self.costs)
 
-    def _over_labels(self, answers: Predictions, truth: Floats) -> MetricValue:
-        if self.metric == "f1":
-            classes = answers.values[:, None]
-            value, influence = (
-                metrics.f1(truth, classes, self.labels),
-                metrics.f1_influence(truth, classes, self.labels),
-            )
-        elif np.ptp(truth) == 0:
-            return MetricValue(Estimate(math.nan), np.full(len(truth), np.nan))
-        else:
-            given = answers.values if answers.scores is None else answers.scores[:, 1]
-            scores = np.where(answers.failed, np.where(truth == 1, -np.inf, np.inf), given)[:, None]
-            value, influence = metrics.auc(truth, scores), metrics.auc_influence(truth, scores)
-        estimate = metrics.label_estimate(
-            self.metric, float(value[0]), influence[:, 0], truth, self.labels, self.clusters
-        )
-        return MetricValue(estimate, influence[:, 0] + estimate.value)
+    def _score(self, predicted: Floats, truth: Floats) -> MetricValue:
+        metric, target = self.metric, self._target(truth)
+        unknown = MetricValue(Estimate(math.nan), np.full(len(truth), np.nan))
+        if not len(truth) or (metric.needs_scores and not metric.is_itemwise and np.ptp(truth) == 0):
+            return unknown
+        inputs = metric.inputs(target, predicted)
+        try:
+            contributions = metric.contributions(target, inputs, self.clusters)[:, 0]
+        except InputError:  # A user's statistic, such as a correlation, can be undefined under a fault.
+            return unknown
+        return MetricValue(metric.estimate(target, inputs[:, 0], self.clusters, contributions), contributions)
 
+    def _predicted(self, answers: Predictions, truth: Floats, clean: Predictions) -> Floats:
+        """What the metric needs, as one column, with the worst answer in each failed row."""
+        if self.metric.needs_scores:
+            return self._scores(answers, truth)[:, None]
+        values, failed = answers.values.copy(), answers.failed
+        if self.metric.function and self.labels:
+            failed |= values == UNKNOWN  # The function is given labels, and this is none.
+        if failed.any():
+            values[failed] = self._worst_values(truth[failed], clean.values[failed])
+        return values[:, None]
 
-def label_costs(labels: tuple[Any, ...], miss_cost: Mapping[str, float] | None) -> Floats:
-    keys, costs = list(map(label_key, labels)), np.ones(len(labels))
-    for label, cost in (miss_cost or {}).items():
-        if label_key(label) not in keys:
-            raise InputError(
-                f"--miss-cost: there is no label {quoted(label)}. There are: {join_names(labels) or 'none'}."
-            )
-        costs[keys.index(label_key(label))] = cost
-    return costs
+    def _worst_values(self, truth: Floats, clean: Floats) -> Floats:
+        metric, (low, high) = self.metric, self.target_range
+        if metric.function and metric.is_itemwise:
+            # A user's costs may be lopsided, so each candidate is tried.
+            candidates = np.arange(self.labels, dtype=float) if self.labels else np.array([low, high])
+            values = metric.item_values(self._target(truth), np.tile(candidates, (len(truth), 1)))
+            return np.asarray(candidates[(values if self.is_loss else -values).argmax(axis=1)])
+        if not self.labels:
+            return np.where(truth - low > high - truth, low, high)
+        if metric.is_itemwise or self.labels == 1:
+            return np.full(len(truth), float(UNKNOWN))
+        # A row that was wrong already keeps its label, or failing would raise precision.
+        was_wrong = ~np.isnan(clean) & (clean != truth) & ((clean != UNKNOWN) | (metric.function is None))
+        return np.where(was_wrong, clean, (truth + 1) % self.labels)
+
+    def _scores(self, answers: Predictions, truth: Floats) -> Floats:
+        """Rows by labels. Of two labels, a user's function and a ranking get only the positive one's."""
+        failed, is_built_in = answers.failed, self.metric.function is None
+        scores = np.zeros((len(truth), self.labels)) if answers.scores is None else answers.scores.copy()
+        if failed.any():
+            lowest, highest = scores[~failed].min(initial=SUREST), scores[~failed].max(initial=1 - SUREST)
+            if is_built_in:
+                lowest, highest = (-np.inf, np.inf) if self.metric.needs == "scores" else (0.0, 1.0)
+            scores[failed] = lowest
+            scores[failed, (truth[failed].astype(int) + 1) % self.labels] = highest
+        is_whole = self.labels != 2 or (is_built_in and self.metric.needs == "probabilities")
+        return scores if is_whole else scores[:, 1]

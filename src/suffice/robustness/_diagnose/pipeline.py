@@ -15,11 +15,11 @@ from suffice.robustness._native import native_of
 from suffice.robustness._predict import Predictor
 from suffice.robustness._sample import Texts, recoded
 from suffice.stats._arrays import Booleans, Floats
+from suffice.tables._columns import MOST_DISCRETE_VALUES
 
 SWAP = 2.0
 """The size of a change of category: that of a fair coin's turning over, in standard deviations."""
 _MOST_SPARSE_COLUMNS = 500
-_MOST_DISCRETE_VALUES = 20
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Intermediate:
 
     def noisy(self, size: float, rng: np.random.Generator) -> Any:
         """Codes and flags are left alone, since no fault upstream could put them between their values."""
-        columns = self.distinct > _MOST_DISCRETE_VALUES
+        columns = self.distinct > MOST_DISCRETE_VALUES
         if not columns.any():
             return None
         noise = size * self.scale[1][columns] * rng.normal(size=(len(self.numbers), columns.sum()))

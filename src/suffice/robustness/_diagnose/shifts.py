@@ -12,7 +12,7 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
 from suffice.robustness._adapter import Predictions
-from suffice.robustness._context import EvaluationContext, scorers_for
+from suffice.robustness._context import EvaluationContext, independent_units
 from suffice.robustness._dataset import Dataset
 from suffice.robustness._drift import DriftCheck
 from suffice.robustness._predict import Predictor
@@ -21,7 +21,7 @@ from suffice.robustness._scoring import Scorer
 from suffice.robustness._stress.result import Shift
 from suffice.stats._arrays import Floats, Integers, finite_or_none
 from suffice.stats._means import Estimate
-from suffice.tables._columns import label_key
+from suffice.tables._labels import label_key
 
 _PERIODS = 8
 _BLOCKS = 10
@@ -39,7 +39,7 @@ class _Side:
 
     @classmethod
     def of(cls, scorer: Scorer, answers: list[Predictions], truth: Floats) -> "_Side":
-        is_defined = scorer.name not in ("f1", "auc") or np.ptp(truth) > 0
+        is_defined = scorer.metric.is_itemwise or np.ptp(truth) > 0
         estimates = [
             scorer.score(predictions, truth).estimate if is_defined else Estimate(math.nan) for predictions in answers
         ]
@@ -138,9 +138,8 @@ def _domains(context: EvaluationContext, domains: Mapping[str, Dataset], finding
             findings.append(Finding("domain-labels", message, "warning"))
             continue
         findings += _schema_findings(name, domain.clean, clean)
-        domain_scorer = scorers_for(domain, [context.scorer.name], None)[0]
-        ends = (*domain_scorer.target_range, *context.scorer.target_range)
-        scorer = replace(context.scorer, clusters=domain_scorer.clusters, target_range=(min(ends), max(ends)))
+        ends = (float(domain.clean.truth.min()), float(domain.clean.truth.max()), *context.scorer.target_range)
+        scorer = replace(context.scorer, clusters=independent_units(domain), target_range=(min(ends), max(ends)))
         answers = [_answers_in(domain, predictor) for predictor in context.predictors]
         scorer = scorer.covering(answers)
         batch = _aligned(domain.clean, clean)

@@ -14,8 +14,7 @@ from suffice.robustness._sample import Sample, Texts
 from suffice.robustness._scoring import Scorer
 from suffice.robustness._stress.result import Slice
 from suffice.stats._arrays import Booleans, Floats, Integers, finite_or_none
-from suffice.stats._means import Estimate, mean_estimate
-from suffice.stats._metrics import rmse_estimate
+from suffice.stats._means import Estimate
 from suffice.stats._splitting import group_folds
 
 _MOST_SLICES = 5
@@ -131,12 +130,7 @@ def _choose(columns: Sequence[_Column], losses: Floats, rows: Booleans) -> list[
 
 
 def _estimate(scorer: Scorer, scores: Floats, rows: Booleans) -> Estimate:
-    if not rows.any():
-        return Estimate(np.nan)
-    clusters = scorer.on(rows).clusters
-    if scorer.name == "rmse":
-        return rmse_estimate(scores[rows], clusters)
-    return mean_estimate(scores[rows], clusters, most=scorer.upper_bound)
+    return scorer.on(rows).mean_of(scores[rows]) if rows.any() else Estimate(np.nan)
 
 
 def _scored(
@@ -178,7 +172,13 @@ def _findings(context: EvaluationContext, entries: Sequence[Slice]) -> list[Find
         if weak:
             message = f"{predictor.name} does worse on {pluralize(len(weak), 'slice')} than on the other rows."
             findings.append(Finding("weak-slices", message, details={"count": len(weak)}, examples=weak[:3]))
-    if entries and context.scorer.name in ("f1", "auc"):
-        message = f"Slices are scored by accuracy, since a single row has no {context.scorer.name.upper()}."
+    scorer = context.scorer
+    if entries and not scorer.metric.is_itemwise:
+        if scorer.labels:
+            stand_in = "error rate" if scorer.is_loss else "accuracy"
+        else:
+            stand_in = "absolute error" if scorer.is_loss else "negated absolute error"
+        name = scorer.name if scorer.metric.function else scorer.name.upper()
+        message = f"Slices are scored by {stand_in}, since a single row has no {name}."
         findings.append(Finding("slices-by-accuracy", message))
     return findings

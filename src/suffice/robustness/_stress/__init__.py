@@ -1,6 +1,6 @@
 """The `stress` verb."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Unpack, cast
 
 from suffice._base._files import PathLike
@@ -28,7 +28,7 @@ def stress(
         ),
     ] = None,
     severities: options.Severities = None,
-    metric: options.Metric = None,
+    metric: options.Metrics = None,
     max_drop: Annotated[
         float | None,
         option_types.amount("A metric that worsens by more counts as broken. Default: 0.05, or a quarter of a loss."),
@@ -129,13 +129,14 @@ def stress(
         image_shape=image_shape,
         frame=frame,
     )
+    # The verb has by now turned each option into its one checked form.
     context = set_up(
         model,
         table,
         roles,
-        metric=metric,
+        metric=cast("Sequence[str] | None", metric),
         threshold=threshold,
-        miss_cost=cast("Mapping[str, float] | None", miss_cost),  # Its text form has been parsed by now.
+        miss_cost=cast("Mapping[str, float] | None", miss_cost),
         max_drop=max_drop,
         confidence=common["confidence"],
         seed=common["seed"],

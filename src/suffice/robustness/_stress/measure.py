@@ -12,10 +12,11 @@ from suffice.robustness._adapter import Predictions
 from suffice.robustness._context import EvaluationContext
 from suffice.robustness._predict import Predictor
 from suffice.robustness._sample import Sample
+from suffice.robustness._scoring import MetricValue, Scorer
 from suffice.stats._arrays import Booleans, Floats, Integers, finite_or_none
 from suffice.stats._calibration import Calibration, calibration_of
 from suffice.stats._confidence_sequences import anytime_interval
-from suffice.stats._means import mean_estimate
+from suffice.stats._means import Estimate, mean_estimate
 
 _SHARE_FOR_STOPPING = 0.2
 """In tiers, this much of the error rate pays for stopping early, and the rest for the interval on all rows."""
@@ -128,16 +129,15 @@ class Measurement:
         )
         return replace(self, values=values, drops=drops, rates=rates)
 
-    def with_open_ends(self, metrics: Sequence[str], *, is_only_upper: bool) -> "Measurement":
-        above = 0.0 if is_only_upper else math.inf
-        values, drops = (
-            {
-                name: Biased(figure, above, math.inf) if name in metrics else figure
-                for name, figure in statistics.items()
-            }
-            for statistics in (self.values, self.drops)
+    def without_limits(self, scorer: Scorer, *, only_worse: bool) -> "Measurement":
+        """With a metric's intervals left open on both sides, or only on the side of harm."""
+        name, better = scorer.name, 0.0 if only_worse else math.inf
+        above, below = (better, math.inf) if scorer.is_loss else (math.inf, better)
+        return replace(
+            self,
+            values={**self.values, name: Biased(self.values[name], above, below)},
+            drops={**self.drops, name: Biased(self.drops[name], better, math.inf)},
         )
-        return replace(self, values=values, drops=drops)
 
     def light(self) -> "Measurement":
         """Without what it holds for each row."""
@@ -166,12 +166,7 @@ class CleanBaseline:
         scored = {
             scorer.name: scorer.score(answers, sample.truth, sample.kept, self.clean_answers) for scorer in scorers
         }
-        before = (
-            self.clean.contributions
-            if self.clean
-            else {name: metric_value.contributions for name, metric_value in scored.items()}
-        )
-        drops = {s.metric: s.change(before[s.metric], scored[s.metric].contributions) for s in scorers}
+        drops = {scorer.name: self._drop(scorer, scored[scorer.name]) for scorer in scorers}
         rates: dict[str, Statistic] = {
             name: mean_estimate(events[among].astype(float), context.scorer.on(among).clusters, most=1.0)
             for name, (events, among) in self._events(answers, sample.truth, sample.kept).items()
@@ -209,6 +204,16 @@ class CleanBaseline:
         if self.context.scorer.labels:
             return np.asarray(answers.values == truth, dtype=float)
         return np.where(answers.failed, np.inf, np.abs(answers.values - truth))
+
+    def _drop(self, scorer: Scorer, now: MetricValue) -> Statistic:
+        if self.clean is None:
+            return scorer.change(now.contributions, now.contributions)
+        paired = scorer.change(self.clean.contributions[scorer.name], now.contributions)
+        if not math.isnan(paired.value):
+            return paired
+        # A user's statistic can have a value and no estimate of its variance.
+        rise = now.estimate.value - self.clean.values[scorer.name].value
+        return Estimate(rise if scorer.is_loss else -rise)
 
     def _events(
         self, answers: Predictions, truth: Floats, kept: Booleans | None

@@ -83,7 +83,7 @@ class _Diagnoses:
 
 def run_stress(context: EvaluationContext, options: StressOptions) -> StressResult:
     perturbations, notes = select(options.perturbations, options.severities, context.dataset)
-    findings = [*context.dataset.findings, *notes]
+    findings = [*context.dataset.findings, *context.findings, *notes]
     trials = [Trial(entry, severity) for entry in perturbations for severity in sorted(entry.severities)]
     trials += _column_trials(context, options, findings)
     requirement = Requirement(options.require) if options.require else None
@@ -214,7 +214,7 @@ def _result(
         _tables={"outcomes": outcomes_table(store), **tables, **diagnoses.tables},
         _intervals=curves.intervals | summary.intervals,
         _gate_blockers=_without_intervals(lists | {"flips": diagnoses.flips}) | curves.gate_blockers,
-        _is_share=not context.scorer.is_loss,
+        _is_share=context.scorer.is_share,
         _timing=cache(partial(_timing, context)),
     )
 

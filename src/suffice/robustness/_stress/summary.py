@@ -215,6 +215,8 @@ def _behind(
 def _corruption_errors(store: TrialStore, model: int) -> tuple[float | None, float | None]:
     """Hendrycks and Dietterich's two ratios. A perturbation that hardly harms the first model is left out."""
     scorer, totals = store.runner.context.scorer, defaultdict[str, Any](float)
+    if not (scorer.is_loss or scorer.is_share):
+        return None, None  # Without a best possible score, there is no error to compare.
     for done in store.in_order:
         if done.trial.column is None and len(done.measured) > 1:
             pair = [done.measured[model], done.measured[0]]

@@ -132,14 +132,17 @@ class TrialRunner:
                 for truth in (sample.truth, sample.truth[sample.kept])
             )
             if (after < np.minimum(before, _FEWEST_OF_A_LABEL)).any():
-                measured = measured.with_open_ends(("f1", "auc"), is_only_upper=False)
-        unbounded = [scorer.name for scorer in self.context.scorers if scorer.upper_bound is None]
+                for scorer in self.context.scorers:
+                    if not scorer.metric.is_itemwise:
+                        measured = measured.without_limits(scorer, only_worse=False)
+        unbounded = [scorer for scorer in self.context.scorers if scorer.upper_bound is None]
         if unbounded and sample.inputs_changed:
             hit = sample.differs_from(self.context.dataset.clean).sum()
             # Where the severity is a share, it may be mere luck that no row was hit.
             could_hit = hit or (trial.severity and trial.perturbation.max_severity == 1)
             if could_hit and hit < min(_FEWEST_HIT, len(sample) / 2):
-                measured = measured.with_open_ends(unbounded, is_only_upper=True)
+                for scorer in unbounded:
+                    measured = measured.without_limits(scorer, only_worse=True)
         return measured
 
     def _answer(self, predictor: Predictor, sample: Sample, positions: Integers) -> Predictions:

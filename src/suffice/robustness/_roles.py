@@ -1,5 +1,0 @@
-"""Moved."""
-
-from suffice.robustness._columns import DatasetColumns
-
-__all__ = ["DatasetColumns"]
