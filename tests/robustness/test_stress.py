@@ -279,7 +279,7 @@ def test_the_command_and_a_study_load_models(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path.parent)
     suffice.run(f"{tmp_path.name}/study.toml", output=tmp_path / "package").assert_passes()
     assert "mine.py" in (tmp_path / "package/package.json").read_text()
-    with pytest.raises(suffice.InputError, match="--run-code"):
+    with pytest.raises(suffice.InputError, match="run_code"):
         suffice.verify(tmp_path / "package", recompute=True)
     suffice.verify(tmp_path / "package", recompute=True, run_code=True).assert_passes()
 

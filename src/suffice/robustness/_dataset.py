@@ -28,8 +28,6 @@ from suffice.tables._columns import as_text
 from suffice.tables._labels import dense_codes
 from suffice.tables._open import open_table
 
-__all__ = ["Dataset", "DatasetColumns", "load_dataset"]
-
 
 @dataclass(frozen=True)
 class Dataset:
