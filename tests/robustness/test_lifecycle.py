@@ -257,3 +257,12 @@ def test_a_built_in_model_reads_a_dict_as_it_does_a_frame(model):
         for given in (table, table.to_dict(as_series=False))
     ]
     assert losses[1] == pytest.approx(losses[0])
+
+
+def test_scikit_learns_names_give_the_same_replay():
+    table, options = stream(400).with_columns(y=pl.col("x") ** 2), {"period": 40, "cadence": 160, "data": "all"}
+    ours, theirs = (life(table, "linear", metric=name, **options) for name in ("mse", "neg_mean_squared_error"))
+    assert (theirs.metric, theirs.policies) == ("mean squared error", ours.policies)
+    assert codes(theirs) - codes(ours) == {"loss-not-negated"}
+    with pytest.raises(suffice.InputError, match="must be accuracy, mae or mse"):
+        life(table, "linear", metric="roc_auc")

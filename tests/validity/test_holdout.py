@@ -239,3 +239,11 @@ def test_a_repeat_is_free_and_says_so(ledger):
     assert ([finding.code for finding in again.findings], again.head) == (["repeated"], first.head)
     assert again.verdict.startswith("That was accepted before")
     assert "--expect" in again.to_dict()["next_steps"][0]
+
+
+def test_scikit_learns_names_are_stored_as_ours(tmp_path):
+    made = suffice.holdout("init", tmp_path / "h", {"label": LABELS}, metric="neg_brier_score", final_share=0)
+    assert (made.metric, [finding.code for finding in made.findings]) == ("brier", ["loss-not-negated"])
+    assert suffice.holdout("submit", tmp_path / "h", {"p": [0.5] * 200}).best_score == 0.25
+    with pytest.raises(suffice.InputError, match="must be accuracy, brier or mae"):
+        suffice.holdout("init", tmp_path / "other", {"label": LABELS}, metric="roc_auc")

@@ -1,6 +1,7 @@
 """The `lifecycle` verb."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack, cast
 
 from suffice._base._files import PathLike
@@ -12,9 +13,18 @@ from suffice.robustness import _options as options
 if TYPE_CHECKING:
     from suffice.robustness._lifecycle.result import LifecycleResult
 
-_MODEL = option_types.code(
-    "What to retrain: linear, boosting, or an estimator or a function fit(inputs, targets), as a saved file, "
-    "module:name or file.py:name. Loading one runs its code."
+_MODEL = replace(
+    option_types.code(
+        "What to retrain: linear, boosting, or an estimator or a function fit(inputs, targets), as a saved file, "
+        "module:name or file.py:name. Loading one runs its code."
+    ),
+    built_in=options.BUILT_IN,
+)
+_METRIC = replace(
+    option_types.text(
+        "The loss: accuracy, mae or mse, or scikit-learn's name for one. Default: by the target.", "NAME"
+    ),
+    schema={"type": "string", "examples": ["accuracy", "mae", "mse"]},
 )
 
 
@@ -59,9 +69,7 @@ def lifecycle(
     ] = 1.0,
     label_cost: Annotated[float, option_types.amount("The price of one label.")] = 0.0,
     retrain_cost: Annotated[float, option_types.amount("The price of one retraining.")] = 0.0,
-    metric: Annotated[
-        str | None, option_types.choice("What counts as a loss. Default: by the target.", "accuracy", "mae", "mse")
-    ] = None,
+    metric: Annotated[str | None, _METRIC] = None,
     threshold: options.Threshold = None,
     miss_cost: options.MissCost = None,
     positive: options.Positive = None,

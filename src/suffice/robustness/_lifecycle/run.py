@@ -23,6 +23,7 @@ from suffice.robustness._models import what_models_expect
 from suffice.robustness._options import as_setting
 from suffice.robustness._quality import check_quality
 from suffice.robustness._scoring import Scorer
+from suffice.stats._metrics import ACCURACY, MAE, MSE, Metric, find_metric, sign_findings
 from suffice.tables._open import open_table
 
 _USUAL_CADENCES = (2, 6, 18)
@@ -62,7 +63,9 @@ def run_lifecycle(model: Any, table: Any, options: LifecycleOptions) -> Lifecycl
     are_probabilities = trainer.first.predictor.adapter.are_probabilities
     downstream = run_downstream(simulation, replays[choice.best_model].answers, are_probabilities, options.net)
     leaks = [finding for finding in check_quality(simulation.learner.dataset) if finding.code == "leak"]
-    parts = combined(PartialResult(findings=(*notes, *leaks)), feedback, downstream)
+    parts = combined(
+        PartialResult(findings=(*notes, *leaks, *sign_findings(options.metric or ""))), feedback, downstream
+    )
     settings = {
         "target": simulation.learner.dataset.target,
         "schedule": as_setting(options.stream.schedule),
@@ -75,25 +78,33 @@ def run_lifecycle(model: Any, table: Any, options: LifecycleOptions) -> Lifecycl
 
 
 def _simulation(model: Any, table: Any, options: LifecycleOptions) -> Simulation:
-    recipe, metric = load_recipe(model), options.metric
+    recipe, metric = load_recipe(model), _metric(options.metric)
     columns = replace(options.columns, learns=True, **what_models_expect([recipe]) if hasattr(recipe, "fit") else {})
     if columns.is_classes is None and (metric or options.miss_cost or options.threshold is not None):
-        columns = replace(columns, is_classes=metric in (None, "accuracy"))
+        columns = replace(columns, is_classes=metric in (None, ACCURACY))
     if isinstance(recipe, str) and isinstance(table.data, Mapping):
         # scikit-learn takes no dict of columns, so the built-in models get it as they would a file.
         opened = open_table(table)
         table = replace(table, data=opened.frame.select(opened.raw(name).alias(name) for name in opened.names))
     dataset = load_dataset(table, columns)
-    if metric and (metric == "accuracy") != bool(dataset.labels):
-        raise InputError(f"--metric {metric} does not fit this model. Leave it out.")
+    if metric and (metric == ACCURACY) != bool(dataset.labels):
+        raise InputError(f"--metric {quoted(options.metric)} does not fit this model. Leave it out.")
     if options.threshold is not None and len(dataset.labels) != 2:
         raise InputError("--threshold needs a target with two labels.")
     stream = make_stream(dataset, options.stream, options.seed)
-    loss = "cost" if dataset.labels else "rmse" if metric == "mse" else "mae"
+    loss = "cost" if dataset.labels else "rmse" if metric == MSE else "mae"
     scorer = Scorer.of(loss, dataset.labels, dataset.clean.truth, options.miss_cost)
     recipe = built_in(recipe, dataset) if isinstance(recipe, str) else recipe
     learner = Learner(recipe, dataset, options.threshold, options.seed)
     return Simulation(stream, learner, scorer, options.confidence, options.seed)
+
+
+def _metric(name: str | None) -> Metric | None:
+    if name is None:
+        return None
+    if (metric := find_metric(name)) not in (ACCURACY, MAE, MSE):
+        raise InputError(f"--metric must be accuracy, mae or mse, which price each row's decision, not {quoted(name)}.")
+    return metric
 
 
 def _listed(entries: Sequence[str]) -> list[str]:

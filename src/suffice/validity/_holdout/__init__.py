@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from suffice.validity._holdout.result import HoldoutResult
 
 _LEDGER = replace(option_types.input_file("The ledger, an SQLite file. It holds the labels.", "LEDGER"), is_state=True)
+_METRIC = replace(
+    option_types.text("For init: accuracy, brier or mae, or scikit-learn's name for one. Default: accuracy.", "NAME"),
+    schema={"type": "string", "examples": ["accuracy", "brier", "mae"]},
+)
 
 
 @verb(Question.VALIDITY, example="suffice holdout submit test.ledger predictions.csv --submission my-model")
@@ -24,9 +28,7 @@ def holdout(
     *,
     id: Id = None,
     truth: Annotated[Names | None, option_types.columns("For init: the column of labels.")] = None,
-    metric: Annotated[
-        str | None, option_types.choice("For init: how to score. Default: accuracy.", "accuracy", "brier", "mae")
-    ] = None,
+    metric: Annotated[str | None, _METRIC] = None,
     budget: Annotated[
         int | None, option_types.whole("For init: how many submissions to allow. Default: 100.", 1)
     ] = None,

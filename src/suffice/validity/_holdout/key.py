@@ -13,6 +13,7 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._format import join_names, pluralize, quoted
 from suffice.stats._arrays import Booleans, Floats
+from suffice.stats._metrics import ACCURACY, BRIER, MAE, Metric, Target, find_metric, get_metric
 from suffice.tables._columns import as_text, label_key, typed_columns
 from suffice.tables._results.columns import Reader
 from suffice.tables._table import Table
@@ -23,6 +24,7 @@ _FEWEST_ITEMS = 10
 @dataclass(frozen=True)
 class AnswerKey:
     metric: str
+    """Its name, as the ledger stores it."""
     id_columns: Sequence[str]
     """Empty if items go by their order."""
     ids: Sequence[str]
@@ -39,39 +41,48 @@ class AnswerKey:
         return cls(**json.loads(payload))
 
     @property
+    def scoring(self) -> Metric:
+        return get_metric(self.metric)
+
+    @property
     def span(self) -> float:
         """The Ladder's cap on an item's loss. Submitters can learn it, so no sealed label is in it."""
         shown = [label for label, is_sealed in zip(self.labels, self.sealed, strict=True) if not is_sealed]
-        return float(max(shown) - min(shown) or 1) if self.metric == "mae" else 1.0
+        return float(max(shown) - min(shown) or 1) if self.scoring == MAE else 1.0
 
     def score(self, loss: float) -> float:
         """The metric's value, from a mean loss on the Ladder's scale."""
-        return round(1 - loss if self.metric == "accuracy" else loss * self.span, 12)
+        return round(loss * self.span if self.scoring.is_loss else 1 - loss, 12)
 
     def split(self, is_final: bool) -> Booleans:
         return np.asarray(np.array(self.sealed) == is_final)
 
 
-def make_key(table: Table, truth: Sequence[str] | None, metric: str, final_share: float, seed: int) -> AnswerKey:
+def make_key(table: Table, truth: Sequence[str] | None, metric_name: str, final_share: float, seed: int) -> AnswerKey:
+    if (metric := find_metric(metric_name)) is None or metric not in (ACCURACY, BRIER, MAE):
+        raise InputError(
+            f"--metric must be accuracy, brier or mae, whose loss the Ladder can bound, not {quoted(metric_name)}."
+        )
     reader = Reader(table)
     name = reader.column(truth, "truth", "truth")
     if name is None:
         raise InputError(f"Give --truth, the column of labels. {table.name} has: {join_names(table.names, 15)}.")
     usual = reader.usual("item")
     id_columns = table.ids or ([usual] if usual and usual != name else [])
-    labels = _values(table, name, are_numbers=metric == "mae")
+    labels = _values(table, name, are_numbers=metric == MAE)
     if None in labels:
         raise InputError(
             f"{table.name}, column {quoted(name)}, row {labels.index(None) + 1} has no label. Fill or drop it."
         )
     distinct = sorted(set(labels), key=lambda label: (isinstance(label, str), label))
     has_fractions = any(isinstance(label, float) and label % 1 for label in distinct)
-    if len(distinct) < 2 or (metric == "brier" and len(distinct) > 2) or (metric == "accuracy" and has_fractions):
+    if len(distinct) < 2 or (metric == BRIER and len(distinct) > 2) or (metric == ACCURACY and has_fractions):
         raise InputError(
-            f"{table.name}, column {quoted(name)} has {pluralize(len(distinct), 'distinct label')}, which {metric} "
-            "cannot score. Use accuracy for classes, brier for probabilities of two, and mae for measurements."
+            f"{table.name}, column {quoted(name)} has {pluralize(len(distinct), 'distinct label')}, which "
+            f"{metric.name} cannot score. Use accuracy for classes, brier for probabilities of two, and mae for "
+            "measurements."
         )
-    labels = [float(label == distinct[-1]) for label in labels] if metric == "brier" else labels
+    labels = [float(label == distinct[-1]) for label in labels] if metric == BRIER else labels
     count = round(final_share * len(labels))
     if len(labels) - count < _FEWEST_ITEMS or (final_share and not count):
         raise InputError(
@@ -79,14 +90,16 @@ def make_key(table: Table, truth: Sequence[str] | None, metric: str, final_share
             "open."
         )
     sealed = np.random.default_rng(seed).permutation(len(labels)) < count
-    return AnswerKey(metric, list(id_columns), _ids(table, id_columns), labels, sealed.tolist(), secrets.token_hex(16))
+    return AnswerKey(
+        metric.name, list(id_columns), _ids(table, id_columns), labels, sealed.tolist(), secrets.token_hex(16)
+    )
 
 
 def losses_of(key: AnswerKey, table: Table, prediction: Sequence[str] | None, is_final: bool) -> tuple[Floats, str]:
     """Each item's loss, capped for the Ladder, and a digest of the predictions. No refusal tells which are right."""
     id_columns = (table.ids or table.select(key.id_columns, "the ledger's --id")) if key.id_columns else []
     name = _prediction_column(table, prediction, id_columns)
-    given = dict(zip(_ids(table, id_columns), _values(table, name, are_numbers=key.metric != "accuracy"), strict=True))
+    given = dict(zip(_ids(table, id_columns), _values(table, name, are_numbers=key.scoring != ACCURACY), strict=True))
     if not key.id_columns and len(given) != len(key.ids):
         raise InputError(f"{table.name} has {len(given):,} rows, but the ledger has {len(key.ids):,} items, in order.")
     if unknown := sorted(set(given) - set(key.ids)):
@@ -100,14 +113,14 @@ def losses_of(key: AnswerKey, table: Table, prediction: Sequence[str] | None, is
             f"{table.name} has no prediction for {pluralize(len(lacking), 'item')}, such as {quoted(lacking[0])}."
         )
     truth = [key.labels[place] for place in places]
-    if key.metric == "accuracy":
+    if key.scoring == ACCURACY:
         _check_are_labels(table, name, predicted, key)
         losses = np.array([guess != label for guess, label in zip(predicted, truth, strict=True)], dtype=float)
     else:
         values = np.array(predicted, dtype=float)
-        if key.metric == "brier" and not ((values >= 0) & (values <= 1)).all():
+        if key.scoring == BRIER and not ((values >= 0) & (values <= 1)).all():
             raise InputError(f"{table.name}, column {quoted(name)} must hold probabilities, from 0 to 1.")
-        losses = (np.abs(values - truth) / key.span) ** (2 if key.metric == "brier" else 1)
+        losses = key.scoring.item_values(Target(np.array(truth, dtype=float)), values[:, None])[:, 0] / key.span
         losses = losses if is_final else np.minimum(losses, 1)
     return losses, hashlib.sha256(json.dumps(predicted).encode()).hexdigest()
 

@@ -16,6 +16,7 @@ from suffice._core._options import Names
 from suffice._core._result import IntervalAt
 from suffice._core._store import Chain, create_store, extend_store, read_store
 from suffice.stats._means import Estimate
+from suffice.stats._metrics import sign_findings
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._table import Table
 from suffice.validity._holdout.key import AnswerKey, losses_of, make_key
@@ -67,13 +68,13 @@ def run_holdout(ledger: PathLike, source: Any, options: HoldoutOptions) -> Holdo
         if chain.fault:
             verdict = f"The ledger was tampered with: {chain.fault}."
             return HoldoutResult(verdict=verdict, intact=False, gate="fail", _source=path.name)
-        return _result(path, chain, None, Ruling(), options.confidence)
+        return _result(path, chain, None, Ruling(), options)
     if source is None:
         raise InputError(f"`holdout {command}` needs a table of {'labels' if command == 'init' else 'predictions'}.")
     table = open_table(source, id=options.id)
     with reading_errors(table.name):
         chain, ruling = (_init(path, table, options), Ruling()) if command == "init" else _submit(path, table, options)
-    return _result(path, chain, table, ruling, options.confidence)
+    return _result(path, chain, table, ruling, options)
 
 
 def _init(path: Path, table: Table, options: HoldoutOptions) -> Chain:
@@ -94,7 +95,7 @@ def _submit(path: Path, table: Table, options: HoldoutOptions) -> tuple[Chain, R
             digest=digest,
             name=options.submission,
             is_final=options.final,
-            upper_bound=None if key.metric == "mae" else 1.0,
+            upper_bound=1.0 if key.scoring.is_share else None,
         )
     return ledger.chain, ruling
 
@@ -106,7 +107,7 @@ def _key_of(path: Path, chain: Chain) -> AnswerKey:
         raise InputError(f"{path.name} does not begin with an answer key. Restore it from a copy.") from None
 
 
-def _result(path: Path, chain: Chain, table: Table | None, ruling: Ruling, confidence: float) -> HoldoutResult:
+def _result(path: Path, chain: Chain, table: Table | None, ruling: Ruling, options: HoldoutOptions) -> HoldoutResult:
     key, (rules, *bodies) = _key_of(path, chain), [entry.body for entry in chain.entries]
     history: list[Submission] = []
     intervals: dict[tuple[str | int, ...], IntervalAt] = {}
@@ -115,7 +116,7 @@ def _result(path: Path, chain: Chain, table: Table | None, ruling: Ruling, confi
         if "estimate" in body:
             loss = stored_estimate(body["estimate"])
             interval = intervals["final", "score"] = _score_interval(key, loss)
-            final = Final(body["name"], key.score(loss.value), *interval(confidence), sealed)
+            final = Final(body["name"], key.score(loss.value), *interval(options.confidence), sealed)
             continue
         if accepted := body["released"] is not None:
             best, leader = body["released"], body["name"]
@@ -138,7 +139,11 @@ def _result(path: Path, chain: Chain, table: Table | None, ruling: Ruling, confi
         best_loss=best * key.span if history else None,
         final=final,
         history=tuple(history),
-        findings=(*([repeated] if ruling.is_repeat else []), *(table.findings if table else ())),
+        findings=(
+            *([repeated] if ruling.is_repeat else []),
+            *(table.findings if table else ()),
+            *sign_findings(options.metric or ""),
+        ),
         used=table.frame.select(pl.len()).collect().item() if table else 0,
         _source=path.name,
         _tables={"history": pl.DataFrame(list(map(asdict, history)))} if history else {},
