@@ -206,7 +206,7 @@ def test_a_response_that_leaves_one_class_does_not_count_as_settled():
     ("options", "message"),
     [
         ({"kinds": ["selectve"]}, "Did you mean 'selective'"),
-        ({"kinds": ["selective"], "accept": "maybe"}, "no label"),
+        ({"kinds": ["selective"], "accept": "maybe"}, "no item has the label"),
         ({"kinds": ["selective"], "explore": 1}, "--explore"),
         ({"kinds": ["benchmark"], "rounds": 0}, "--rounds"),
         ({"strength": 1}, "needs --feedback response"),

@@ -16,7 +16,7 @@ from suffice.robustness._lifecycle.populations import centre_of
 from suffice.robustness._lifecycle.response import run_response
 from suffice.robustness._lifecycle.stream import PartialResult, Simulation, combined
 from suffice.robustness._models import load_object
-from suffice.tables._columns import label_key
+from suffice.tables._labels import label_key, label_position
 
 KINDS = ("selective", "response", "benchmark")
 _USUAL_STRENGTHS = {"outcome": 0.25, "gaming": 0.5}
@@ -85,14 +85,11 @@ def _accept(simulation: Simulation, given: str | None) -> float:
         if len(labels) > 2:
             raise InputError(f"Give --accept: which of the {len(labels):,} labels is the favourable decision?")
         return len(labels) - 1.0 if labels else centre_of(stream.sample.take(slice(stream.start)))
-    key, keys = label_key(given), list(map(label_key, labels))
-    if labels and key not in keys:
-        raise InputError(
-            f"--accept: there is no label {quoted(given)}. There are: {join_names(list(map(quoted, labels)))}."
-        )
-    if not labels and not (isinstance(key, float) and math.isfinite(key)):
+    if labels:
+        return float(label_position(given, labels, "--accept"))
+    if not (isinstance(least := label_key(given), float) and math.isfinite(least)):
         raise InputError("--accept: the target is a measurement, so give the least prediction that is accepted.")
-    return float(keys.index(key) if labels else key)
+    return least
 
 
 def _response(simulation: Simulation, options: FeedbackOptions) -> Callable[[], PartialResult]:

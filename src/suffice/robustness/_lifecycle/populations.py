@@ -15,7 +15,7 @@ from suffice.robustness._native import native_of
 from suffice.robustness._sample import Sample, Texts
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._encoding import column_encoder
-from suffice.tables._columns import label_key
+from suffice.tables._labels import label_key
 
 _PROBED_ROWS = 500
 _MOST_CATEGORIES = 20

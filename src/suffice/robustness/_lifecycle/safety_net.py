@@ -29,7 +29,7 @@ from suffice.robustness._models import load_object
 from suffice.robustness._predict import Predictor
 from suffice.robustness._sample import Sample
 from suffice.stats._arrays import Booleans, Floats, Integers
-from suffice.tables._columns import label_key
+from suffice.tables._labels import label_key
 
 _ROUTES = ("model", "reviewed", "expired", "still waiting", "no reviewer")
 _MODEL, _REVIEWED, _EXPIRED, _WAITING, _NO_REVIEWER = range(len(_ROUTES))

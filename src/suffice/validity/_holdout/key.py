@@ -14,7 +14,8 @@ from suffice._base._errors import InputError
 from suffice._base._format import join_names, pluralize, quoted
 from suffice.stats._arrays import Booleans, Floats
 from suffice.stats._metrics import ACCURACY, BRIER, MAE, Metric, Target, find_metric, get_metric
-from suffice.tables._columns import as_text, label_key, typed_columns
+from suffice.tables._columns import as_text, typed_columns
+from suffice.tables._labels import label_key
 from suffice.tables._results.columns import Reader
 from suffice.tables._table import Table
 

@@ -13,9 +13,10 @@ from suffice._core._options import Names
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._prediction_powered import Bounds, Corrected, corrected_mean
 from suffice.tables._columns import PLACEHOLDERS, PLACEHOLDERS_AMONG_NUMBERS
+from suffice.tables._labels import dense_codes
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._results.battles import FIRST, SECOND, TIE, USUAL
-from suffice.tables._results.columns import Reader, among, codes_of
+from suffice.tables._results.columns import Reader, among
 from suffice.tables._results.read import keep_where
 
 
@@ -111,7 +112,7 @@ def read_scores(source: Any, roles: JudgeColumns) -> JudgeScores:
         reader.findings.append(Finding("scales-differ", message, "warning"))
     # A few labels of 0 or 1 may come from a longer scale, if the judge uses one.
     is_share = human_share and (judge_share or int(counts.sum()) >= 30)
-    codes = None if named is None else codes_of(named)
+    codes = None if named is None else dense_codes(named)
     return JudgeScores(
         judge=columns[0],
         human=human,
