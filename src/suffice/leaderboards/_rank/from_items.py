@@ -180,6 +180,12 @@ def _findings(scores: ItemScores, columns: PairedScores) -> list[Finding]:
     if columns.units < 2 and not (columns.is_binary and columns.clusters is None):
         message = f"There is only one {unit}, so nothing shows how the scores vary: intervals cannot be estimated."
         return [Finding("not-estimable", message, "warning")]
+    if unknown := int(np.isnan(columns.contributions).any(axis=0).sum()):
+        message = (
+            f"For {pluralize(unknown, 'model')}, leaving out any one {unit} does not move {scores.metric}, or makes it "
+            "fail, so intervals cannot be estimated. Use a built-in metric, or return a value for each item."
+        )
+        return [Finding("not-estimable", message, "warning")]
     if columns.clusters is not None and df < 19.5:
         message = (
             f"The {columns.units:,} clusters carry as much information as {df + 1:.1f} equal ones, so the "

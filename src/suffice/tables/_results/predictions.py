@@ -37,8 +37,8 @@ def read_predictions(
         labels = [0, 1]
     has_fractions = needs is None and any(map(_has_fractions, [actual, *predicted]))
     # A user's function gets numbers as they are, whether they stand for classes or for amounts.
-    as_they_are = needs == "any" and actual.dtype.is_numeric() and not layout.positive
-    if measured or (len(labels) > 2 and (has_fractions or as_they_are)):
+    as_they_are = needs == "any" and actual.dtype.is_numeric() and not layout.positive and layout.threshold is None
+    if measured or (len(labels) > 2 and has_fractions) or (as_they_are and labels != [0, 1]):
         values = reader.numbers(everything)
         made = PredictionMatrix(values[:, 0], (), values[:, 1:], False)
     else:
