@@ -40,7 +40,8 @@ class DatasetColumns:
     cluster: Sequence[str] | None = None
     image_shape: str | None = None
     frame: str | None = None
-    positive: Sequence[str] | None = None
+    positive: Any = None
+    """The positive label, as the checked option holds it: in a tuple."""
     learns: bool = False
     """Whether the model is yet to be fitted, and so should not be given times or sites unasked."""
     is_classes: bool | None = None
