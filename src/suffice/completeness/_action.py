@@ -10,8 +10,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._format import format_value, quoted
-from suffice.tables._columns import MOST_DISCRETE_VALUES as MOST_DISCRETE_VALUES
-from suffice.tables._columns import Column, typed_columns
+from suffice.tables._columns import MOST_DISCRETE_VALUES, Column, typed_columns
 from suffice.tables._table import Table
 
 if TYPE_CHECKING:

@@ -10,8 +10,7 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import format_value, join_names, percent
 from suffice.completeness._action import ACTION, Action, ActionSpec
-from suffice.tables._columns import Column, typed_columns, typing_findings
-from suffice.tables._columns import has_many_values as has_many_values
+from suffice.tables._columns import Column, has_many_values, typed_columns, typing_findings
 from suffice.tables._open import reading_errors
 from suffice.tables._table import WEIGHT, Table
 
