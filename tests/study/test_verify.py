@@ -2,6 +2,7 @@ import hashlib
 import json
 import random
 import shutil
+from contextlib import nullcontext
 
 import pytest
 
@@ -9,7 +10,8 @@ import suffice
 from suffice._core._result import dump_json
 from suffice.study._ledger import appended
 from suffice.study._package import content_digest
-from suffice.study._steps import Runner
+from suffice.study._steps import Runner, check_allowed, refusing_code
+from suffice.study._study import load_study
 
 
 def problems(folder, **options):
@@ -198,3 +200,10 @@ def test_notes_on_writing_and_on_checking(study, tally, tmp_path):
     reseal(tmp_path / "out", lambda package: package["provenance"]["versions"].update(numpy="1.0"))
     assert codes(suffice.verify(tmp_path / "out", recompute=True)) == {"versions-differ", "no-expected-digest"}
     assert "guessed" in codes(suffice.init(path.with_name("rows.csv"), output=tmp_path / "first.toml"))
+
+
+@pytest.mark.parametrize(("model", "is_refused"), [("linear", False), ("saved.joblib", True), ("mine:fit", True)])
+def test_only_a_built_in_model_counts_as_no_code(study, model, is_refused):
+    (step,) = load_study(study(f'[[step]]\nrun = "lifecycle"\nmodel = "{model}"\ntarget = "toxic"')).steps
+    with refusing_code(True), pytest.raises(suffice.InputError, match="loads code") if is_refused else nullcontext():
+        check_allowed(step)

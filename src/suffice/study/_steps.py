@@ -16,10 +16,10 @@ from suffice._base._errors import InputError, did_you_mean
 from suffice._base._format import join_names
 from suffice._base._progress import progress
 from suffice._base._source import Reading
+from suffice._core._option_types import OptionType
 from suffice._core._result import Result
 from suffice._core._verb import Option
 from suffice.report._render import page_of
-from suffice.robustness._options import BUILT_IN
 from suffice.study._package import InputRecord
 from suffice.study._provenance import describe_input, fingerprint
 from suffice.study._study import PlannedStep, Study
@@ -170,16 +170,12 @@ def _table_of(done: StepOutcome, name: str) -> Any:
 
 
 def _code_options(step: PlannedStep) -> list[str]:
-    kinds = {name: step.verb.options[name].kind for name in step.options}
-    return [
-        n
-        for n, kind in kinds.items()
-        if kind.is_state or (kind.runs_code and _names_code(step.options[n], kind.role == "input"))
-    ]
+    return [name for name, value in step.options.items() if _loads_code(step.verb.options[name].kind, value)]
 
 
-def _names_code(value: Any, may_be_file: bool) -> bool:
-    return ":" in str(value) or (may_be_file and value not in BUILT_IN)
+def _loads_code(kind: OptionType, value: Any) -> bool:
+    may_be_file = kind.role == "input" and value not in kind.built_in
+    return kind.is_state or (kind.runs_code and (may_be_file or ":" in str(value)))
 
 
 def check_allowed(step: PlannedStep) -> None:
