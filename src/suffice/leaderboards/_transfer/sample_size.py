@@ -40,7 +40,7 @@ def in_units(given: float | str, option: str, unit: Unit, lowest: float = 0.0) -
 
 
 @dataclass(frozen=True)
-class LabelPlan:
+class SampleSizePlan:
     """Whether the goal is met, and the labels that would decide it, or else measure the score to within `margin`."""
 
     goal: float | None
@@ -58,7 +58,7 @@ def plan_labels(
     lower_is_better: bool,
     is_in_doubt: bool,
     variance: float | None = None,
-) -> LabelPlan:
+) -> SampleSizePlan:
     """`scores` is the range of known scores, and `variance` that of one item's score if it is not right or wrong."""
     whole, tail = WHOLE.get(unit), (1 - options.confidence) / 2
     goal = None if options.goal is None else in_units(options.goal, "--goal", unit, scores[0])
@@ -83,11 +83,11 @@ def plan_labels(
             labels = items_against_level(gap, expected, variance_at(goal) or expected, options.confidence, _POWER)
             if whole and variance is None and 0 < (room := goal / whole if value < goal else 1 - goal / whole) < 1:
                 labels = max(labels, zero_failure_sample_size(room, tail))
-            return LabelPlan(goal, meets, None, labels)
+            return SampleSizePlan(goal, meets, None, labels)
     largest = variance_at(min(max((whole or 0) / 2, low), high))
     if not margin or largest is None:
-        return LabelPlan(goal, meets, margin, None)
+        return SampleSizePlan(goal, meets, margin, None)
     labels = items_for_margin(largest, margin, options.confidence)
     if whole and margin < whole:
         labels = max(labels, zero_failure_sample_size(margin / whole, tail))
-    return LabelPlan(goal, meets, margin, labels)
+    return SampleSizePlan(goal, meets, margin, labels)
