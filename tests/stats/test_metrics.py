@@ -149,3 +149,15 @@ def test_a_function_that_shows_no_variation_supports_no_claim():
 def test_an_unclear_metric_is_refused(function, options, message):
     with pytest.raises(suffice.InputError, match=message):
         suffice.rank(AMOUNTS, **{"truth": "y", "metric": function} | options)
+
+
+@pytest.mark.parametrize("items", [40, 400])
+def test_intervals_of_macro_f1_cover(items):
+    # A fifth of the items are positive, and a fifth of each label's predictions are wrong.
+    rng, metric, covered = np.random.default_rng(3), get_metric("f1_macro"), 0
+    truth = (0.32 / 0.52 + 1.28 / 1.48) / 2
+    for _ in range(400):
+        y = (rng.random(items) < 0.2).astype(float)
+        low, high = metric.estimate(Target(y, (0, 1)), np.where(rng.random(items) < 0.2, 1 - y, y)).interval(0.95)
+        covered += low <= truth <= high
+    assert covered / 400 >= 0.93

@@ -88,7 +88,7 @@ def test_agreement_and_its_jackknife_match_scipy():
 
     found, whole = measure_agreement(values, families)[1]["before"], mean_tau(values[0])
     squares = sum((mean_tau(values[0, families != family]) - whole) ** 2 for family in range(6))
-    assert (found.value, found.error) == pytest.approx((whole, np.sqrt(5 / 6 * squares)))
+    assert (found.value, found.stderr) == pytest.approx((whole, np.sqrt(5 / 6 * squares)))
 
 
 def test_agreement_intervals_cover():

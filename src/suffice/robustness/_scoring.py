@@ -138,8 +138,8 @@ class Scorer:
         columns = PairedScores(both.mean(axis=0), both, self.clusters, is_share, max_cost=max_cost)
         paired = compare(columns, np.array([0]), np.array([1]), seed=0)
         # Answers that are the same on every row leave nothing to estimate a spread from, and none to fear.
-        is_same = np.isnan(paired.errors[0]) and columns.units > 1 and np.array_equal(before, after)
-        return PairedDrop(replace(paired, errors=np.array([np.ptp(before) / columns.units])) if is_same else paired)
+        is_same = np.isnan(paired.stderrs[0]) and columns.units > 1 and np.array_equal(before, after)
+        return PairedDrop(replace(paired, stderrs=np.array([np.ptp(before) / columns.units])) if is_same else paired)
 
     def _target(self, truth: Floats) -> Target:
         return Target(truth, self.label_values, self.costs)

@@ -19,18 +19,18 @@ class Alpha:
     """Krippendorff's alpha. NaN stands for 'not estimable'."""
 
     value: float
-    error: float = math.nan
+    stderr: float = math.nan
     units: float = 0.0
     worst: float = math.nan
     """How far alpha would fall if the raters disagreed utterly on every item."""
 
     def interval(self, confidence: float) -> tuple[float, float]:
         """On the scale of log(1 - alpha), and never surer than a count of units without a disagreement allows."""
-        if math.isnan(self.error):
+        if math.isnan(self.stderr):
             return math.nan, math.nan
         ratio = 1 - self.value
         stretch = (
-            math.exp(min(20.0, t_critical_value(confidence, self.units - 1) * self.error / ratio)) if ratio else 1.0
+            math.exp(min(20.0, t_critical_value(confidence, self.units - 1) * self.stderr / ratio)) if ratio else 1.0
         )
         unseen = wilson(0, self.units, confidence)[1]
         highest = max(ratio * stretch, ratio + unseen * (self.worst - ratio))
@@ -40,7 +40,7 @@ class Alpha:
 def krippendorff(counts: sparse.csr_array, values: Floats | None = None, clusters: Integers | None = None) -> Alpha:
     """From votes by item and label. With the labels' `values` it is the interval form, else the nominal one.
 
-    The error is the jackknife's, over items or clusters.
+    The standard error is the jackknife's, over items or clusters.
     """
     paired = np.flatnonzero(counts.sum(axis=1) >= 2)
     counts = counts[paired]
@@ -71,8 +71,8 @@ def krippendorff(counts: sparse.csr_array, values: Floats | None = None, cluster
         (rest - 1) * (observed.sum() - observed), between_rest, out=left_out, where=between_rest > 1e-12 * between
     )
     units = 1 / float((cluster_shares(len(unit), unit) ** 2).sum())
-    error = math.sqrt((len(observed) - 1) * left_out.var())
-    return Alpha(1 - ratio, error, units, max(1.0, float(furthest * total * (total - 1) / between)))
+    stderr = math.sqrt((len(observed) - 1) * left_out.var())
+    return Alpha(1 - ratio, stderr, units, max(1.0, float(furthest * total * (total - 1) / between)))
 
 
 @dataclass(frozen=True)

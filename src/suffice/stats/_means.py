@@ -7,11 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._intervals import half_width, skewness_of
-from suffice.stats._intervals import normal_critical_value as normal_critical_value
-from suffice.stats._intervals import t_critical_value as t_critical_value
+from suffice.stats._intervals import half_width, skewness_of, t_critical_value, wilson_at
 from suffice.stats._intervals import wilson as wilson
-from suffice.stats._intervals import wilson_at as wilson_at
 
 
 def cluster_sums(matrix: Floats, clusters: Integers | None) -> Floats:
@@ -49,14 +46,14 @@ class Estimate:
     """A figure with just enough about it to give its interval at any confidence."""
 
     value: float
-    error: float = math.nan
+    stderr: float = math.nan
     df: float = math.inf
     skewness: float = 0.0
     trials: float | None = None
     """For a figure between 0 and `most`: the number of right-or-wrong items that would be as informative."""
     most: float = 1.0
     is_root: bool = False
-    """Whether `error` is that of the figure's square."""
+    """Whether `stderr` is that of the figure's square."""
 
     def interval(self, confidence: float) -> tuple[float, float]:
         """Wilson's interval for a bounded figure; else Student's, with skew."""
@@ -68,7 +65,7 @@ class Estimate:
             return low * self.most, high * self.most
         centre = self.value**2 if self.is_root else self.value
         low, high = (
-            centre + side * self.error * float(half_width(critical_value, side * self.skewness)) for side in (-1, 1)
+            centre + side * self.stderr * float(half_width(critical_value, side * self.skewness)) for side in (-1, 1)
         )
         return (math.sqrt(max(low, 0.0)), math.sqrt(high)) if self.is_root else (low, high)
 

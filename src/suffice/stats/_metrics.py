@@ -371,7 +371,8 @@ def _from_function(given: NamedFunction, lower_is_better: bool | None) -> Metric
         raise InputError(
             f"Is higher better for the metric {given}? Set the function's attribute greater_is_better to True or False."
         )
-    if (needs := getattr(function, "needs", "any")) not in get_args(Needs):
+    needs: Needs = getattr(function, "needs", "any")
+    if needs not in get_args(Needs):
         raise InputError(f"The metric {given} needs {quoted(needs)}. Choose from {join_names(get_args(Needs))}.")
     return Metric(
         name=str(given),
@@ -443,29 +444,3 @@ class _FunctionFormula:
         if (classes < 0).any():
             raise InputError(f"Some predictions are labels that no item has, which {self.name} cannot be given.")
         return np.array(target.labels)[classes.astype(int)]
-
-
-# Until their last users have moved to `Metric`.
-FEW_OF_A_LABEL = classification.FEW_OF_A_LABEL
-midranks, auc, auc_influence = classification.midranks, classification.auc, classification.auc_influence
-f1, f1_influence = classification.f1, classification.f1_influence
-
-
-def rmse(squares: Floats) -> Floats:
-    return np.asarray(np.sqrt(squares.mean(axis=0)))
-
-
-def rmse_influence(squares: Floats) -> Floats:
-    roots = rmse(squares)
-    return np.asarray((squares - roots**2) / (2 * np.where(roots > 0, roots, np.inf)))
-
-
-def label_estimate(
-    metric: str, value: float, influence: Floats, truth: Floats, labels: int, clusters: Integers | None
-) -> Estimate:
-    fewest = classification.rarest_label(truth, clusters, only_positive=metric == "f1" and labels == 2)
-    return classification.share_estimate(value, influence, truth, labels, fewest, clusters)
-
-
-def rmse_estimate(squares: Floats, clusters: Integers | None) -> Estimate:
-    return RMSE.estimate(Target(squares), squares, clusters)

@@ -56,14 +56,14 @@ class Differences:
     values: Floats
     p_values: Floats
     centres: Floats
-    errors: Floats
+    stderrs: Floats
     df: Floats
     skewness: Floats | float = 0.0
 
     def limits(self, level: float) -> tuple[Floats, Floats]:
         """An interval never excludes zero where the test, which may be exact, does not."""
         critical_value = -special.stdtrit(self.df, level / 2)
-        down, up = (half_width(critical_value, side * self.skewness) * self.errors for side in (-1, 1))
+        down, up = (half_width(critical_value, side * self.skewness) * self.stderrs for side in (-1, 1))
         low, high = np.minimum(self.centres - down, self.values), np.maximum(self.centres + up, self.values)
         open_ = self.p_values > level
         return np.where(open_, np.minimum(low, 0), low), np.where(open_, np.maximum(high, 0), high)
@@ -73,9 +73,9 @@ def mcnemar(only_first: Floats, only_second: Floats) -> Floats:
     return np.minimum(1, 2 * binom_cdf(np.minimum(only_first, only_second), only_first + only_second, 0.5))
 
 
-def student(differences: Floats, errors: Floats, df: float | Floats) -> Floats:
+def student(differences: Floats, stderrs: Floats, df: float | Floats) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
-        sizes = np.where(differences == 0, 0 * errors, np.abs(differences) / errors)
+        sizes = np.where(differences == 0, 0 * stderrs, np.abs(differences) / stderrs)
     return np.asarray(2 * special.stdtr(df, -sizes))
 
 
@@ -87,23 +87,23 @@ def compare(columns: PairedScores, first: Integers, second: Integers, seed: int)
         wins, losses = both[first, first] - both[first, second], both[second, second] - both[first, second]
         # Bonett and Price's interval: one more win for each side.
         centres, disagreement = (wins - losses) / (items + 2), (wins + losses + 2) / (items + 2)
-        errors = np.sqrt((disagreement - centres**2) / (items + 2))
-        return Differences(values, mcnemar(wins, losses), centres, errors, np.full(len(first), np.inf))
+        stderrs = np.sqrt((disagreement - centres**2) / (items + 2))
+        return Differences(values, mcnemar(wins, losses), centres, stderrs, np.full(len(first), np.inf))
     covariance, df = columns.spread
-    errors = np.sqrt(variance_of_differences(covariance, first, second))
+    stderrs = np.sqrt(variance_of_differences(covariance, first, second))
     # The dearest error may be rare enough not to have been seen, so each model is allowed one more.
-    errors = np.hypot(errors, 2**0.5 * columns.max_cost / items)
-    p_values = student(values, errors, df)
-    skewness = np.where(errors > 0, _skewness_of_differences(columns, first, second), 0.0)
+    stderrs = np.hypot(stderrs, 2**0.5 * columns.max_cost / items)
+    p_values = student(values, stderrs, df)
+    skewness = np.where(stderrs > 0, _skewness_of_differences(columns, first, second), 0.0)
     if skewness.any():
-        sizes = hall_transform(values / np.where(errors > 0, errors, np.inf), skewness)
+        sizes = hall_transform(values / np.where(stderrs > 0, stderrs, np.inf), skewness)
         p_values = np.maximum(p_values, (skewness != 0) * student(sizes, np.ones(len(sizes)), df))
     if columns.units > 1:
         p_values = np.maximum(p_values, _swap_p_values(columns, first, second, p_values, seed))
     if columns.is_share:  # As above, or two models that happen to agree would be certainly equal.
-        errors = np.sqrt(errors**2 + 2 * float((cluster_shares(items, columns.clusters) ** 2).sum()) / (items + 2))
-    errors = np.where(errors > 0, errors, np.nan)
-    return Differences(values, p_values, values, errors, np.full(len(first), df), skewness)
+        stderrs = np.sqrt(stderrs**2 + 2 * float((cluster_shares(items, columns.clusters) ** 2).sum()) / (items + 2))
+    stderrs = np.where(stderrs > 0, stderrs, np.nan)
+    return Differences(values, p_values, values, stderrs, np.full(len(first), df), skewness)
 
 
 def _skewness_of_differences(columns: PairedScores, first: Integers, second: Integers) -> Floats:

@@ -11,7 +11,6 @@ from suffice._base._findings import Finding
 from suffice._base._format import join_names
 from suffice.tables import _numbers
 from suffice.tables._labels import TRUTH_WORDS as TRUTH_WORDS
-from suffice.tables._labels import label_key as label_key
 from suffice.tables._table import Table
 
 PLACEHOLDERS = (

@@ -33,7 +33,7 @@ class Ranking:
     def of(cls, comparison: ModelComparison, seed: int) -> "Ranking":
         covariance = comparison.covariance if comparison.is_joint else None
         family = adjust(comparison.p_values, comparison.differences, covariance, seed)
-        return cls(comparison, family, np.lexsort((comparison.results.models, _sort_keys(comparison))), seed)
+        return cls(comparison, family, np.lexsort((np.array(comparison.results.models), _sort_keys(comparison))), seed)
 
     @property
     def names(self) -> list[str]:
@@ -93,7 +93,8 @@ class Ranking:
 
 def _sort_keys(comparison: ModelComparison) -> Floats:
     # Rounding makes equal means tie, whatever the order in which they were added up.
-    return np.array([float(f"{score:.12g}") for score in comparison.scores]) * (1 if comparison.lower_is_better else -1)
+    sign = 1 if comparison.lower_is_better else -1
+    return np.array([sign * float(f"{score:.12g}") for score in comparison.scores])
 
 
 def rank_result(

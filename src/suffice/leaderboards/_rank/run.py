@@ -76,7 +76,7 @@ def _compared(results: Shape, layout: Layout, options: RankOptions) -> tuple[Mod
 def _main_analysis(source: Any, layout: Layout, grid: AnalysisGrid) -> Shape:
     """The ranking takes one metric, filter and split, and averages over any other choice, such as the prompt."""
     reader, names = grid.reader, split_list(grid.columns, ())
-    picked = {
+    picked: dict[str, Any] = {
         name: reader.text([name]).drop_nulls().min()
         for name in ("metric", "filter", "split")
         if name in names and getattr(layout, name) is None and not grid.layout.from_logs

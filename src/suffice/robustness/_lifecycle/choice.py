@@ -92,7 +92,7 @@ def choose(simulation: Simulation, accounts: Sequence[Account]) -> PolicyChoice:
     close = [
         p
         for p in models
-        if not (gap := mean_over_time(earlier[p] - earlier[cheapest])).value > np.nan_to_num(gap.error)
+        if not (gap := mean_over_time(earlier[p] - earlier[cheapest])).value > np.nan_to_num(gap.stderr)
     ]
     busyness = {
         p: sum(period < earlier_periods(simulation) for period in accounts[p].replay.retrainings) for p in close

@@ -12,6 +12,7 @@ from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
 from suffice._base._row_counts import RowCounts
+from suffice.stats._arrays import Booleans, Floats
 from suffice.tables._columns import as_text, is_flat
 from suffice.tables._names import is_glob, matching_glob, matching_name, split_list, unused_name
 from suffice.tables._results.board_columns import (
@@ -23,7 +24,7 @@ from suffice.tables._results.board_columns import (
     words_of,
 )
 from suffice.tables._results.request import Layout
-from suffice.tables._results.shapes import Board, Booleans, Floats
+from suffice.tables._results.shapes import Board
 from suffice.tables._table import Table
 
 _MODEL_WORDS = ("model", "models", "system", "method", "submission", "agent", "algorithm", "llm", "name")

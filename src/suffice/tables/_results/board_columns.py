@@ -10,9 +10,9 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, quoted
+from suffice.stats._arrays import Floats
 from suffice.tables._columns import Column, typed_columns, typing_findings
 from suffice.tables._magnitudes import check_magnitudes
-from suffice.tables._results.shapes import Floats
 from suffice.tables._table import Table
 
 _NUMBER = r"[-+\u2212]?[0-9]*[.,]?[0-9]+ ?%?"

@@ -12,11 +12,12 @@ from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
 from suffice._base._row_counts import RowCounts
+from suffice.stats._arrays import Floats, Integers
 from suffice.tables._columns import as_text, typed_columns, typing_findings
 from suffice.tables._labels import dense_codes
 from suffice.tables._magnitudes import check_magnitudes
 from suffice.tables._names import is_glob, matching_glob, matching_name, split_list
-from suffice.tables._results.shapes import Floats, Groups, Integers
+from suffice.tables._results.shapes import Groups
 from suffice.tables._table import Table
 
 USUAL_NAMES = {
@@ -117,10 +118,6 @@ class Reader:
             "dropped": RowCounts(self.dropped, self.table.dropped),
             "findings": (*self.table.findings, *notes, *self.findings),
         }
-
-
-def codes_of(values: pl.Series) -> Integers:
-    return (values.rank("dense").cast(pl.Int64) - 1).to_numpy()
 
 
 def among(known: Sequence[str], patterns: Sequence[str], option: str) -> list[str]:

@@ -11,6 +11,7 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
+from suffice.stats._arrays import Floats, Integers
 from suffice.stats._metrics import Metric
 from suffice.tables._columns import is_flat, typed_columns
 from suffice.tables._labels import dense_codes
@@ -18,7 +19,7 @@ from suffice.tables._names import matching_name
 from suffice.tables._results.columns import USUAL_NAMES, Reader
 from suffice.tables._results.predictions import read_predictions
 from suffice.tables._results.request import Layout
-from suffice.tables._results.shapes import Floats, Groups, Integers, ItemScores, PredictionMatrix
+from suffice.tables._results.shapes import Groups, ItemScores, PredictionMatrix
 
 _MOST_CELLS = 500_000_000
 _NAMED_LIKE_AN_ID = re.compile(r".*[ _.-]id|(q|u|uu)id", re.IGNORECASE)

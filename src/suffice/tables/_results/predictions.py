@@ -111,10 +111,6 @@ def _check_fits(made: PredictionMatrix, metric: Metric, has_threshold: bool) -> 
         )
 
 
-def item_values(made: PredictionMatrix, metric: str) -> Floats:
-    return replace(made, costs=None).item_values(get_metric(metric))
-
-
 def _positive_last(labels: list[Any], layout: Layout, spelling: tuple[Any, Any] | None) -> list[Any]:
     if layout.positive:
         labels.append(labels.pop(label_position(layout.positive[0], spelling or labels, "--positive")))

@@ -238,6 +238,3 @@ class Battles(_Clustered):
     second: Integers
     outcomes: Floats
     """1 if the first wins, 0 if the second does, 0.5 for a tie."""
-
-
-Predictions = PredictionMatrix

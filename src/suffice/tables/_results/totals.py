@@ -9,9 +9,10 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
+from suffice.stats._arrays import Floats
 from suffice.tables._results.columns import Reader, told_apart
 from suffice.tables._results.request import Layout
-from suffice.tables._results.shapes import Floats, Totals
+from suffice.tables._results.shapes import Totals
 
 STANDARD_ERRORS = ("stderr", "standard_error", "se")
 _SIZE_TOO_SMALL_TO_TELL = 200

@@ -19,7 +19,7 @@ from suffice.stats._means import Estimate, mean_estimate
 LEDGER = StoreKind(noun="ledger", verb="holdout", tag=b"Sufh", format=1)
 _STORED_NAMES = {
     "value": "value",
-    "error": "error",
+    "stderr": "error",
     "df": "freedom",
     "skewness": "lean",
     "trials": "trials",

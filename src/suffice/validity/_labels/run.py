@@ -60,7 +60,7 @@ def run_labels(votes: Votes, budget: BudgetOptions | None, confidence: float, se
     figures = _Figures(confidence)
     fitted = krippendorff(votes.counts, votes.values, votes.clusters)
     if fitted.units < _FEWEST_FOR_AN_INTERVAL:
-        fitted = replace(fitted, error=math.nan)
+        fitted = replace(fitted, stderr=math.nan)
     alpha = figures.add(fitted, "alpha")
     pairs = pair_agreement(votes)
     agreement = votes.mean(pairs, is_share=True)
