@@ -82,3 +82,8 @@ def test_a_model_without_samples_is_left_out(data, tmp_path):
 
     logs = shutil.copytree(data / "logs/lm_eval/blimp_two_models", tmp_path / "logs", ignore=samples_of_one)
     assert "models-left-out" in codes(suffice.rank(logs))
+
+
+def test_rows_without_an_item_stand_alone():
+    table = {"item": ["a", "b", None, "c"] * 5, "verdict": [1, 0, 1, 1] * 5, "person": [1, 0, 0, 1] * 5}
+    assert "item-empty" in codes(suffice.judge(table, judge="verdict", human="person", item="item"))
