@@ -13,8 +13,8 @@ from measure import DATA, Row, cpu_seconds, peer_python, skipped
 
 from suffice.leaderboards._lottery.leaderboard import leaderboard_of
 from suffice.leaderboards._lottery.sensitivity import sensitivity
+from suffice.tables._results.options import Layout
 from suffice.tables._results.read import read_results
-from suffice.tables._results.request import Layout
 
 UNFINISHED = 90.0
 """CPU seconds after which the reference run gave up on a board."""

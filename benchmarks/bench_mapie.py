@@ -41,7 +41,7 @@ def rows(scratch: Path):
     new, _ = sample(rng, 20_000)
     for labels in (500, 1000, 5000):
         samples = [sample(rng, labels) for _ in range(REPEATS)]
-        job = json.dumps({"risk": RISK, "samples": [[part.tolist() for part in own] for own in samples]})
+        job = json.dumps({"risk": RISK, "samples": [[part.tolist() for part in sample] for sample in samples]})
         done = subprocess.run([python, "-c", PEER], input=job, capture_output=True, text=True, check=True)
         theirs = np.mean([(np.maximum(new, 1 - new) >= threshold).mean() for threshold in json.loads(done.stdout)])
         certificates = (

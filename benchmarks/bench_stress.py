@@ -56,7 +56,9 @@ def rows(scratch: Path):
     yield Row("`stress`, Adult, defaults", "CPU of the model's own predictions", ratio, "at most 1.3", ratio <= 1.3)
     shares, same = [], True
     for gate in GATES:
-        full, tiered = (suffice.stress(model, test, target="outcome", require=gate, tiers=own) for own in (False, True))
+        full, tiered = (
+            suffice.stress(model, test, target="outcome", require=gate, tiers=tiers) for tiers in (False, True)
+        )
         shares.append(tiered.predictions / whole.predictions)
         same &= tiered.gate == full.gate
     what = f"`stress --tiers`, the dearest of {len(GATES)} gates"

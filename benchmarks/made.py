@@ -90,5 +90,5 @@ def corpus(folder, documents):
 
     items = [text(50) for _ in range(500)]
     save(folder, {"question": items})
-    lines = (json.dumps({"text": f"{text(300)} {items[own] if own < 50 else ''}"}) for own in range(documents))
+    lines = (json.dumps({"text": f"{text(300)} {items[i] if i < 50 else ''}"}) for i in range(documents))
     (folder / "corpus.jsonl").write_text("\n".join(lines))

@@ -42,7 +42,9 @@ def comparable(result):
 
 
 def assert_equal(found, expected):
-    assert found == expected, {key: (found.get(key), own) for key, own in expected.items() if found.get(key) != own}
+    assert found == expected, {
+        key: (found.get(key), value) for key, value in expected.items() if found.get(key) != value
+    }
 
 
 def assert_same_audit(local, remote, engine=None, **options):

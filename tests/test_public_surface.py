@@ -13,7 +13,8 @@ import suffice
 def names():
     script = runpy.run_path(str(Path(__file__).parents[1] / "scripts/surface.py"))
     return [
-        {(group, name) for group, own in script[which]().items() for name in own} for which in ("recorded", "surface")
+        {(group, name) for group, members in script[which]().items() for name in members}
+        for which in ("recorded", "surface")
     ]
 
 

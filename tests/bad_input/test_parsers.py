@@ -26,6 +26,6 @@ def test_only_an_input_error_comes_out(target, tmp_path):
 def test_a_table_packed_with_zstd_is_read(tmp_path):
     (tmp_path / "t.csv.zst").write_bytes(zstd.compress(as_text(SCREEN).encode()))
     packed, plain = (
-        suffice.audit(own, evidence="id", action="y") for own in (tmp_path / "t.csv.zst", pl.DataFrame(SCREEN))
+        suffice.audit(path, evidence="id", action="y") for path in (tmp_path / "t.csv.zst", pl.DataFrame(SCREEN))
     )
     assert (packed.candidates, packed.fibers) == (plain.candidates, plain.fibers) == (60, 60)

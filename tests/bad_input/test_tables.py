@@ -19,7 +19,9 @@ def some(name, options, count):
 
 
 def test_every_verb_that_reads_a_table_has_a_case():
-    reading = {name for name, verb in VERBS.items() if any(own.kind.role == "table" for own in verb.options.values())}
+    reading = {
+        name for name, verb in VERBS.items() if any(option.kind.role == "table" for option in verb.options.values())
+    }
     assert reading == {name.partition("-")[0] for name in CASES}
 
 

@@ -44,5 +44,5 @@ def test_no_model_reaches_the_declared_accuracy_on_these_patients(data):
     result = run("hospital")
     assert result.results["audit"].unavoidable_errors == fewest_errors
     assert result.card.score.declared and result.card.score.value > 1 - fewest_errors / rows.height
-    assert [own.status for own in result.card.comparison] == ["same", "mismatch", "mismatch"]
+    assert [aspect.status for aspect in result.card.comparison] == ["same", "mismatch", "mismatch"]
     assert "Clinical safety officer" in result.next_steps[0]

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import suffice
-from suffice.stats._means import covariance_of_means, wilson
+from suffice.stats._intervals import wilson
+from suffice.stats._means import covariance_of_means
 from suffice.stats._power import Design, mcnemar_gap, mcnemar_power
 
 Z = stats.norm.ppf(0.975) + stats.norm.ppf(0.8)

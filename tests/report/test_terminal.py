@@ -8,8 +8,8 @@ import pytest
 from report_samples import WIDE_GRID, saying, showing, typical
 
 from suffice import Result
-from suffice.report._tables import numeric_columns
 from suffice.report._page import Table
+from suffice.report._tables import numeric_columns
 from suffice.report._terminal import print_result
 
 

@@ -80,7 +80,7 @@ def test_labels_are_matched_by_name():
 
 
 def test_images():
-    one, other = (replace(sample_of(80), images=own) for own in np.random.default_rng(4).random((2, 80, 8, 8)))
+    one, other = (replace(sample_of(80), images=images) for images in np.random.default_rng(4).random((2, 80, 8, 8)))
     check = DriftCheck.fit(one)
     assert not check.check(other).noticed()
     assert check.check(other.with_images(ndimage.gaussian_filter(other.images, (0, 1, 1)))).noticed()

@@ -8,7 +8,7 @@ import pytest
 from suffice import InputError
 from suffice.tables._open import open_table
 from suffice.tables._results.board import read_board
-from suffice.tables._results.request import Layout
+from suffice.tables._results.options import Layout
 
 
 def read(table, **layout):

@@ -119,8 +119,10 @@ def test_a_paired_difference_corrects_a_judge_that_prefers_the_worse_model():
 def test_win_rates_by_hand():
     columns = {"model_a": list("xxyz"), "model_b": list("yzxx")}
     result = judged(["x", "tie (bothbad)", "y", None], ["model_a"] * 4, columns=columns)
-    assert {own.model: (own.estimate, own.judge_mean) for own in result.models} == dict.fromkeys("xyz", (0.5, 0.5))
-    assert [(own.rows, own.labels) for own in result.models] == [(4, 3), (2, 2), (2, 1)]
+    assert {entry.model: (entry.estimate, entry.judge_mean) for entry in result.models} == dict.fromkeys(
+        "xyz", (0.5, 0.5)
+    )
+    assert [(entry.rows, entry.labels) for entry in result.models] == [(4, 3), (2, 2), (2, 1)]
 
 
 @pytest.mark.parametrize("liking", [0, 0.4])

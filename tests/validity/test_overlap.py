@@ -173,7 +173,9 @@ def test_no_clean_or_no_overlapping_items():
 def test_inflation_interval_covers(flagged, rate):
     rng, share, covered = np.random.default_rng(0), flagged / (flagged + 200), 0
     for _ in range(1000):
-        parts = (mean_estimate(1.0 * (rng.random(n) < p), None, most=1) for n, p in ((flagged, rate), (200, 0.6)))
+        parts = (
+            mean_estimate(1.0 * (rng.random(n) < p), None, upper_bound=1) for n, p in ((flagged, rate), (200, 0.6))
+        )
         low, high = _inflation(*parts, share, 0.95)
         covered += low <= share * (rate - 0.6) <= high
     assert covered >= 930

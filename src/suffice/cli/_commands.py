@@ -72,7 +72,7 @@ def _function(verb: Verb) -> Callable[..., Command]:
         return Command(verb, given, as_json)
 
     parameters = [_parameter(option, takes_several and option is leading[-1]) for option in options]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    vars(command)["__signature__"] = inspect.Signature(parameters)
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
 

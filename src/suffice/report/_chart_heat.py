@@ -83,12 +83,12 @@ def _add_headings(plot: Plot, columns: Sequence[str], cell: int) -> None:
     names = [shortened(name, _LONGEST_HEADING) for name in columns]
     plot.height += int(LETTER_WIDTH * max(map(len, names))) + 6
     rows = [{"left": (place + 0.5) * cell, "top": plot.height - 6, "text": name} for place, name in enumerate(names)]
-    plot.layers += [own.encode(angle=alt.value(270)) for own in texts(rows, align="left")]
+    plot.layers += [layer.encode(angle=alt.value(270)) for layer in texts(rows, align="left")]
 
 
 def _shade(share: float) -> tuple[str, str]:
     """A fill, and whichever of black and white stands out more against it: always by 4.5 to 1."""
-    channels = np.rint([np.interp(share, np.linspace(0, 1, len(_RAMP)), own) for own in _RAMP.T]).astype(int)
+    channels = np.rint([np.interp(share, np.linspace(0, 1, len(_RAMP)), channel) for channel in _RAMP.T]).astype(int)
     luminance = ((channels / 255 + 0.055) / 1.055) ** 2.4 @ [0.2126, 0.7152, 0.0722]
     return "#{:02x}{:02x}{:02x}".format(*channels), "#000" if luminance > 0.179 else "#fff"
 
@@ -104,7 +104,7 @@ def _cell_layers(cells: Sequence[Row]) -> list[alt.Chart]:
     left, fill = alt.X("start:Q", scale=None, axis=None), alt.Fill("fill:N", scale=None)
     return [
         boxes.encode(x=left, x2="end:Q", y=pixel_y("upper"), y2="lower:Q", fill=fill),
-        *(own.encode(color=alt.Color("ink:N", scale=None)) for own in texts(cells, align="center")),
+        *(layer.encode(color=alt.Color("ink:N", scale=None)) for layer in texts(cells, align="center")),
     ]
 
 

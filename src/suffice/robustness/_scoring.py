@@ -109,7 +109,7 @@ class Scorer:
         """From values of `per_row`."""
         if self.metric.is_itemwise:
             return self.metric.estimate(self._target(np.empty(0)), row_scores, self.clusters)
-        return mean_estimate(row_scores, self.clusters, most=1.0 if self.labels else None)
+        return mean_estimate(row_scores, self.clusters, upper_bound=1.0 if self.labels else None)
 
     def value(self, answers: Predictions, truth: Floats) -> float:
         """Without an interval. Unlike `score`, it passes on the error of a user's function."""

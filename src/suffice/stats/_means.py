@@ -8,7 +8,6 @@ from scipy import sparse
 
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._intervals import half_width, skewness_of, t_critical_value, wilson_at
-from suffice.stats._intervals import wilson as wilson
 
 
 def cluster_sums(matrix: Floats, clusters: Integers | None) -> Floats:
@@ -50,8 +49,8 @@ class Estimate:
     df: float = math.inf
     skewness: float = 0.0
     trials: float | None = None
-    """For a figure between 0 and `most`: the number of right-or-wrong items that would be as informative."""
-    most: float = 1.0
+    """For a figure between 0 and `upper_bound`: the number of right-or-wrong items that would be as informative."""
+    upper_bound: float = 1.0
     is_root: bool = False
     """Whether `stderr` is that of the figure's square."""
 
@@ -61,8 +60,10 @@ class Estimate:
         if math.isnan(critical_value) or math.isnan(self.value):
             return math.nan, math.nan
         if self.trials is not None:
-            low, high = wilson_at(self.value / self.most, self.trials, critical_value) if self.trials else (0.0, 1.0)
-            return low * self.most, high * self.most
+            low, high = (
+                wilson_at(self.value / self.upper_bound, self.trials, critical_value) if self.trials else (0.0, 1.0)
+            )
+            return low * self.upper_bound, high * self.upper_bound
         centre = self.value**2 if self.is_root else self.value
         low, high = (
             centre + side * self.stderr * float(half_width(critical_value, side * self.skewness)) for side in (-1, 1)
@@ -70,29 +71,31 @@ class Estimate:
         return (math.sqrt(max(low, 0.0)), math.sqrt(high)) if self.is_root else (low, high)
 
 
-def mean_estimate(values: Floats, clusters: Integers | None, *, most: float | None = None) -> Estimate:
-    """`most` is given for scores that run from 0 to it."""
+def mean_estimate(values: Floats, clusters: Integers | None, *, upper_bound: float | None = None) -> Estimate:
+    """`upper_bound` is given for scores that run from 0 to it."""
     mean = float(values.mean())
-    is_binary = most is not None and bool(((values == 0) | (values == most)).all())
-    if most is not None and clusters is None and (is_binary or len(values) < 2):
-        return Estimate(mean, trials=len(values) if is_binary else 0, most=most)
+    is_binary = upper_bound is not None and bool(((values == 0) | (values == upper_bound)).all())
+    if upper_bound is not None and clusters is None and (is_binary or len(values) < 2):
+        return Estimate(mean, trials=len(values) if is_binary else 0, upper_bound=upper_bound)
     covariance, df = covariance_of_means(values[:, None], clusters)
     if math.isnan(df):
         return Estimate(mean, df=df)
-    if most is None:
+    if upper_bound is None:
         stderr = math.sqrt(covariance[0, 0]) if np.ptp(values) > 0 else math.nan
         residuals = cluster_sums(values - mean, clusters)
         squares = residuals * residuals
         return Estimate(mean, stderr, df, float(skewness_of(squares.sum(), squares @ residuals, len(residuals))))
-    share, variance = mean / most, float(covariance[0, 0]) / most**2
+    share, variance = mean / upper_bound, float(covariance[0, 0]) / upper_bound**2
     units = 1 / float((cluster_shares(len(values), clusters) ** 2).sum())
     # A far-off score that is rare enough to have been missed still moves the mean.
     variance += 0 if is_binary else (1.5 * max(share, 1 - share) / len(values)) ** 2
     trials = share * (1 - share) / variance if variance > 0 and 0 < share < 1 else units
-    return Estimate(mean, df=df, trials=min(trials, len(values)) if is_binary else max(trials, units), most=most)
+    return Estimate(
+        mean, df=df, trials=min(trials, len(values)) if is_binary else max(trials, units), upper_bound=upper_bound
+    )
 
 
 def mean_interval(
     values: Floats, clusters: Integers | None, confidence: float, *, is_share: bool = False
 ) -> tuple[float, float]:
-    return mean_estimate(values, clusters, most=1.0 if is_share else None).interval(confidence)
+    return mean_estimate(values, clusters, upper_bound=1.0 if is_share else None).interval(confidence)

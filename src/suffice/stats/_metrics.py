@@ -149,7 +149,7 @@ class Metric:
             mean = mean_estimate(inputs, clusters)
             return replace(mean, value=math.sqrt(mean.value), is_root=True)
         if self.is_mean:
-            return mean_estimate(inputs, clusters, most=self.upper_bound(target))
+            return mean_estimate(inputs, clusters, upper_bound=self.upper_bound(target))
         value = float(self.score(target, inputs[:, None])[0])
         if contributions is None:
             contributions = self.contributions(target, inputs[:, None], clusters)[:, 0]

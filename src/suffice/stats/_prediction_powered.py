@@ -96,7 +96,7 @@ def corrected_mean(
     y, seen, unseen = gold[known], proxy[known], proxy[~known]
     groups = None if clusters is None else np.unique(unit[known], return_inverse=True)[1]
     origin, span = (bounds[0], bounds[1] - bounds[0]) if bounds else (0.0, None)
-    alone = GoldMean(mean_estimate(y - origin, groups, most=span), origin)
+    alone = GoldMean(mean_estimate(y - origin, groups, upper_bound=span), origin)
     varies = np.ptp(y) > 1e-12 * np.abs(y).max() and np.ptp(seen) > 0
     covariance = float(np.mean((y - y.mean()) * (seen - seen.mean()))) if varies else 0.0
     plain = Corrected(

@@ -11,7 +11,8 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._format import quoted
-from suffice.tables._columns import TRUTH_WORDS, Column, typed_columns
+from suffice.tables._columns import Column, typed_columns
+from suffice.tables._labels import TRUTH_WORDS
 from suffice.tables._syntax import Node, parse
 from suffice.tables._table import Table
 

@@ -50,8 +50,8 @@ def lottery(
     (('a',), 0.714, ('x',))
     """
     from suffice.leaderboards._lottery.run import run_lottery
+    from suffice.tables._results.options import Layout
     from suffice.tables._results.read import read_results
-    from suffice.tables._results.request import Layout
 
     results = read_results(table, Layout.among(common), prefer="board")
     return run_lottery(results, rule=rule, convention=convention, seed=common["seed"], confidence=common["confidence"])

@@ -75,7 +75,7 @@ def power(
     """
     from suffice.leaderboards._power.run import run_power
     from suffice.leaderboards._power.variance import PowerOptions, measured_variance, stated_variance
-    from suffice.tables._results.request import Layout
+    from suffice.tables._results.options import Layout
 
     options = PowerOptions(
         gap=gap,

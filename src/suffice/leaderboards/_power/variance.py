@@ -16,8 +16,8 @@ from suffice.stats._arrays import Floats
 from suffice.stats._binomial import clopper_pearson
 from suffice.stats._means import covariance_of_means
 from suffice.stats._power import Design
+from suffice.tables._results.options import Layout
 from suffice.tables._results.read import read_item_scores
-from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import ItemScores
 
 

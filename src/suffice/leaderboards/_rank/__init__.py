@@ -57,7 +57,7 @@ def rank(
     ('new', 0.8, 1)
     """
     from suffice.leaderboards._rank.run import RankOptions, run_rank
-    from suffice.tables._results.request import Layout
+    from suffice.tables._results.options import Layout
 
     options = RankOptions(
         drop_failed=missing == "drop",

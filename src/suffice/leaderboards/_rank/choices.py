@@ -17,8 +17,8 @@ from suffice.stats._means import cluster_sums
 from suffice.stats._metrics import ACCURACY, AUC, BRIER, COST, F1, LOG_LOSS, MAE, RMSE
 from suffice.tables._names import split_list
 from suffice.tables._results.columns import Reader
+from suffice.tables._results.options import Layout
 from suffice.tables._results.read import opened, shaped
-from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import ItemScores
 
 _RECORDED = ("metric", "filter", "split")

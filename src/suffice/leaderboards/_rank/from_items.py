@@ -248,7 +248,7 @@ def interval_of(scores: ItemScores, columns: PairedScores, column: int, confiden
     if metric is not None and columns.inputs is not None:
         return metric.estimate(scores.target, columns.inputs[:, column], clusters, values).interval(confidence)
     upper_bound = columns.max_cost or (1.0 if columns.is_share else None)
-    low, high = mean_estimate(values, clusters, most=upper_bound).interval(confidence)
+    low, high = mean_estimate(values, clusters, upper_bound=upper_bound).interval(confidence)
     return (max(low, metric.bounds[0]) if metric else low), high
 
 

@@ -17,8 +17,8 @@ from suffice.leaderboards._rank.ranking import Ranking, rank_result
 from suffice.leaderboards._rank.result import Choices, InputShape, RankResult
 from suffice.tables._names import split_list
 from suffice.tables._results.columns import among
+from suffice.tables._results.options import Layout
 from suffice.tables._results.read import Shape, read_results
-from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import Battles, Board, ItemScores, Totals
 
 _MOST_MODELS = 5_000

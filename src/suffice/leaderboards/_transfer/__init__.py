@@ -82,7 +82,7 @@ def transfer(
     (0.09, 0.77)
     """
     from suffice.leaderboards._transfer.sample_size import TransferOptions
-    from suffice.tables._results.request import Layout
+    from suffice.tables._results.options import Layout
 
     options = TransferOptions(
         predict=predict, goal=goal, margin=margin, confidence=common["confidence"], seed=common["seed"]

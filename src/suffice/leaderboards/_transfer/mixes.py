@@ -21,8 +21,8 @@ from suffice.tables._columns import MOST_DISCRETE_VALUES, typed_columns, typing_
 from suffice.tables._combine import id_text
 from suffice.tables._labels import dense_codes
 from suffice.tables._open import open_table
+from suffice.tables._results.options import Layout
 from suffice.tables._results.read import read_item_scores
-from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import ItemScores
 from suffice.tables._table import Table
 

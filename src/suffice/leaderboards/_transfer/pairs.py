@@ -19,7 +19,7 @@ from suffice.tables._combine import id_text
 from suffice.tables._labels import dense_codes
 from suffice.tables._magnitudes import check_magnitudes
 from suffice.tables._open import open_table
-from suffice.tables._results.request import Layout
+from suffice.tables._results.options import Layout
 from suffice.tables._table import Table
 
 

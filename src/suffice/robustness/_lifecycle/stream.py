@@ -93,7 +93,9 @@ class Simulation:
 
 def mean_over_time(values: Floats, upper_bound: float | None = None) -> Estimate:
     """Neighbours in time are alike, so a few long blocks count as the independent units (batch means)."""
-    return mean_estimate(values, np.arange(len(values)) * min(_BLOCKS, len(values)) // len(values), most=upper_bound)
+    return mean_estimate(
+        values, np.arange(len(values)) * min(_BLOCKS, len(values)) // len(values), upper_bound=upper_bound
+    )
 
 
 def make_stream(dataset: Dataset, options: StreamOptions, seed: int) -> Stream:

@@ -168,7 +168,7 @@ class CleanBaseline:
         }
         drops = {scorer.name: self._drop(scorer, scored[scorer.name]) for scorer in scorers}
         rates: dict[str, Statistic] = {
-            name: mean_estimate(events[among].astype(float), context.scorer.on(among).clusters, most=1.0)
+            name: mean_estimate(events[among].astype(float), context.scorer.on(among).clusters, upper_bound=1.0)
             for name, (events, among) in self._events(answers, sample.truth, sample.kept).items()
             if among.any() and (name == "failed_rate" or not is_brief)
         }

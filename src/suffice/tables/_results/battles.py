@@ -10,7 +10,7 @@ from suffice._base._errors import InputError
 from suffice.tables._columns import PLACEHOLDERS
 from suffice.tables._labels import dense_codes
 from suffice.tables._results.columns import Reader, among
-from suffice.tables._results.request import Layout
+from suffice.tables._results.options import Layout
 from suffice.tables._results.shapes import Battles
 
 USUAL = (("model_a", "model_b"), ("left", "right"), ("a", "b"), ("model_1", "model_2"), ("player_a", "player_b"))

@@ -23,7 +23,7 @@ from suffice.tables._results.board_columns import (
     suggests_loss,
     words_of,
 )
-from suffice.tables._results.request import Layout
+from suffice.tables._results.options import Layout
 from suffice.tables._results.shapes import Board
 from suffice.tables._table import Table
 

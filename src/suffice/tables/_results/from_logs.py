@@ -12,7 +12,7 @@ from suffice._base._format import pluralize
 from suffice._base._source import Reading, Source
 from suffice.tables._logs.read import Logs, read_logs
 from suffice.tables._results.columns import Reader
-from suffice.tables._results.request import Layout
+from suffice.tables._results.options import Layout
 from suffice.tables._table import sheet_of, table_of
 
 

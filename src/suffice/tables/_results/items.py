@@ -17,8 +17,8 @@ from suffice.tables._columns import is_flat, typed_columns
 from suffice.tables._labels import dense_codes
 from suffice.tables._names import matching_name
 from suffice.tables._results.columns import USUAL_NAMES, Reader
+from suffice.tables._results.options import Layout
 from suffice.tables._results.predictions import read_predictions
-from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import Groups, ItemScores, PredictionMatrix
 
 _MOST_CELLS = 500_000_000

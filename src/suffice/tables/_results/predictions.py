@@ -15,7 +15,7 @@ from suffice.stats._metrics import ACCURACY, AUC, COST, F1, LOG_LOSS, MAE, SURES
 from suffice.tables._columns import typed_columns, typing_findings
 from suffice.tables._labels import UNKNOWN, label_codes, label_costs, label_key, label_position
 from suffice.tables._results.columns import Reader
-from suffice.tables._results.request import Layout
+from suffice.tables._results.options import Layout
 from suffice.tables._results.shapes import PredictionMatrix
 
 

@@ -22,7 +22,7 @@ from suffice.tables._results.board import read_board
 from suffice.tables._results.columns import Reader, among, spelled_alike, told_apart
 from suffice.tables._results.from_logs import opened_logs
 from suffice.tables._results.items import read_long, read_wide
-from suffice.tables._results.request import Layout
+from suffice.tables._results.options import Layout
 from suffice.tables._results.shapes import Battles, Board, ItemScores, Totals
 from suffice.tables._results.totals import STANDARD_ERRORS, read_totals
 from suffice.tables._table import alias, sheet_of

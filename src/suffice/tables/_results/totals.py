@@ -11,7 +11,7 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice.stats._arrays import Floats
 from suffice.tables._results.columns import Reader, told_apart
-from suffice.tables._results.request import Layout
+from suffice.tables._results.options import Layout
 from suffice.tables._results.shapes import Totals
 
 STANDARD_ERRORS = ("stderr", "standard_error", "se")

@@ -23,8 +23,8 @@ from suffice.tables._json import json_bytes, load_json
 from suffice.tables._labels import dense_codes
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._results.columns import Reader, among
+from suffice.tables._results.options import Layout
 from suffice.tables._results.read import opened
-from suffice.tables._results.request import Layout
 
 _USUAL = {"before": ("before", "direct_eval", "direct"), "after": ("after", "train_before_test", "tuned")}
 _STAGE = re.compile(r"(^|[ _.-])(before|after|base|tuned|pre|post)($|[ _.-])", re.IGNORECASE)

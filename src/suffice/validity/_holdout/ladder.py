@@ -23,7 +23,7 @@ _STORED_NAMES = {
     "df": "freedom",
     "skewness": "lean",
     "trials": "trials",
-    "most": "most",
+    "upper_bound": "most",
     "is_root": "is_root",
 }
 """The fields of an `Estimate`, and what format 1 calls them."""
@@ -66,7 +66,7 @@ def record_submission(
     if is_final:
         if not len(losses):
             raise InputError("This holdout has no final split: it was made with --final-share 0.")
-        ledger.append(body | {"estimate": _as_stored(mean_estimate(losses, None, most=upper_bound))})
+        ledger.append(body | {"estimate": _as_stored(mean_estimate(losses, None, upper_bound=upper_bound))})
         return Ruling()
     if len(entries) >= (budget := first.body["budget"]):
         raise InputError(f"The budget of {pluralize(budget, 'submission')} is spent. Only --final is left.")

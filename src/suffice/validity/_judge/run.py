@@ -121,7 +121,9 @@ def _agreement(scores: JudgeScores, intervals: Intervals) -> float | None:
         return None
     same = np.isclose(scores.judge[both], scores.human[both], atol=0).astype(float)
     clusters = scores.clusters_of(both)
-    share = mean_estimate(same, None if clusters is None else np.unique(clusters, return_inverse=True)[1], most=1.0)
+    share = mean_estimate(
+        same, None if clusters is None else np.unique(clusters, return_inverse=True)[1], upper_bound=1.0
+    )
     intervals["agreement",] = share.interval
     return share.value
 

@@ -64,7 +64,7 @@ class Votes:
             clusters = np.unique(
                 (self.clusters if items is None else self.clusters[items])[known], return_inverse=True
             )[1]
-        return mean_estimate(values[known], clusters, most=1.0 if is_share or self.values is None else None)
+        return mean_estimate(values[known], clusters, upper_bound=1.0 if is_share or self.values is None else None)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,9 @@ def check_uninformative(matrix: ScoreMatrix) -> CheckOutcome:
     if items is None or not matrix.is_share or len(items.models) < _FEWEST_MODELS:
         return unchecked(code, f"scores from 0 to 1 on each item, from {_FEWEST_MODELS} models or more")
     every, none = ((items.values == level).all(axis=1) for level in (matrix.sign > 0, matrix.sign < 0))
-    solved, unsolved = (mean_estimate(mask.astype(float), items.cluster_codes, most=1.0) for mask in (every, none))
+    solved, unsolved = (
+        mean_estimate(mask.astype(float), items.cluster_codes, upper_bound=1.0) for mask in (every, none)
+    )
     message = f"Every model solves {percent(solved.value)} of the items, and none solves {percent(unsolved.value)}."
     remedy = "Replace the items that all solve, and check the labels of those that none does."
     table = pl.DataFrame({"item": items.items, "solved_by": np.where(every, "all", "none")}).filter(every | none)

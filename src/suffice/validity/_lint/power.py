@@ -143,7 +143,7 @@ def _paired(matrix: ScoreMatrix, results: ItemScores) -> _VarianceModel | str:
     differences = np.column_stack([first - second for first, second in combinations(columns.T, 2)])
     is_binary = results.is_binary and matrix.contributions is matrix.values
     squares = (differences - (0 if is_binary else differences.mean(axis=0))) ** 2
-    spread = mean_estimate(squares.mean(axis=1), results.cluster_codes, most=1.0 if is_binary else None)
+    spread = mean_estimate(squares.mean(axis=1), results.cluster_codes, upper_bound=1.0 if is_binary else None)
     if not is_binary and spread.value <= 1e-24 * (columns**2).mean():
         return "models whose differences vary from item to item"
     design = sizes.Design(spread.value, float(is_binary))

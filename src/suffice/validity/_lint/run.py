@@ -10,8 +10,8 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice.tables._results.columns import spelled_alike
+from suffice.tables._results.options import Layout
 from suffice.tables._results.read import Shape, opened, shaped
-from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import Battles, Board, ItemScores
 from suffice.validity._lint import gaming, headline, items, submissions
 from suffice.validity._lint.card import check_card, read_card

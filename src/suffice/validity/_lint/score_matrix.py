@@ -65,7 +65,7 @@ class ScoreMatrix:
         if (metric := results.scoring) and not metric.is_mean:
             contributions = self.sign * self.contributions[:, model]
             return metric.estimate(results.target, results.inputs[:, model], clusters, contributions)
-        return mean_estimate(results.values[:, model], clusters, most=1.0 if self.is_share else None)
+        return mean_estimate(results.values[:, model], clusters, upper_bound=1.0 if self.is_share else None)
 
     def best_interval(self, confidence: float) -> tuple[float, float]:
         """For the best of the true scores. It is widened for the number of models, since the best was picked."""

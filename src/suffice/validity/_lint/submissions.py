@@ -127,7 +127,7 @@ def check_similarity(matrix: ScoreMatrix) -> CheckOutcome:
         return unchecked(code, "right-or-wrong scores on each item, from two models or more")
     models, solvers, shares = len(items.models), items.values.sum(axis=1), items.values.mean(axis=0)
     agreeing = 1 - 2 * solvers * (models - solvers) / (models * (models - 1))
-    agreement = mean_estimate(agreeing, items.cluster_codes, most=1.0)
+    agreement = mean_estimate(agreeing, items.cluster_codes, upper_bound=1.0)
     apart = np.outer(shares, 1 - shares)
     independent = float(1 - 2 * (apart.sum() - np.trace(apart)) / (models * (models - 1)))
     if independent > 1 - 1e-12:

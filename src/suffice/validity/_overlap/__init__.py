@@ -91,7 +91,7 @@ def overlap(
     >>> suffice.overlap(items, content="question", corpus=iter(documents)).overlapping
     1
     """
-    from suffice.tables._results.request import Layout
+    from suffice.tables._results.options import Layout
     from suffice.validity._overlap.corpus import Corpus
     from suffice.validity._overlap.items import read_items
     from suffice.validity._overlap.run import OverlapOptions, run_overlap

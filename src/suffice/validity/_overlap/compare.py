@@ -61,7 +61,7 @@ def compare(
     def means(rows: NDArray[np.bool_]) -> list[Estimate]:
         groups, upper_bound = grouped(rows), 1.0 if is_share else None
         return [
-            mean_estimate(column, groups, most=upper_bound) if len(column) else Estimate(math.nan)
+            mean_estimate(column, groups, upper_bound=upper_bound) if len(column) else Estimate(math.nan)
             for column in values[rows].T
         ]
 

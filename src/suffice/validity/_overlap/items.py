@@ -13,8 +13,8 @@ from suffice._base._format import pluralize, quoted
 from suffice._base._source import Source
 from suffice.stats._arrays import Integers
 from suffice.tables._results.columns import Reader
+from suffice.tables._results.options import Layout
 from suffice.tables._results.read import opened, read_item_scores, shaped
-from suffice.tables._results.request import Layout
 from suffice.tables._results.shapes import ItemScores
 from suffice.validity._overlap.corpus import strings_in
 
