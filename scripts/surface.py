@@ -2,44 +2,21 @@
 
 import dataclasses
 import json
-import typing
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import suffice
 from suffice._base._finding_codes import CODES
+from suffice._core._figures import ANY_KEY, fields_of
 from suffice._core._verb import VERBS, Option
 
 ROOT = Path(__file__).parents[1]
 RECORD = ROOT / "tests/public_surface.json"
 
 
-def _fields(kind: Any, path: str = "", within: tuple[Any, ...] = ()) -> Iterator[str]:
+def _fields(kind: type) -> set[str]:
     """The dotted names of a type's fields, at any depth."""
-    for argument in typing.get_args(kind):
-        yield from _fields(argument, path, within)
-    if not isinstance(kind, type) or kind in within:
-        return
-    if dataclasses.is_dataclass(kind):
-        owners = {
-            field.name: next(base for base in kind.__mro__ if field.name in getattr(base, "__annotations__", {}))
-            for field in dataclasses.fields(kind)
-        }
-        members = {name: _resolved(owner, name) for name, owner in owners.items() if name[0] != "_"}
-    else:
-        members = {name: field.annotation for name, field in getattr(kind, "model_fields", {}).items()}
-    for name, member in members.items():
-        yield path + name
-        yield from _fields(member, f"{path}{name}.", (*within, kind))
-
-
-def _resolved(owner: type, name: str) -> Any:
-    """One annotation alone, since private ones may name types that exist only for the type checker."""
-    holder = type(
-        "Holder", (), {"__annotations__": {name: owner.__annotations__[name]}, "__module__": owner.__module__}
-    )
-    return typing.get_type_hints(holder)[name]
+    paths = [[step for step in path if step != ANY_KEY] for path, _ in fields_of(kind)]
+    return {".".join(path[:depth]) for path in paths for depth in range(1, len(path) + 1)}
 
 
 def _named_values(option: Option) -> list[str]:

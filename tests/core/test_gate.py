@@ -1,29 +1,66 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Annotated
 
+import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from suffice import Finding, InputError, Result
-from suffice._core._gate import Requirement
+from suffice._core._figures import Conclusion, Detection, Estimated, Exact, LowerLimit, PValue, Ranked, UpperLimit
+from suffice._core._gate import Requirement, with_assumptions_checked
+
+
+@dataclass(frozen=True)
+class Count:
+    model: Exact[str]
+    score: Exact[int]
+
+
+@dataclass(frozen=True)
+class Mean:
+    model: Exact[str]
+    score: Estimated[float]
+    low: Annotated[float, LowerLimit("score")]
+
+
+@dataclass(frozen=True)
+class Pair:
+    a: Exact[str]
+    b: Exact[str]
+    difference: Estimated[float]
+    low: Annotated[float, LowerLimit("difference")]
+    high: Annotated[float, UpperLimit("difference")]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scored(Result):
     kind = "scored"
-    accuracy: float = 0.95
-    recall: float = 0.95
-    unknown: float | None = None
-    status: str = "fine"
-    ok: bool = True
-    models: list = field(default_factory=lambda: [{"model": "a-1", "score": 1}, {"model": "b", "score": 3}])
+    accuracy: Estimated[float] = 0.95
+    recall: Estimated[float] = 0.95
+    unknown: Estimated[float | None] = None
+    bare: Estimated[float] = 0.5
+    undeclared: float = 0.5
+    status: Conclusion[str] = "fine"
+    ok: Exact[bool] = True
+    shifted: Detection[bool] = False
+    changed: Detection[bool] = True
+    p: PValue[float] = 0.2
+    winner: Estimated[str] = "a"
+    models: tuple[Count, ...] = (Count("a-1", 1), Count("b", 3))
+    means: Ranked[tuple[Mean, ...]] = ()
+    pairs: tuple[Pair, ...] = (Pair("current", "new", 0.08, 0.05, 0.1),)
 
 
-def gate(text, right=950, rows=1000, **fields):
+SHIFT = Finding("distribution-shift", "The rows moved.", "warning")
+
+
+def gate(text, right=950, rows=1000, accept=(), **fields):
     def interval(confidence):
         return tuple(stats.binomtest(right, rows).proportion_ci(confidence))
 
-    intervals = {("accuracy",): interval, ("recall",): interval}
-    return Requirement(text).apply(Scored(verdict="", _intervals=intervals, **fields), 0.95)
+    intervals = {("accuracy",): interval, ("recall",): interval, ("pairs", 0, "difference"): lambda _: (0.05, 0.1)}
+    sets = {("winner",): lambda _: ["a", "b"]}
+    return Requirement(text).apply(Scored(_intervals=intervals, _confidence_sets=sets, **fields), 0.95, accept)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +84,27 @@ def gate(text, right=950, rows=1000, **fields):
         ("min(models.score) >= 2", "fail"),
         ("max(models.score) >= 2", "pass"),
         ('models[1].score - models."a-1".score == 2', "pass"),
+        ("bare > 0", "inconclusive"),
+        ("bare < 1e999", "inconclusive"),
+        ("undeclared > 0", "inconclusive"),
+        ("not undeclared > 9", "inconclusive"),
+        ("undeclared is null", "fail"),
+        ("bare + 1 is null", "inconclusive"),
+        ("unknown is null", "pass"),
+        ("winner == 'a'", "inconclusive"),
+        ("winner != 'b'", "inconclusive"),
+        ("winner == 'c'", "fail"),
+        ("not shifted", "inconclusive"),
+        ("shifted == false", "inconclusive"),
+        ("not changed", "fail"),
+        ("p > 0.05", "inconclusive"),
+        ("p < 0.05", "inconclusive"),
+        ("p < 0.3", "pass"),
+        ('dropped_reasons."no action" == 0', "pass"),
+        ("pairs[0].difference >= -0.01", "pass"),
+        ('pairs."new"."current".difference >= -0.01', "fail"),
+        ('pairs."current"."new".difference >= 0.05', "pass"),
+        ('pairs."new"."current".low == -0.1', "pass"),
     ],
 )
 def test_outcomes(text, outcome):
@@ -81,3 +139,44 @@ def test_a_result_with_an_error_never_passes():
 def test_refusals(text, message):
     with pytest.raises(InputError, match=message):
         gate(text)
+
+
+def test_only_a_pair_by_position_is_warned_of():
+    assert [finding.code for finding in gate("pairs[0].difference > 0").findings] == ["gate-by-position"]
+    assert gate('pairs."new"."current".difference > 0').findings == ()
+
+
+def test_not_detected_is_explained():
+    assert "proves nothing" in gate("not shifted").gate_reason
+
+
+def test_a_broken_assumption_voids_all_but_exact_figures_until_it_is_accepted():
+    for text in ("accuracy > 0.9", "accuracy > 0.99", "status == 'fine'"):
+        assert gate(text, findings=(SHIFT,)).gate == "inconclusive"
+    assert gate("used == 0", findings=(SHIFT,)).gate == "pass"
+    waived = gate("accuracy > 0.9", findings=(SHIFT,), accept=["distribution-shift"])
+    assert (waived.gate, waived.to_dict()["gate_waived"]) == ("pass", ["distribution-shift"])
+    assert all("Waived: distribution-shift" in form for form in (str(waived), waived.to_markdown(), waived.to_html()))
+    assert gate("accuracy > 0.9", accept=["distribution-shift"]).gate_waived == ()
+
+
+def test_a_broken_assumption_voids_a_verbs_own_pass():
+    assert with_assumptions_checked(Scored(gate="pass", findings=(SHIFT,)), ()).gate == "inconclusive"
+    assert with_assumptions_checked(Scored(gate="fail", findings=(SHIFT,)), ()).gate == "fail"
+
+
+@pytest.mark.parametrize("figure", ["means[0].score", "means[0].low", "max(means.low)"])
+def test_the_best_of_twenty_equal_models_seldom_passes(figure):
+    rng, requirement = np.random.default_rng(0), Requirement(f"{figure} > 0")
+
+    def passes(truth):
+        scores = sorted(rng.normal(truth, size=20), reverse=True)
+        intervals = {
+            ("means", i, "score"): lambda level, score=score: score + special.ndtri([(1 - level) / 2, (1 + level) / 2])
+            for i, score in enumerate(scores)
+        }
+        means = tuple(Mean(str(i), score, score - 1.96) for i, score in enumerate(scores))
+        return requirement.apply(Scored(means=means, _intervals=intervals), 0.95).gate == "pass"
+
+    assert np.mean([passes(0) for _ in range(200)]) <= 0.05
+    assert all(passes(4) for _ in range(10))

@@ -1,14 +1,64 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and never over an input."""
 
+import glob
 import os
 import secrets
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from suffice._base._errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+
+_REPORTS = (".html", ".md")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a run reads: files, folders and globs, by absolute path."""
+
+    tables: tuple[str, ...] = ()
+    """A report that lies in such a folder is not read."""
+    others: tuple[str, ...] = ()
+
+    def within(self, path: PathLike) -> Path | None:
+        """An existing input that replacing `path`, a file or a folder, would destroy."""
+        target = Path(path).resolve()
+        if not (target.is_file() or target.is_dir()):
+            return None
+        for written in (*self.tables, *self.others):
+            for found in [written] if os.path.lexists(written) else glob.iglob(written, recursive=True):  # noqa: PTH207
+                source = Path(found).resolve()
+                if source.is_relative_to(target) or (source.is_file() and source.samefile(target)):
+                    return Path(found)
+                is_read = written in self.others or target.suffix.lower() not in _REPORTS
+                if is_read and source.is_dir() and _holds(source, target):
+                    return target
+        return None
+
+    def protect(self, path: PathLike, option: str = "Saving") -> None:
+        if self.within(path) is not None:
+            raise InputError(f"{option} would overwrite {path}, which is an input. Choose another path.")
+
+    def check_outputs(self, outputs: Iterable[tuple[str, PathLike | None]]) -> None:
+        """Refuse files, each given with its option, that would replace an input or one another."""
+        taken: dict[Path, str] = {}
+        for option, path in outputs:
+            if path is not None:
+                self.protect(path, option)
+                if other := taken.get(Path(path).resolve()):
+                    raise InputError(
+                        f"{option} would overwrite {path}, which is written by {other}. Choose another path."
+                    )
+                taken[Path(path).resolve()] = option
+
+
+def _holds(folder: Path, file: Path) -> bool:
+    return file.is_relative_to(folder) or any(p.is_symlink() and p.resolve() == file for p in folder.rglob("*"))
 
 
 def check_writable(path: PathLike) -> None:
@@ -18,6 +68,9 @@ def check_writable(path: PathLike) -> None:
         raise InputError(f"Cannot write {target}: it is a folder. Give a file name.")
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {target}: the folder {target.parent} does not exist. Create it first.")
+    is_stream = target.exists() and not target.is_file()
+    if not is_stream and not os.access(target.resolve().parent, os.W_OK):
+        raise InputError(f"Cannot write {target}: its folder is read-only. Choose another path.")
 
 
 def make_folder(path: PathLike) -> Path:
@@ -33,20 +86,23 @@ def make_folder(path: PathLike) -> Path:
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path beside `path`, which takes its place only if the block succeeds."""
     check_writable(path)
-    if Path(path).exists() and not Path(path).is_file():
-        yield Path(path)  # A pipe or device is written to, never replaced.
-        return
     target = Path(path).resolve()
-    scratch = target.with_name(f".{secrets.token_hex(6)}.partial")
+    is_stream = Path(path).exists() and not Path(path).is_file()  # A pipe or device is written to, never replaced.
+    scratch = Path(path) if is_stream else target.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         yield scratch
-        with scratch.open("r+b") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
+        if not is_stream:
+            with scratch.open("r+b") as written:
+                os.fsync(written.fileno())
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}. Nothing was changed.") from error
+        unchanged = "" if is_stream else " Nothing was changed."
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.{unchanged}") from error
     finally:
-        scratch.unlink(missing_ok=True)
+        if not is_stream and scratch.exists():
+            scratch.unlink()
 
 
 def write_text(path: PathLike, text: str) -> None:

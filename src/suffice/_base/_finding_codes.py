@@ -48,7 +48,7 @@ CODES: dict[str, str] = {
     "dependent-probes": "Some measured probes are combinations of the others.",
     "determines": "A threshold on one input gives the target.",
     "different-items": "The models were not all scored on the same items.",
-    "distribution-shift": "The new rows differ from the calibration rows, so the guarantee may not hold.",
+    "distribution-shift": "The new rows are unlike the rows that the rule was calibrated on.",
     "domain-labels": "A domain has other labels than the table, and was not scored.",
     "domain-schema": "A domain has other types, unseen categories or new empty cells.",
     "dropped-rows-differ": "The rows dropped for incomplete evidence differ in their actions from those kept.",
@@ -99,7 +99,6 @@ CODES: dict[str, str] = {
     "infeasible": "For some candidates no value fits all that was declared.",
     "infinite-loss": "Certain and wrong predictions were given a finite log loss.",
     "infinite-values": "Some inputs are infinite.",
-    "item-empty": "Rows without an item each count as one.",
     "items-changed": "The items' fingerprint differs from the card's.",
     "items-not-compared": "The scores leave out items without a text or without some model's score.",
     "items-without-kind": "Some items have no kind of case, and so no weight.",
@@ -271,7 +270,6 @@ CODES: dict[str, str] = {
     "stopped-early": "Some trials stopped before the last row, so their values are rough.",
     "strengths-unbounded": "Some models never won or never lost, so their strengths have no limit.",
     "suspect-items": "Better models do worse on some items, whose labels may be wrong.",
-    "task-empty": "Items without a task each count as one.",
     "tasks-as-items": "Each task counts as one item.",
     "tasks-pooled": "The totals of several tasks were averaged.",
     "thousands-marks": "Marks between groups of digits were read as thousands marks.",
@@ -311,5 +309,12 @@ CODES: dict[str, str] = {
     "weak-slices": "The model does worse on some slices than on the other rows.",
     "written": "The package was written, with its report.",
     "yes-no": "Mixed spellings of yes and no were read as 1 and 0.",
-    "zero-spike": 'Zeros stand apart from a column\'s other values, and may mean "not measured".',
+    "zero-spike": "Zeros stand apart from a column's other values, and may mean \"not measured\".",
 }
+
+BROKEN_ASSUMPTIONS = frozenset(
+    {
+        "distribution-shift",
+    }
+)
+"""Above the level of info, each voids a gate on figures that are not exact, unless `--accept` names it."""

@@ -1,29 +1,28 @@
-"""`--require`: a condition on a result's figures, judged on their whole intervals."""
+"""`--require`: a condition on a result's figures, judged on all that the evidence leaves possible."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from suffice._base._errors import InputError, did_you_mean
+from suffice._base._finding_codes import BROKEN_ASSUMPTIONS
+from suffice._base._findings import Finding
 from suffice._base._format import format_value, join_names, number, percent, quoted
+from suffice._core._figures import Basis, FigurePath, LowerLimit, UpperLimit, declaration_at, is_ranked
+from suffice._core._interval_logic import Judge, Known, Operand, Span, written_path
 from suffice._core._result import GateFigure, Outcome, Result
-from suffice.tables._syntax import COMPARISONS, Node, parse
+from suffice.tables._syntax import parse
 
 R = TypeVar("R", bound=Result)
-Path = tuple[str | int, ...]
 _OUTCOMES: dict[bool | None, Outcome] = {True: "pass", False: "fail", None: "inconclusive"}
-_INCREASING: dict[str, Callable[[float], float]] = {"sqrt": math.sqrt, "exp": math.exp, "ln": math.log}
-
-
-@dataclass(frozen=True)
-class _Span:
-    low: float
-    high: float
-
-
-_Value = _Span | str | None
-"""A number known to lie in a span, a word, or nothing known."""
+_ANYTHING = Span(-math.inf, math.inf)
+_MIRRORED = {"a": "b", "b": "a", "low": "high", "high": "low"}
+_FIGURES_DESCRIBED = 6
+_BY_POSITION = (
+    "The gate names a pair by its position, which the data chose, as it may have chosen which model comes first. It "
+    'tests no named model. Write pairs."new"."current".difference for new minus current.'
+)
 
 
 class Requirement:
@@ -36,7 +35,7 @@ class Requirement:
             raise InputError(f"--require {quoted(text)} names no figure. Write, for example, 'used >= 100'.")
 
     @property
-    def names(self) -> set[Path]:
+    def names(self) -> set[FigurePath]:
         return {node.value for node in self._tree.names()}
 
     @property
@@ -44,32 +43,51 @@ class Requirement:
         """The constants that figures are held against."""
         return [node.value for node in self._tree.walk() if node.operation == "value" and isinstance(node.value, float)]
 
-    def apply(self, result: R, confidence: float) -> R:
-        """The result with its gate."""
+    def apply(self, result: R, confidence: float, accept: Collection[str] = (), later: Sequence[Finding] = ()) -> R:
+        """The result with its gate. `later` are findings that later steps of a study made about it."""
+        result = with_assumptions_checked(result, accept, later)
         values = result.to_dict()
-        found = {node.value: dict(_look_up(values, node.value, ())) for node in self._tree.names()}
-        named = {path: value for matches in found.values() for path, value in matches.items()}
-        estimates = [path for path in named if path in result._intervals]
+        found = {node.value: list(_look_up(result, values, node.value, _Match())) for node in self._tree.names()}
+        named = [match for matches in found.values() for match in matches]
         # Bonferroni: the intervals hold together at the stated confidence.
-        each = 1 - (1 - confidence) / max(1, len(estimates))
-        figures = {path: _figure(result, path, value, each) for path, value in named.items()}
-        judge = _Judge({name: [figures[path] for path in matches] for name, matches in found.items()})
-        holds = judge.truth(self._tree)
-        gate_blockers = [
-            why for under, why in result._gate_blockers.items() if any(path[: len(under)] == under for path in named)
-        ]
-        gate_blockers += [finding.message for finding in result.findings if finding.level == "error"]
-        if holds and gate_blockers:
+        estimates = {(id(match.owner), match.subject) for match in named if match.is_estimate}
+        level = (1 - confidence) / max(1, len(estimates))
+        readings = {match: _read(match, level, accept, later) for match in named}
+        operands = {name: [readings[match].operand for match in matches] for name, matches in found.items()}
+        holds = Judge(operands).truth(self._tree)
+        blockers = [why for match in named for why in match.blockers]
+        errors = [finding for finding in result.findings if finding.level == "error"]
+        blockers += [finding.message for finding in errors if finding.code not in accept]
+        if holds and blockers:
             holds = None
-        facts = "; ".join(_described(figure) for figure in list(figures.values())[:6])
-        level = f" Intervals hold together at {percent(confidence)} confidence." if estimates else ""
-        reason = f"Required {self._text}. Found: {facts}.{level}" + (
-            f" {gate_blockers[0]}" if holds is None and gate_blockers else ""
+        shown = list({reading.figure.name: reading for reading in readings.values()}.values())
+        reason = [
+            result.gate_reason,
+            f"Required {self._text}. Found: {'; '.join(reading.text for reading in shown[:_FIGURES_DESCRIBED])}.",
+            f"Intervals hold together at {percent(confidence)} confidence." if estimates else "",
+        ]
+        if holds is None:
+            reason += list(dict.fromkeys(filter(None, [*(reading.why_open for reading in shown), *blockers[:1]])))[:3]
+        warnings = [Finding("gate-by-position", _BY_POSITION, "warning")] * any(m.is_pair_by_position for m in named)
+        waived = {*result.gate_waived, *(code for reading in shown for code in reading.waived)}
+        return replace(
+            result,
+            gate=all_of([_OUTCOMES[holds], *filter(None, [result.gate])]),  # A verb's own gate must pass too.
+            gate_reason=" ".join(filter(None, reason)),
+            gate_figures=tuple(reading.figure for reading in shown),
+            gate_waived=tuple(sorted(waived | {finding.code for finding in errors if finding.code in accept})),
+            findings=(*result.findings, *warnings),
         )
-        # A verb with a gate of its own must pass both.
-        gate = all_of([_OUTCOMES[holds], *filter(None, [result.gate])])
-        reason = " ".join(filter(None, [result.gate_reason, reason]))
-        return result._replace(gate=gate, gate_reason=reason, gate_figures=tuple(figures.values()))
+
+
+def with_assumptions_checked(result: R, accept: Collection[str], later: Sequence[Finding] = ()) -> R:
+    """For a verb with a gate of its own: a pass does not survive a broken assumption."""
+    if result.gate != "pass":
+        return result
+    broken, waived = _broken_assumptions(result, ("gate",), accept, later)
+    if broken:
+        return replace(result, gate="inconclusive", gate_reason=f"{result.gate_reason or ''} {broken}".strip())
+    return replace(result, gate_waived=tuple(sorted({*result.gate_waived, *waived})))
 
 
 def all_of(gates: Sequence[Outcome]) -> Outcome | None:
@@ -78,146 +96,180 @@ def all_of(gates: Sequence[Outcome]) -> Outcome | None:
     return next((outcome for outcome in worst_first if outcome in gates), None)
 
 
-def _look_up(value: Any, wanted: Path, path: Path) -> Iterator[tuple[Path, Any]]:
-    """The figures at a dotted name. In a list, a step is a position, an entry's name, or a field of every entry."""
+def _broken_assumptions(
+    result: Result, path: FigurePath, accept: Collection[str], later: Sequence[Finding]
+) -> tuple[str, list[str]]:
+    """Why the figure at `path` cannot be relied on, if it cannot; and the codes that were waived."""
+    findings = [
+        finding
+        for finding in (*result.findings, *later)
+        if finding.code in BROKEN_ASSUMPTIONS and finding.level != "info" and result._rests_on(finding.code, path)
+    ]
+    standing = [
+        f"An assumption is broken. {finding.message} To go on at your own risk, give --accept {finding.code}."
+        for finding in findings
+        if finding.code not in accept
+    ]
+    return next(iter(standing), ""), [finding.code for finding in findings if finding.code in accept]
+
+
+@dataclass(frozen=True, eq=False)
+class _Match:
+    """A figure that a name leads to."""
+
+    shown: FigurePath = ()
+    path: FigurePath = ()
+    """From `owner`, which in a study is the step's own result."""
+    value: Any = None
+    owner: Any = None
+    choices: int = 1
+    """How many entries could have come to stand at the positions that were named."""
+    is_negated: bool = False
+    is_pair_by_position: bool = False
+
+    def step(self, key: str | int) -> "_Match":
+        return replace(self, shown=(*self.shown, key), path=(*self.path, key))
+
+    @property
+    def declaration(self) -> Basis | LowerLimit | UpperLimit | None:
+        return declaration_at(type(self.owner), self.path)
+
+    @property
+    def subject(self) -> FigurePath:
+        """The figure whose interval decides: for a confidence limit, the one that it belongs to."""
+        declared = self.declaration
+        return (*self.path[:-1], declared.figure) if isinstance(declared, LowerLimit | UpperLimit) else self.path
+
+    @property
+    def is_estimate(self) -> bool:
+        return self.subject in self.owner._intervals or self.subject in self.owner._confidence_sets
+
+    @property
+    def blockers(self) -> list[str]:
+        paths = self.path, self.subject
+        return [why for under, why in self.owner._gate_blockers.items() if under in (p[: len(under)] for p in paths)]
+
+
+def _look_up(owner: Result, value: Any, wanted: FigurePath, at: _Match) -> Iterator[_Match]:
+    """The figures at a dotted name."""
+    if (nested := owner._nested_result(at.path)) is not None:
+        owner, at = nested, replace(at, path=())
     if value is None or (not wanted and not isinstance(value, dict | list)):
-        yield path + wanted, value
+        yield replace(at, shown=at.shown + wanted, path=at.path + wanted, value=value, owner=owner)
     elif isinstance(value, list):
-        position = _position(value, wanted[0], path) if wanted else None
-        for index in range(len(value)) if position is None else [position]:
-            yield from _look_up(value[index], wanted if position is None else wanted[1:], (*path, index))
+        yield from _in_list(owner, value, wanted, at)
     elif isinstance(value, dict) and wanted and str(wanted[0]) in value:
-        yield from _look_up(value[str(wanted[0])], wanted[1:], (*path, str(wanted[0])))
+        yield from _look_up(owner, value[str(wanted[0])], wanted[1:], at.step(str(wanted[0])))
     else:
         known = [name for name in value if name not in ("findings", "settings")] if isinstance(value, dict) else []
         hint = did_you_mean(str(wanted[0]), known) if wanted else ""
+        if at.path == ("dropped_reasons",) and len(wanted) == 1 and not hint:
+            yield replace(at.step(wanted[0]), value=0, owner=owner)  # Only reasons that occur are listed.
+            return
         choices = f" There are: {join_names(known, 40)}." if known else ""
-        raise InputError(f"--require: the result has no figure {quoted(_written(path + wanted))}.{hint}{choices}")
+        name = quoted(written_path(at.shown + wanted))
+        raise InputError(f"--require: the result has no figure {name}.{hint}{choices}")
 
 
-def _position(entries: Sequence[Any], step: str | int, path: Path) -> int | None:
-    if isinstance(step, int):
-        if step >= len(entries):
-            raise InputError(f"--require: {_written(path)} has {len(entries)} entries, counted from 0.")
-        return step
-    named = [i for i, entry in enumerate(entries) if isinstance(entry, dict) and next(iter(entry.values())) == step]
-    return named[0] if len(named) == 1 else None
+def _in_list(owner: Result, entries: list[Any], wanted: FigurePath, at: _Match) -> Iterator[_Match]:
+    """In a list, a step is a position, an entry's name, the two names of a pair, or a field of every entry."""
+    records = [entry if isinstance(entry, dict) else {} for entry in entries]
+    are_pairs = bool(records) and {"a", "b"} <= records[0].keys()
+    if wanted and isinstance(index := wanted[0], int):
+        if index >= len(entries):
+            raise InputError(f"--require: {written_path(at.shown)} has {len(entries)} entries, counted from 0.")
+        choices = at.choices * (len(entries) if is_ranked(type(owner), at.path) else 1)
+        at = replace(at.step(index), choices=choices, is_pair_by_position=are_pairs)
+        yield from _look_up(owner, entries[index], wanted[1:], at)
+    elif are_pairs and len(wanted) == 3:
+        yield from _in_pair(owner, records, wanted, at)
+    elif wanted and len(named := [i for i, record in enumerate(records) if _name_of(record) == wanted[0]]) == 1:
+        at = replace(at.step(named[0]), shown=(*at.shown, wanted[0]), is_pair_by_position=are_pairs)
+        yield from _look_up(owner, entries[named[0]], wanted[1:], at)
+    else:
+        for index, entry in enumerate(entries):
+            yield from _look_up(owner, entry, wanted, at.step(index))
 
 
-def _written(path: Path) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+def _name_of(record: dict[str, Any]) -> str | None:
+    name = next(iter(record.values()), None)
+    return None if name is None else format_value(name)
 
 
-def _figure(result: Result, path: Path, value: Any, confidence: float) -> GateFigure:
-    if value is None or isinstance(value, str):
-        return GateFigure(_written(path), value, None, None)
-    low, high = result._intervals[path](confidence) if path in result._intervals else (value, value)
-    return GateFigure(
-        _written(path), value, -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
-    )
-
-
-def _described(figure: GateFigure) -> str:
-    if figure.value is None:
-        return f"{figure.name} is unknown"
-    if isinstance(figure.value, str | bool):
-        return f"{figure.name} is {format_value(figure.value)}"
-    if (figure.low, figure.high) == (-math.inf, math.inf):
-        return f"{figure.name} is {number(figure.value, 4)}, with nothing to show how sure that is"
-    span = "" if figure.low == figure.high else f" ({number(figure.low, 4)} to {number(figure.high, 4)})"
-    return f"{figure.name} is {number(figure.value, 4)}{span}"
+def _in_pair(owner: Result, pairs: list[dict[str, Any]], wanted: FigurePath, at: _Match) -> Iterator[_Match]:
+    """A pair in the order named: if it is listed the other way round, its differences change sign."""
+    first, second, field = map(str, wanted)
+    index = next((i for i, pair in enumerate(pairs) if sorted([pair["a"], pair["b"]]) == sorted([first, second])), None)
+    if index is None:
+        names = [pair[side] for pair in pairs for side in "ab"]
+        hint = "".join(did_you_mean(name, names) for name in (first, second) if name not in names)
+        raise InputError(f"--require: {written_path(at.shown)} has no pair of {first!r} and {second!r}.{hint}")
+    is_reversed = pairs[index]["a"] != first
+    is_negated = is_reversed and (field.endswith("difference") or field in ("low", "high"))
+    listed = _MIRRORED.get(field, field) if is_reversed else field
+    for match in _look_up(owner, pairs[index], (listed,), at.step(index)):
+        yield replace(match, shown=at.shown + wanted, is_negated=is_negated)
 
 
 @dataclass(frozen=True)
-class _Judge:
-    """Three-valued logic over interval arithmetic. None is 'cannot tell'."""
+class _Reading:
+    """What the evidence says of one figure."""
 
-    figures: Mapping[Path, Sequence[GateFigure]]
-
-    def truth(self, node: Node) -> bool | None:
-        operation = node.operation
-        if operation in ("and", "or"):
-            parts = [self.truth(operand) for operand in node.operands]
-            decisive = operation == "or"
-            return decisive if decisive in parts else None if None in parts else not decisive
-        if operation == "not":
-            return _negated(self.truth(node.operands[0]))
-        if operation == "is null":
-            return self._value(node.operands[0]) is None
-        if operation in COMPARISONS.values():
-            return _compare(operation, *map(self._value, node.operands))
-        if operation == "name" and isinstance(flag := self._only(node).value, bool | None):
-            # A flag that rests on an estimate may have both values in its interval.
-            return flag if self._only(node).low == self._only(node).high else None
-        raise InputError("--require must be a condition. Compare a figure with something, as in 'used >= 100'.")
-
-    def _only(self, node: Node) -> GateFigure:
-        matches = self.figures[node.value]
-        name = _written(node.value)
-        if len(matches) > 1:
-            raise InputError(f"--require: {name} is a list of figures. Use min({name}) or max({name}), or pick one.")
-        return matches[0] if matches else GateFigure(name, None, None, None)
-
-    def _value(self, node: Node) -> _Value:
-        if node.operation == "value":
-            return node.value if isinstance(node.value, str) else _Span(node.value, node.value)
-        if node.operation == "name":
-            return _known(self._only(node))
-        operands = []
-        for operand in node.operands:
-            spreads = node.operation in ("min", "max") and operand.operation == "name"
-            operands += [*map(_known, self.figures[operand.value])] or [None] if spreads else [self._value(operand)]
-        if any(isinstance(operand, str) for operand in operands):
-            raise InputError("--require does arithmetic on text. Compare text with == or != only.")
-        spans = [operand for operand in operands if isinstance(operand, _Span)]
-        return _calculate(node.operation, spans) if len(spans) == len(operands) else None
+    figure: GateFigure
+    operand: Operand
+    text: str
+    why_open: str
+    waived: list[str]
 
 
-def _known(figure: GateFigure) -> _Value:
-    if figure.low is None or figure.high is None:
-        return figure.value if isinstance(figure.value, str) else None
-    return _Span(figure.low, figure.high)
+def _read(match: _Match, level: float, accept: Collection[str], later: Sequence[Finding]) -> _Reading:
+    value, name = match.value, written_path(match.shown)
+    if value is None:
+        return _Reading(GateFigure(name, None, None, None), Operand(None, None), f"{name} is unknown", "", [])
+    known, why_open = _evidence(match, 1 - level / match.choices)
+    if match.is_negated and isinstance(known, Span):
+        value, known = -value + 0.0, Span(-known.high, -known.low)
+    text = f"{name} is {_described(value, known)}"
+    waived: list[str] = []
+    if match.is_estimate or match.declaration not in (Basis.EXACT, Basis.DETECTION):
+        broken, waived = _broken_assumptions(match.owner, match.subject, accept, later)
+        if broken:
+            known, why_open = None if isinstance(value, str) else _ANYTHING, broken
+    ends = (known.low, known.high) if isinstance(known, Span) else (None, None)
+    # An unbounded span would pass `x < 1e999`, and arithmetic on it gives nothing.
+    operand = Operand(value, None if known == _ANYTHING else known)
+    return _Reading(GateFigure(name, value, *ends), operand, text, why_open, waived)
 
 
-def _negated(truth: bool | None) -> bool | None:
-    return None if truth is None else not truth
+def _evidence(match: _Match, confidence: float) -> tuple[Known, str]:
+    """What is known of a figure at this confidence, and why that may settle nothing."""
+    value, declared, name = match.value, match.declaration, written_path(match.shown)
+    selected = f"The data chose what stands at {name}, and the gate allows for that." if match.choices > 1 else ""
+    as_it_stands = declared in (Basis.EXACT, Basis.CONCLUSION)
+    if isinstance(value, str):
+        if match.path in match.owner._confidence_sets:
+            return frozenset([value, *match.owner._confidence_sets[match.path](confidence)]), ""
+        return (frozenset([value]), "") if as_it_stands and not selected else (None, f"{name} is only an estimate.")
+    if match.subject in match.owner._intervals:
+        low, high = match.owner._intervals[match.subject](confidence)
+        low, high = -math.inf if math.isnan(low) else float(low), math.inf if math.isnan(high) else float(high)
+        if isinstance(declared, LowerLimit | UpperLimit):
+            # The limit as printed stands alone; this one holds together with the gate's other figures.
+            low, high = sorted([value, low if isinstance(declared, LowerLimit) else high])
+        return Span(low, high), selected
+    if declared is Basis.DETECTION and not value:
+        return Span(0, 1), f"Not detected is not the same as absent: {name} being false proves nothing."
+    if declared is Basis.P_VALUE:
+        return Span(0, value), f"A p-value that is not small proves nothing: {name} shows no absence of an effect."
+    return (Span(value, value), "") if as_it_stands or declared is Basis.DETECTION else (_ANYTHING, "")
 
 
-def _compare(operation: str, left: _Value, right: _Value) -> bool | None:
-    if left is None or right is None:
-        return None
-    if isinstance(left, str) or isinstance(right, str):
-        if type(left) is not type(right) or operation not in ("==", "!="):
-            raise InputError("--require compares text with a number, or orders text. Use == or != between texts.")
-        return (left == right) == (operation == "==")
-    if operation in ("==", "!="):
-        apart = left.high < right.low or right.high < left.low
-        equal = False if apart else True if left.low == left.high == right.low == right.high else None
-        return equal if operation == "==" else _negated(equal)
-    if operation in (">", "<="):
-        left, right = right, left
-    less = True if left.high < right.low else False if left.low >= right.high else None
-    return less if operation in ("<", ">") else _negated(less)
-
-
-def _calculate(operation: str, spans: Sequence[_Span]) -> _Span | None:
-    first, last = spans[0], spans[-1]
-    if operation in ("min", "max"):
-        pick = min if operation == "min" else max
-        return _Span(pick(span.low for span in spans), pick(span.high for span in spans))
-    corners = [(a, b) for a in (first.low, first.high) for b in (last.low, last.high)]
-    ends: Mapping[str, Callable[[], list[float]]] = {
-        "+": lambda: [a + b for a, b in corners],
-        "-": lambda: [a - b for a, b in corners],
-        "*": lambda: [a * b for a, b in corners],
-        "/": lambda: [math.nan] if last.low <= 0 <= last.high else [a / b for a, b in corners],
-        "negate": lambda: [-first.low, -first.high],
-        "abs": lambda: [abs(first.low), abs(first.high), max(0, first.low, -first.high)],
-    }
-    if operation not in ends and operation not in _INCREASING:
-        raise InputError(f"--require cannot use '{operation}' as a number. Join conditions with and, or and not.")
-    try:
-        values = ends[operation]() if operation in ends else [*map(_INCREASING[operation], (first.low, first.high))]
-    except (ValueError, OverflowError):
-        return None
-    return None if any(map(math.isnan, values)) else _Span(min(values), max(values))
+def _described(value: Any, known: Known) -> str:
+    written = format_value(value) if isinstance(value, str | bool) else number(value, 4)
+    if known is None or known == _ANYTHING:
+        return f"{written}, with nothing to show how sure that is"
+    if isinstance(known, frozenset):
+        return written + (f", but could be {join_names(sorted(known - {value}))}" if len(known) > 1 else "")
+    if isinstance(value, bool) or number(known.low, 4) == number(known.high, 4):
+        return written
+    return f"{written} ({number(known.low, 4)} to {number(known.high, 4)})"

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any, TypedDict
 
+from suffice._base._errors import InputError, did_you_mean
 from suffice._base._files import PathLike
+from suffice._base._finding_codes import BROKEN_ASSUMPTIONS
 from suffice._core import _option_types as option_types
 
 Names = str | Sequence[str]
@@ -24,6 +26,18 @@ Scheduler = Annotated[
 ]
 
 
+_ACCEPT = option_types.texts("A finding of a broken assumption that the gate is to waive. This is recorded.", "CODE")
+
+
+def _as_waivers(value: Any) -> tuple[str, ...]:
+    codes = sorted({code.strip() for entry in _ACCEPT.convert(value) for code in entry.split(",")})
+    for code in codes:
+        if code not in BROKEN_ASSUMPTIONS:
+            hint = did_you_mean(code, BROKEN_ASSUMPTIONS) or f" It takes {', '.join(sorted(BROKEN_ASSUMPTIONS))}."
+            raise InputError(f"--accept waives a finding of a broken assumption, and {code!r} is none.{hint}")
+    return tuple(codes)
+
+
 class General(TypedDict, total=False):
     """Options of every verb."""
 
@@ -34,9 +48,11 @@ class General(TypedDict, total=False):
             "EXPRESSION",
         ),
     ]
+    accept: Annotated[Names | None, replace(_ACCEPT, convert=_as_waivers)]
     confidence: Annotated[float, option_types.fraction("The confidence of intervals, guarantees and gates.")]
     seed: Annotated[int, option_types.whole("The seed of every random choice.")]
     html: Annotated[PathLike | None, option_types.output("Write an offline HTML report.")]
+    markdown: Annotated[PathLike | None, option_types.output("Write the report as a comment for a pull request.")]
     tables: Annotated[PathLike | None, option_types.output("Write all of the result's tables as CSV files.", "FOLDER")]
     raw: Annotated[bool, option_types.flag("Leave CSV cells that a spreadsheet would run as they are.")]
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from suffice._base._errors import InputError
-from suffice._base._files import PathLike, make_folder, write_text
+from suffice._base._files import Inputs, PathLike, make_folder, write_text
 from suffice._base._findings import Finding
+from suffice._core._figures import Conclusion, Estimated, Exact, FigurePath, LowerLimit, UpperLimit
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,9 +37,9 @@ class GateFigure:
 class Interval:
     """An estimate with its confidence limits. None stands for 'not estimable'."""
 
-    value: float | None
-    low: float | None
-    high: float | None
+    value: Estimated[float | None]
+    low: Annotated[float | None, LowerLimit("value")]
+    high: Annotated[float | None, UpperLimit("value")]
 
 
 def internal(factory: Callable[[], Any]) -> Any:
@@ -54,23 +56,29 @@ class Result:
     _aggregates: ClassVar[tuple[str, ...]] = ()
     """The lists and mappings, at any depth, that describe no row or small group, and so survive redaction."""
 
-    verdict: str = ""
-    next_steps: tuple[str, ...] = ()
-    findings: tuple[Finding, ...] = ()
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    used: int = 0
-    dropped_reasons: Mapping[str, int] = field(default_factory=dict)
-    gate: Outcome | None = None
-    gate_reason: str | None = None
-    gate_figures: tuple[GateFigure, ...] = ()
+    verdict: Conclusion[str] = ""
+    next_steps: Conclusion[tuple[str, ...]] = ()
+    findings: Estimated[tuple[Finding, ...]] = ()
+    settings: Exact[Mapping[str, Any]] = field(default_factory=dict)
+    used: Exact[int] = 0
+    dropped_reasons: Exact[Mapping[str, int]] = field(default_factory=dict)
+    gate: Conclusion[Outcome | None] = None
+    gate_reason: Conclusion[str | None] = None
+    gate_figures: Estimated[tuple[GateFigure, ...]] = ()
+    gate_waived: Exact[tuple[str, ...]] = ()
+    """The broken assumptions that the gate was told to accept."""
 
+    _inputs: Inputs = internal(Inputs)
+    """The files that it was made from, which saving it must not replace."""
     _source: str = internal(str)
     """The table's name, for headings."""
     _tables: Mapping[str, pl.LazyFrame | pl.DataFrame] = internal(dict)
     """The tidy tables. The first is the one that `save` writes."""
-    _intervals: Mapping[tuple[str | int, ...], IntervalAt] = internal(dict)
+    _intervals: Mapping[FigurePath, IntervalAt] = internal(dict)
     """For gates: the interval of each figure that is an estimate, by its path in `to_dict()`."""
-    _gate_blockers: Mapping[tuple[str | int, ...], str] = internal(dict)
+    _confidence_sets: Mapping[FigurePath, Callable[[float], Collection[str]]] = internal(dict)
+    """For gates: the values that a name chosen by the data, such as the winner's, could truly have."""
+    _gate_blockers: Mapping[FigurePath, str] = internal(dict)
     """For gates: why the figures under a path cannot support a pass. The empty path is the whole result."""
 
     def __post_init__(self) -> None:
@@ -102,7 +110,7 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON values: what `--json` prints."""
         values: dict[str, Any] = plain(self)
-        closing = ["gate", "gate_reason", "gate_figures", "next_steps", "findings", "settings"]
+        closing = ["gate", "gate_reason", "gate_figures", "gate_waived", "next_steps", "findings", "settings"]
         last = {name: values.pop(name) for name in closing}
         if self.gate is None:
             last = {name: value for name, value in last.items() if not name.startswith("gate")}
@@ -116,6 +124,7 @@ class Result:
         """One offline page with charts. It is also written to `path`, if one is given."""
         page = self._render("html")
         if path is not None:
+            self._inputs.protect(path)
             write_text(path, page)
         return page
 
@@ -124,6 +133,7 @@ class Result:
 
     def save(self, path: PathLike, *, raw: bool = False) -> None:
         """Write what `-o` writes. The format of a table follows the file's ending."""
+        self._inputs.protect(path)
         self._save(path, raw)
 
     def assert_passes(self) -> None:
@@ -152,12 +162,17 @@ class Result:
         """A result from above the report layer, which can have no view there, builds its page itself."""
         return None
 
+    def _rests_on(self, code: str, path: FigurePath) -> bool:
+        """Whether a figure that is not exact needs the assumption that this finding shows to be broken."""
+        return True
+
+    def _nested_result(self, path: FigurePath) -> Result | None:
+        """The result whose JSON stands at `path`, as a step's does in a study. Gates judge it by its own intervals."""
+        return None
+
     def _had_bad_input(self) -> bool:
         """Whether some part of the work was refused, though there is a result for the rest."""
         return False
-
-    def _replace(self, **changes: Any) -> Self:
-        return dataclasses.replace(self, **changes)
 
     def _table(self, name: str) -> pl.DataFrame:
         return self._tables[name].lazy().collect()
@@ -173,17 +188,31 @@ class Result:
         """Stored files that belong with the result, such as its certificate, by file name."""
         return {}
 
-    def _export(self, *, output: PathLike | None, html: PathLike | None, tables: PathLike | None, raw: bool) -> Self:
-        folder = None if tables is None else make_folder(tables)
+    def _export(
+        self,
+        *,
+        output: PathLike | None,
+        html: PathLike | None,
+        tables: PathLike | None,
+        raw: bool,
+        markdown: PathLike | None = None,
+    ) -> Self:
+        csv_files = {} if tables is None else {name: Path(tables, f"{name}.csv") for name in self._tables}
+        # Which tables there are is known only now, but still before anything is written.
+        planned = [("--output", output), ("--html", html), ("--markdown", markdown)]
+        self._inputs.check_outputs([*planned, *(("--tables", path) for path in csv_files.values())])
+        if tables is not None:
+            make_folder(tables)
         notices = [] if output is None else self._save(output, raw)
-        if folder is not None:
+        for name, path in csv_files.items():
             from suffice.tables._write import write_table
 
-            for name, table in self._tables.items():
-                notices += write_table(table.lazy(), folder / f"{name}.csv", raw=raw)
-        result = self._replace(findings=(*self.findings, *notices))
+            notices += write_table(self._tables[name].lazy(), path, raw=raw)
+        result = dataclasses.replace(self, findings=(*self.findings, *notices))
         if html is not None:
             result.to_html(html)
+        if markdown is not None:
+            write_text(markdown, result.to_markdown())
         return result
 
 

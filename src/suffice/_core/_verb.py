@@ -2,16 +2,17 @@
 
 import inspect
 import os
+import re
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 from suffice._base._errors import InputError, did_you_mean
-from suffice._base._files import check_writable
+from suffice._base._files import Inputs, check_writable
 from suffice._base._format import join_names, quoted
 from suffice._base._source import Reading, Source
 from suffice._core._option_types import OptionType
@@ -64,6 +65,8 @@ class Option:
             return self.default
         try:
             converted = self.kind.convert(value)
+        except InputError:
+            raise
         except (TypeError, ValueError, OverflowError):
             given = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
             raise InputError(f"{self.flag} must be {self.kind.expects}, not {quoted(given)}.") from None
@@ -112,14 +115,15 @@ class Verb:
     def run(self, given: Mapping[str, Any]) -> Result:
         """Check the options, compute the result, gate it and write the files that were asked for."""
         values = self.check(given)
-        self._check_outputs(values)
+        inputs = self._inputs(values)
+        self._check_outputs(values, inputs)
         requirement = None
         if values["require"] is not None:
             from suffice._core._gate import Requirement
 
             requirement = Requirement(values["require"])
         with self._naming_damaged_files(values):
-            return self._finish(self.body(**self._with_sources(values)), values, requirement)
+            return self._finish(self.body(**self._with_sources(values)), values, inputs, requirement)
 
     @contextmanager
     def _naming_damaged_files(self, values: Mapping[str, Any]) -> Iterator[None]:
@@ -133,13 +137,23 @@ class Verb:
             names = join_names([path.name for _, path in self._paths(values, "table")]) or "the table"
             raise InputError(f"Cannot read {names}: {cause}. Check that the file is whole and readable.") from error
 
-    def _finish(self, result: Result, values: Mapping[str, Any], requirement: "Requirement | None") -> Result:
+    def _finish(
+        self, result: Result, values: Mapping[str, Any], inputs: Inputs, requirement: "Requirement | None"
+    ) -> Result:
         source = "" if result._source == "the table" else result._source  # A dataframe has no name to show.
-        result = result._replace(settings={**self._settings(values), **result.settings}, _source=source)
+        settings = {**self._settings(values), **result.settings}
+        result = replace(result, settings=settings, _source=source, _inputs=inputs)
+        accept = values["accept"] or ()
         if requirement is not None:
-            result = requirement.apply(result, values["confidence"])
+            result = requirement.apply(result, values["confidence"], accept)
+        elif result.gate is not None:
+            from suffice._core._gate import with_assumptions_checked
+
+            result = with_assumptions_checked(result, accept)
         output = values["output"] if self.saves_result else None
-        return result._export(output=output, html=values["html"], tables=values["tables"], raw=values["raw"])
+        return result._export(
+            output=output, html=values["html"], markdown=values["markdown"], tables=values["tables"], raw=values["raw"]
+        )
 
     @property
     def saves_result(self) -> bool:
@@ -152,7 +166,7 @@ class Verb:
             for name, option in self.options.items()
             if option.kind.role == "setting"
             and name not in _CHANGE_NO_RESULT
-            and (not option.group.startswith("Reading") or values[name] is not None)
+            and (values[name] is not None or not (option.group.startswith("Reading") or name == "accept"))
         }
 
     def _with_sources(self, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -169,15 +183,22 @@ class Verb:
                     if isinstance(value, str | os.PathLike):
                         yield option, Path(value)
 
-    def _check_outputs(self, values: Mapping[str, Any]) -> None:
-        taken = {os.path.realpath(path): "an input" for _, path in self._paths(values, "table", "input")}
-        for option, path in self._paths(values, "output"):
-            if option.kind.metavar != "FILE":
-                continue
-            if use := taken.get(os.path.realpath(path)):
-                raise InputError(f"{option.flag} would overwrite {path}, which is {use}. Choose another path.")
-            taken[os.path.realpath(path)] = f"written by {option.flag}"
+    def _inputs(self, values: Mapping[str, Any]) -> Inputs:
+        tables = [str(path) for _, path in self._paths(values, "table")]
+        others = []
+        for option, path in self._paths(values, "input", "setting"):
+            if option.kind.role == "input":
+                others.append(str(path))
+            if option.kind.runs_code:  # Such as a.joblib,b.joblib or name=file.py:function.
+                parts = re.split(r"[,=+]|:(?![\\/])", str(path))
+                others += [file for part in parts for file in (part, f"{part}.py") if os.path.isfile(file)]  # noqa: PTH113
+        return Inputs(*(tuple(str(Path(path).absolute()) for path in paths) for paths in (tables, others)))
+
+    def _check_outputs(self, values: Mapping[str, Any], inputs: Inputs) -> None:
+        files = [(option.flag, path) for option, path in self._paths(values, "output") if option.kind.metavar == "FILE"]
+        for _, path in files:
             check_writable(path)
+        inputs.check_outputs(files)
 
 
 VERBS: dict[str, Verb] = {}

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 from suffice._base._errors import InputError
 from suffice._base._format import printable
@@ -28,9 +28,8 @@ def run(arguments: Sequence[str]) -> int:
         # Rich answers a closed pipe by exiting with 1, which would read as a failed gate.
         if isinstance(error, SystemExit) and not isinstance(error.__context__, BrokenPipeError):
             raise
-        # Python flushes both streams on exit, which would fail again.
-        for stream in (sys.stdout, sys.stderr):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        _discard(sys.stdout)
+        _discard(sys.stderr)
         return _PIPE_CLOSED
 
 
@@ -43,7 +42,6 @@ def _attempt(arguments: Sequence[str]) -> int:
             return 0
         result = command.verb.run(command.options)
         _show(result, command.as_json)
-        sys.stdout.flush()
         return BAD_INPUT if result._had_bad_input() and result.gate != "fail" else _GATE_STATUS[result.gate]
     except InputError as error:
         print("error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
@@ -68,6 +66,18 @@ def _attempt(arguments: Sequence[str]) -> int:
 def _show(result: Result, as_json: bool) -> None:
     from suffice.report._terminal import print_result
 
-    if as_json:
-        sys.stdout.write(result.to_json())
-    print_result(result, quiet_stdout=as_json)
+    try:
+        if as_json:
+            sys.stdout.write(result.to_json())
+        print_result(result, quiet_stdout=as_json)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        _discard(sys.stdout)
+        raise InputError(f"Cannot write standard output: {error.strerror}.") from error
+
+
+def _discard(stream: TextIO) -> None:
+    """Python flushes its streams on exit, which would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

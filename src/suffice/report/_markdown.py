@@ -29,6 +29,8 @@ def to_markdown(result: Result, page: Page, *, level: int = 1) -> str:
 def _paragraphs(result: Result, page: Page, hashes: str) -> Iterator[str]:
     yield f"{hashes} {escape(parts.heading(result, page))}"
     yield (f"**{escape(page.status)}.** " if page.status else "") + escape(result.verdict)
+    if result.gate_waived:
+        yield f"**{escape(parts.waivers(result))}**"
     if result.gate is not None:
         yield f"**Gate: {result.gate}.** {escape(result.gate_reason or '')}".rstrip()
     yield "\n".join(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from suffice._base._finding_codes import CODES
 from suffice._base._findings import Finding
 from suffice._base._format import format_value, pluralize
 from suffice._core._result import Outcome, Result, plain
@@ -13,6 +14,11 @@ GATE_TONES: dict[Outcome, Tone] = {"pass": "good", "fail": "bad", "inconclusive"
 
 def heading(result: Result, page: Page) -> str:
     return f"{page.title}: {result._source}" if result._source else page.title
+
+
+def waivers(result: Result) -> str:
+    """What the gate was told to overlook, which every form prints beside the verdict."""
+    return " ".join(f"Waived: {code}. {CODES[code]}" for code in result.gate_waived)
 
 
 def warnings(result: Result) -> list[Finding]:

@@ -60,7 +60,8 @@ def warning_lines(result: Result) -> list[TextLine]:
 
 def _verdict(result: Result, page: Page) -> list[TextLine]:
     status = [TextLine(text=printable(page.status), style=_TONE_STYLES[page.tone])] if page.status else []
-    return [*status, TextLine(text=printable(result.verdict))]
+    waived = [TextLine(text=parts.waivers(result), style=_TONE_STYLES["open"])] if result.gate_waived else []
+    return [*status, TextLine(text=printable(result.verdict)), *waived]
 
 
 def _gate(result: Result) -> list[TextLine]:

@@ -1,8 +1,13 @@
 """Writing tables."""
 
+import bz2
 import gzip
-from collections.abc import Iterator
-from contextlib import ExitStack
+import lzma
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,26 +17,42 @@ from suffice._base._errors import InputError
 from suffice._base._files import PathLike, replacing
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
+from suffice.tables._bytes import zstd
 from suffice.tables._table import Table, alias
 
 _STARTS_A_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _HARMLESS = r"^\s*([+-]?[\d.,]+([eE][+-]?\d+)?%?|[+-]+|-inf)\s*$"
 
 
+_PACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": lambda stream: gzip.GzipFile("", "wb", 6, stream, mtime=0),
+    ".bz2": partial(bz2.BZ2File, mode="wb"),
+    ".xz": partial(lzma.LZMAFile, mode="wb"),
+    ".zst": partial(zstd.ZstdFile, mode="wb"),
+}
+_NOT_WRITTEN = (".xlsx", ".xls", ".xlsm", ".ods", ".zip", ".7z", ".tar", ".tgz", ".lz4", ".orc", ".avro", ".h5", ".pkl")
+
+
 def write_table(table: pl.LazyFrame, path: PathLike, *, raw: bool = False) -> list[Finding]:
-    """Stream a table to CSV, TSV, Parquet or JSON, by the file's ending. Returns any notice for the user."""
+    """Stream a table to CSV, TSV, Parquet, Arrow or JSON, by the file's ending. Returns any notice for the user."""
     endings = [ending.lower() for ending in Path(path).suffixes]
-    zipped = endings[-1:] == [".gz"]
-    ending = "".join(endings[-2:-1] if zipped else endings[-1:])
-    if ending in (".xlsx", ".xls", ".zip"):
-        raise InputError(f"Cannot write {path}: tables are written as .csv, .tsv, .parquet, .json or .jsonl.")
+    packer = _PACKERS[endings.pop()] if endings and endings[-1] in _PACKERS else None
+    ending = "".join(endings[-1:])
+    if ending in _NOT_WRITTEN or ending in _PACKERS:
+        raise InputError(
+            f"Cannot write {path}: tables are written as .csv, .tsv, .parquet, .arrow, .json or .jsonl, to which "
+            ".gz, .bz2, .xz or .zst may be added."
+        )
     guarded = 0
     with replacing(path) as scratch, ExitStack() as stack:
         stream: Any = stack.enter_context(scratch.open("wb"))
-        if zipped:
-            stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
+        if packer:
+            stream = stack.enter_context(packer(stream))
+        stack.enter_context(_as_os_errors())
         if ending in (".parquet", ".pq"):
             table.sink_parquet(stream)
+        elif ending in (".arrow", ".feather", ".ipc"):
+            table.sink_ipc(stream)
         elif ending in (".jsonl", ".ndjson"):
             table.sink_ndjson(stream)
         elif ending == ".json":
@@ -43,6 +64,18 @@ def write_table(table: pl.LazyFrame, path: PathLike, *, raw: bool = False) -> li
         "a formula. --raw leaves such cells as they are."
     )
     return [Finding("formulas-guarded", message, "warning")] if guarded else []
+
+
+@contextmanager
+def _as_os_errors() -> Iterator[None]:
+    """Polars' Parquet writer reports a full disk as an error of its own, which would be taken for a damaged input."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        if found := re.search(r"os error (\d+)|Errno (\d+)", str(error)):
+            code = int(found[1] or found[2])
+            raise OSError(code, os.strerror(code)) from error
+        raise
 
 
 def _write_delimited(table: pl.LazyFrame, stream: IO[bytes], separator: str, raw: bool) -> int:
