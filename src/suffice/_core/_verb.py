@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._files import Inputs, check_writable
+from suffice._base._finding_codes import BROKEN_ASSUMPTIONS
 from suffice._base._format import join_names, quoted
 from suffice._base._source import Reading, Source
 from suffice._core._option_types import OptionType
@@ -143,7 +144,7 @@ class Verb:
         source = "" if result._source == "the table" else result._source  # A dataframe has no name to show.
         settings = {**self._settings(values), **result.settings}
         result = replace(result, settings=settings, _source=source, _inputs=inputs)
-        accept = values["accept"] or ()
+        accept = BROKEN_ASSUMPTIONS.intersection(values["accept"] or ())
         if requirement is not None:
             result = requirement.apply(result, values["confidence"], accept)
         elif result.gate is not None:
@@ -161,12 +162,13 @@ class Verb:
         return "output" in self.options and self.options["output"].kind.metavar == "FILE"
 
     def _settings(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The verb's own options, the gate's, and whichever others were given."""
         return {
             name: values[name]
             for name, option in self.options.items()
             if option.kind.role == "setting"
             and name not in _CHANGE_NO_RESULT
-            and (values[name] is not None or not (option.group.startswith("Reading") or name == "accept"))
+            and (values[name] is not None or option.group == "Options" or name == "require")
         }
 
     def _with_sources(self, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -214,7 +216,9 @@ def verb(question: Question, *, example: str) -> Callable[[Callable[P, R]], Call
     def declare(body: Callable[P, R]) -> Callable[P, R]:
         prose, heading, notes = inspect.cleandoc(body.__doc__ or "").partition("Returns\n-------\n")
         summary, _, description = prose.strip().partition("\n\n")
-        options = {option.name: option for option in _options(body)}
+        options: dict[str, Option] = {}
+        for option in _options(body):
+            options.setdefault(option.name, option)  # lifecycle's own --accept takes codes beside its label.
         declared = Verb(body.__name__, question, summary, description, example, options, body, heading + notes)
         VERBS[declared.name] = declared
         return cast(Callable[P, R], as_function(declared))
