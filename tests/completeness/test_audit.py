@@ -148,3 +148,10 @@ def test_bad_input_names_its_cause(options, message):
     table = {"score": X, "act": COIN, "one": [1] * 1000, "none": [None] * 1000, "huge": huge, "word": ["a", "b"] * 500}
     with pytest.raises(suffice.InputError, match=message):
         suffice.audit(table, **{"evidence": "score", "action": "act"} | options)
+
+
+def test_chance_passes_a_gate_only_when_every_fiber_was_counted():
+    table = {"e": [0] * 30 + [1] * 30, "act": [0] * 30 + [1] * 30}
+    assert suffice.audit(table, evidence="e", action="act", require="certified_by_chance < 1").gate == "pass"
+    each = suffice.audit(table, evidence="e", action="act", each=True, require="max(models.certified_by_chance) < 1")
+    assert each.gate == "pass"

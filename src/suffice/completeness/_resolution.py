@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from suffice._base._errors import InputError
 from suffice._base._format import join_names, number, pluralize
+from suffice._core._figures import Exact
 from suffice.completeness._candidates import Candidates
 
 _TYPICAL_FIBER = 20
@@ -20,9 +21,9 @@ _SWEPT_NEIGHBORS = (2, 5, 10, 20, 50, 100)
 class Resolution:
     """How evidence was compared. `value` is a number of bins or neighbours, or a window for each column."""
 
-    method: Literal["exact", "bins", "window", "neighbors"]
-    value: Any = None
-    automatic: bool = False
+    method: Exact[Literal["exact", "bins", "window", "neighbors"]]
+    value: Exact[Any] = None
+    automatic: Exact[bool] = False
 
     def __str__(self) -> str:
         if self.value == "mae":

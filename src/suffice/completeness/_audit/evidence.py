@@ -1,11 +1,14 @@
 """The audit of one set of evidence, and the ways in which it can mislead."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
 from suffice._base._findings import Finding
 from suffice._base._format import number, percent
+from suffice._core._figures import FigurePath
+from suffice._core._result import IntervalAt
 from suffice.completeness._audit.result import Figures, SweepPoint
 from suffice.completeness._audit.tables import described_fiber, find_witnesses
 from suffice.completeness._benchmark_error import BenchmarkErrors
@@ -32,6 +35,8 @@ class Audited:
     fibers: Fibers
     figures: Figures
     findings: list[Finding]
+    intervals: dict[FigurePath, IntervalAt]
+    """The figures for chance that were computed from every fiber. Those from a sample have no interval."""
 
     @property
     def gate_blocker(self) -> str | None:
@@ -53,6 +58,7 @@ def audit_evidence(candidates: Candidates, options: AuditOptions, errors: Benchm
     worst = list(fibers.worst(_FIBERS_SHOWN))
     total, certified, mixed = tally.used, fibers.certified, int(frame["mixed"].sum())
     is_shown = certified == total and not _is_mostly_chance(fibers.by_chance, total)
+    sweep = _sweep(candidates, resolution, min_support, fibers) if resolution.automatic else []
     figures = Figures(
         status="incomplete" if mixed else "complete" if is_shown else "untested",
         candidates=total,
@@ -67,22 +73,31 @@ def audit_evidence(candidates: Candidates, options: AuditOptions, errors: Benchm
         certified_by_chance=fibers.by_chance,
         benchmark_error=error,
         resolution=resolution,
-        sweep=_sweep(candidates, resolution, min_support, fibers) if resolution.automatic else (),
+        sweep=tuple(point for point, _ in sweep),
         action_counts={candidates.action.label(value): count for value, count in tally.totals.items()},
         worst_fibers=tuple(described_fiber(candidates, fibers, row) for row, _ in worst),
         witnesses=find_witnesses(candidates, fibers, [pair for _, pair in worst if pair][:_WITNESSES]),
     )
     findings = dropped_rows_differ(candidates.action, tally.totals, tally.incomplete)
-    return Audited(
-        candidates, fibers, figures, findings + _pure_by_chance(figures) + _resolution_findings(figures, fibers)
-    )
+    findings += _pure_by_chance(figures) + _resolution_findings(figures, fibers)
+    known: dict[FigurePath, float] = {} if fibers.sampled else {("certified_by_chance",): fibers.by_chance}
+    for place, (point, is_sampled) in enumerate(sweep):
+        if not is_sampled:
+            known["sweep", place, "chance_fraction"] = point.chance_fraction
+    intervals: dict[FigurePath, IntervalAt] = {path: partial(_exactly, value) for path, value in known.items()}
+    return Audited(candidates, fibers, figures, findings, intervals)
+
+
+def _exactly(value: float, confidence: float) -> tuple[float, float]:
+    return value, value
 
 
 def _used_rows(candidates: Candidates) -> int:
     return int(candidates.weighed.filter(candidates.is_used).select(pl.col(WEIGHT).sum()).collect().item())
 
 
-def _sweep(candidates: Candidates, chosen: Resolution, min_support: int, known: Fibers) -> tuple[SweepPoint, ...]:
+def _sweep(candidates: Candidates, chosen: Resolution, min_support: int, known: Fibers) -> list[tuple[SweepPoint, bool]]:
+    """Each point, and whether its figure for chance comes from a sample."""
     total = known.tally.used
     resolutions = swept(chosen, total, len(candidates.continuous_keys))
     values = [resolution.value for resolution in resolutions]
@@ -90,10 +105,9 @@ def _sweep(candidates: Candidates, chosen: Resolution, min_support: int, known: 
     points = []
     for resolution, binned in zip(resolutions, prepared, strict=True):
         fibers = known if resolution.value == chosen.value else find_fibers(binned, resolution, min_support)
-        points.append(
-            SweepPoint(resolution.value, fibers.frame.height, fibers.certified / total, fibers.by_chance / total)
-        )
-    return tuple(points)
+        point = SweepPoint(resolution.value, fibers.frame.height, fibers.certified / total, fibers.by_chance / total)
+        points.append((point, fibers.sampled))
+    return points
 
 
 def _is_mostly_chance(by_chance: float, of: int) -> bool:

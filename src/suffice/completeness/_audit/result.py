@@ -9,6 +9,7 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._files import PathLike
 from suffice._base._findings import Finding
+from suffice._core._figures import Estimated, Exact
 from suffice._core._result import Result
 from suffice.completeness._resolution import Resolution
 
@@ -22,12 +23,12 @@ _NO_ROWS = (
 class Witness:
     """Two candidates that the evidence cannot tell apart, and that need different actions."""
 
-    ids: tuple[str, str]
+    ids: Exact[tuple[str, str]]
     """Their ids, or their row numbers from 1 if the table has no id."""
-    actions: tuple[Any, Any]
-    evidence: Mapping[str, Any]
+    actions: Exact[tuple[Any, Any]]
+    evidence: Exact[Mapping[str, Any]]
     """The evidence of their fiber."""
-    values: tuple[Mapping[str, float], Mapping[str, float]]
+    values: Exact[tuple[Mapping[str, float], Mapping[str, float]]]
     """Each one's own continuous evidence."""
 
 
@@ -35,59 +36,59 @@ class Witness:
 class Fiber:
     """Candidates with the same evidence. For windows and neighbours, `evidence` is the centre."""
 
-    evidence: Mapping[str, Any]
-    size: int | None
-    errors: int | None
-    actions: Mapping[Any, int]
-    status: Literal["mixed", "pure", "too small"]
+    evidence: Exact[Mapping[str, Any]]
+    size: Exact[int | None]
+    errors: Exact[int | None]
+    actions: Exact[Mapping[Any, int]]
+    status: Exact[Literal["mixed", "pure", "too small"]]
 
 
 @dataclass(frozen=True, slots=True)
 class SweepPoint:
     """The audit at another number of bins or neighbours."""
 
-    value: int
-    fibers: int
-    certified_fraction: float
-    chance_fraction: float
+    value: Exact[int]
+    fibers: Exact[int]
+    certified_fraction: Exact[float]
+    chance_fraction: Estimated[float]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Figures:
     """The figures of one set of evidence. With `each` they stand in `models`, and are None at the top."""
 
-    status: Literal["complete", "incomplete", "untested"] | None = None
-    candidates: int
-    fibers: int | None = None
-    mixed_fibers: int | None = None
-    certified: int | None = None
-    ambiguous: int | None = None
-    certified_fraction: float | None = None
-    ambiguous_fraction: float | None = None
-    unsupported: int | None = None
+    status: Exact[Literal["complete", "incomplete", "untested"] | None] = None
+    candidates: Exact[int]
+    fibers: Exact[int | None] = None
+    mixed_fibers: Exact[int | None] = None
+    certified: Exact[int | None] = None
+    ambiguous: Exact[int | None] = None
+    certified_fraction: Exact[float | None] = None
+    ambiguous_fraction: Exact[float | None] = None
+    unsupported: Exact[int | None] = None
     """Ambiguous only because their fiber is smaller than `min_support`."""
-    unavoidable_errors: int | None = None
+    unavoidable_errors: Exact[int | None] = None
     """None for windows and neighbours, whose fibers overlap."""
-    certified_by_chance: float | None = None
-    benchmark_error: float | None = None
+    certified_by_chance: Estimated[float | None] = None
+    benchmark_error: Exact[float | None] = None
     resolution: Resolution | None = None
     sweep: tuple[SweepPoint, ...] = ()
-    action_counts: Mapping[Any, int] = field(default_factory=dict)
+    action_counts: Exact[Mapping[Any, int]] = field(default_factory=dict)
     worst_fibers: tuple[Fiber, ...] = ()
     witnesses: tuple[Witness, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class _Named:
-    model: str
+    model: Exact[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelAudit(Figures, _Named):
     """The audit of one evidence column."""
 
-    dropped: int
-    equals_truth: bool
+    dropped: Exact[int]
+    equals_truth: Exact[bool]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -97,12 +98,12 @@ class AuditResult(Figures, Result):
     kind: ClassVar[str] = "audit"
     _aggregates = ("models", "sweep", "resolution", "action_counts")
 
-    certificate: Literal["exact"] = "exact"
-    benchmark_metric: str | None = None
+    certificate: Exact[Literal["exact"]] = "exact"
+    benchmark_metric: Exact[str | None] = None
     models: tuple[ModelAudit, ...] = ()
-    best_by_error: str | None = None
-    best_by_certified: str | None = None
-    orderings_agree: bool | None = None
+    best_by_error: Exact[str | None] = None
+    best_by_certified: Exact[str | None] = None
+    orderings_agree: Exact[bool | None] = None
 
     @property
     def table(self) -> pl.DataFrame:

@@ -51,6 +51,7 @@ def _audit_together(candidates: Candidates, options: AuditOptions) -> AuditResul
         dropped_reasons=RowCounts(candidates.table.dropped, audited.fibers.tally.dropped),
         _source=candidates.table.name,
         _tables={**statuses, "fibers": fiber_table(candidates, audited.fibers)},
+        _intervals=audited.intervals,
         _gate_blockers={(): audited.gate_blocker} if audited.gate_blocker else {},
     )
 
@@ -122,6 +123,11 @@ def _audit_each(candidates: Candidates, options: AuditOptions) -> AuditResult:
         dropped_reasons=RowCounts(candidates.table.dropped, {NO_ACTION: no_action}),
         _source=candidates.table.name,
         _tables=_model_tables(audits, models),
+        _intervals={
+            ("models", place, *path): interval
+            for place, audit in enumerate(audits.values())
+            for path, interval in audit.intervals.items()
+        },
         _gate_blockers={
             ("models", place): audit.gate_blocker for place, audit in enumerate(audits.values()) if audit.gate_blocker
         },
