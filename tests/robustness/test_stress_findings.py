@@ -49,7 +49,7 @@ def test_a_sound_model_and_table_have_no_findings():
     ],
 )
 def test_faults_in_the_data(code, table):
-    assert codes(table=table, part="quality") == {code}
+    assert codes(table=table, part="quality") - {"no-better-than-chance"} == {code}
 
 
 def test_failures_on_clean_and_on_perturbed_rows():
@@ -65,7 +65,7 @@ def test_failures_on_clean_and_on_perturbed_rows():
 def test_a_model_that_answers_at_random():
     rng = np.random.default_rng(0)
     found = codes(lambda rows: rng.integers(2, size=len(rows)), part="flips", tiers=True)
-    assert found == {"answers-vary", "unsteady-decisions", "tiers-not-used"}
+    assert found == {"answers-vary", "unsteady-decisions", "tiers-not-used", "no-better-than-chance"}
 
 
 def test_work_that_is_cut_short():
@@ -85,7 +85,7 @@ def test_slices():
 
 def test_real_shifts():
     table = TABLE.assign(z=ROWS // 120, y=rule(TABLE) ^ (ROWS >= 120))
-    assert codes(table=table, site="z") == {"breaks-by-site"}
+    assert codes(table=table, site="z") == {"breaks-by-site", "no-better-than-chance"}
     assert codes(table=table, time="z") == {"breaks-by-time"}
     assert codes(domains={"turned": TABLE.assign(y=1 - TABLE.y)}) == {"breaks-by-domain"}
     assert codes(domains={"worded": TABLE.assign(z="a")}) == {"domain-schema"}
@@ -102,5 +102,5 @@ def test_stages():
     inputs = TABLE[["x", "z"]]
     plain = make_pipeline(StandardScaler(), LogisticRegression()).fit(inputs, TABLE.y)
     assert codes(plain, part="stages", perturbations="gaussian=2") == {"no-stage-at-fault"}
-    assert codes(Contrary(plain.steps), part="stages") == {"stages-not-traced"}
+    assert codes(Contrary(plain.steps), part="stages") == {"stages-not-traced", "no-better-than-chance"}
     assert "stage-at-fault" in codes(plain, part="stages", perturbations="mcar=0.5")

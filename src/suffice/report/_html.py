@@ -16,7 +16,7 @@ from suffice._core._result import Result
 from suffice.report import _parts as parts
 from suffice.report import _tables as tables
 from suffice.report._chart_kinds import Chart
-from suffice.report._page import Bullets, Page, Paragraph, Table, Tree
+from suffice.report._page import Bullets, Gallery, Page, Paragraph, Table, Tree
 
 if TYPE_CHECKING:
     from suffice.report._charts import Drawing
@@ -68,7 +68,9 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.globals.update(parts=parts, tables=tables, version=__version__)
-    for name, kind in {"paragraph": Paragraph, "bullets": Bullets, "grid": Table, "tree": Tree}.items():
+    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    blocks = {"paragraph": Paragraph, "bullets": Bullets, "grid": Table, "tree": Tree, "gallery": Gallery}
+    for name, kind in blocks.items():
         environment.tests[name] = lambda block, kind=kind: isinstance(block, kind)
     return environment
 

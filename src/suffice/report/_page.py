@@ -56,7 +56,14 @@ class Tree:
     stressed: bool = False
 
 
-Block = Paragraph | Bullets | Table | Tree | Chart
+@dataclass(frozen=True)
+class Gallery:
+    """Small images side by side, each a caption and the bytes of a PNG file. Only HTML shows them."""
+
+    images: Sequence[tuple[str, bytes]]
+
+
+Block = Paragraph | Bullets | Table | Tree | Chart | Gallery
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from suffice._base._findings import Finding
 from suffice._base._format import format_value, pluralize
 from suffice._core._result import Outcome, Result, plain
 from suffice.report._chart_kinds import Chart
-from suffice.report._page import Bullets, Page, Paragraph, Table, Tone, Tree
+from suffice.report._page import Bullets, Gallery, Page, Paragraph, Table, Tone, Tree
 
 GATE_TONES: dict[Outcome, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "open"}
 
@@ -49,7 +49,7 @@ def settings(result: Result) -> list[tuple[str, str]]:
 def brief_sections(page: Page) -> Iterator[tuple[str, list[Paragraph | Bullets | Table | Tree]]]:
     """The titles and blocks that a form without charts or detail shows."""
     for section in page.sections:
-        blocks = [block for block in section.blocks if not isinstance(block, Chart)]
+        blocks = [block for block in section.blocks if not isinstance(block, Chart | Gallery)]
         if blocks and not section.detail:
             yield section.title, blocks
 

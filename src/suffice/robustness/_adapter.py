@@ -155,11 +155,9 @@ class ModelAdapter:
         output = output.astype(float)
         classes: Sequence[Any] | None = getattr(self.model, "classes_", None)
         keys = list(map(label_key, self.labels))
-        order = (
-            sorted(keys, key=lambda key: (isinstance(key, str), key))
-            if classes is None
-            else list(map(label_key, classes))
-        )
+        # By the labels as they are spelt: the keys would put yes and no before every other word.
+        in_order = sorted(self.labels, key=lambda label: (isinstance(label, str), label))
+        order = list(map(label_key, in_order if classes is None else classes))
         if output.ndim == 1:
             order = keys if classes is None else order
             output = np.column_stack([-output if self._scoring == "decision_function" else 1 - output, output])

@@ -36,6 +36,8 @@ def view(result: StressResult) -> Page:
     status, tone = _STATUS[result.status]
     if any(finding.level == "error" for finding in result.findings):
         status, tone = "Model fails", "bad"
+    elif result.status == "holds" and any(finding.code == "no-better-than-chance" for finding in result.findings):
+        status, tone = _STATUS["open"]
     elif result.status != "broken" and any(shift.status == "broken" for shift in result.shifts):
         status, tone = _STATUS["broken"]
     return Page("Stress", status, tone, _figures(result, points), sections)

@@ -3,6 +3,8 @@
 Every change reported was seen to flip its row. A smaller one may hide between the steps of the scan.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -12,6 +14,7 @@ from suffice.robustness._predict import Predictor
 from suffice.robustness._sample import Cells, Sample, Texts
 from suffice.robustness._stress.result import Flip
 from suffice.stats._arrays import Booleans, Floats, Integers
+from suffice.stats._means import mean_estimate
 
 _SCAN = np.array([0, 0.03, 0.1, 0.25, 0.5, 1, 2, 3])
 """In standard deviations."""
@@ -50,9 +53,18 @@ def smallest_flips(context: EvaluationContext) -> tuple[tuple[Flip, ...], list[F
             changes, swaps = _smallest_changes(predictor, rows, measured), _swaps(predictor, rows, options)
             flips = [_of_changes(predictor, rows, name, sizes) for name, sizes in changes.items()]
             flips += [_of_swaps(predictor, rows, name, flipped) for name, flipped in swaps.items()]
-            entries += sorted((entry for entry in flips if entry.rows_tried), key=lambda entry: -entry.flipped_share)
+            flips = [_with_interval(context, entry) for entry in flips if entry.rows_tried]
+            entries += sorted(flips, key=lambda entry: -entry.flipped_share)
             tables.append(_easiest(predictor, rows, changes, swaps))
     return tuple(entries), findings, pl.concat(tables)
+
+
+def _with_interval(context: EvaluationContext, flip: Flip) -> Flip:
+    """With clusters, the few rows tried support none."""
+    if context.scorer.clusters is not None:
+        return flip
+    flipped = np.arange(flip.rows_tried) < round(flip.flipped_share * flip.rows_tried)
+    return replace(flip, _intervals={"flipped_share": mean_estimate(flipped * 1.0, None, upper_bound=1.0).interval})
 
 
 def _limits_met(clean: Sample, options: dict[str, Floats]) -> list[Finding]:

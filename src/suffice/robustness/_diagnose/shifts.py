@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
+from suffice._core._result import IntervalAt
 from suffice.robustness._adapter import Predictions
 from suffice.robustness._context import EvaluationContext, independent_units
 from suffice.robustness._dataset import Dataset
@@ -20,7 +22,7 @@ from suffice.robustness._sample import Sample, Texts, recoded
 from suffice.robustness._scoring import Scorer
 from suffice.robustness._stress.result import Shift
 from suffice.stats._arrays import Floats, Integers, finite_or_none
-from suffice.stats._means import Estimate
+from suffice.stats._means import Estimate, mean_estimate
 from suffice.tables._labels import label_key
 
 _PERIODS = 8
@@ -35,7 +37,7 @@ class _Side:
 
     rows: int
     estimates: list[Estimate]
-    failed_rates: list[float]
+    failed_rates: list[Estimate]
 
     @classmethod
     def of(cls, scorer: Scorer, answers: list[Predictions], truth: Floats) -> "_Side":
@@ -43,7 +45,8 @@ class _Side:
         estimates = [
             scorer.score(predictions, truth).estimate if is_defined else Estimate(math.nan) for predictions in answers
         ]
-        return cls(len(truth), estimates, [float(predictions.failed.mean()) for predictions in answers])
+        failed = [mean_estimate(given.failed.astype(float), scorer.clusters, upper_bound=1.0) for given in answers]
+        return cls(len(truth), estimates, failed)
 
 
 @dataclass(frozen=True)
@@ -157,23 +160,24 @@ def _answers_in(domain: Dataset, predictor: Predictor) -> Predictions:
     return there.clean
 
 
-def _drop(better: Estimate, worse: Estimate, confidence: float) -> tuple[float, float, float]:
-    """The difference of independent estimates, with limits recovered from their own (Zou and Donner's MOVER)."""
+def _drop_limits(better: Estimate, worse: Estimate, confidence: float) -> tuple[float, float]:
+    """For the difference of independent estimates, recovered from their own (Zou and Donner's MOVER)."""
     (one_low, one_high), (other_low, other_high) = better.interval(confidence), worse.interval(confidence)
     value = better.value - worse.value
     down = math.hypot(better.value - one_low, other_high - worse.value)
-    return value, value - down, value + math.hypot(one_high - better.value, worse.value - other_low)
+    return value - down, value + math.hypot(one_high - better.value, worse.value - other_low)
 
 
 def _shift(context: EvaluationContext, place: int, group: _Group, strict: float) -> Shift:
-    estimate, (drop, drop_low, drop_high) = group.side.estimates[place], (math.nan,) * 3
-    if group.reference is not None:
-        other = group.reference.estimates[place]
-        drop, drop_low, drop_high = (
-            _drop(estimate, other, strict) if context.scorer.is_loss else _drop(other, estimate, strict)
-        )
-        if min(group.side.rows, group.reference.rows) < _FEWEST_ROWS or group.reference.failed_rates[place] == 1:
-            drop_low = drop_high = math.nan
+    estimate, failed, drop = group.side.estimates[place], group.side.failed_rates[place], math.nan
+    intervals: dict[str, IntervalAt] = {"value": estimate.interval, "failed_rate": failed.interval}
+    if (reference := group.reference) is not None:
+        other = reference.estimates[place]
+        better, worse = (estimate, other) if context.scorer.is_loss else (other, estimate)
+        drop = better.value - worse.value
+        if min(group.side.rows, reference.rows) >= _FEWEST_ROWS and reference.failed_rates[place].value < 1:
+            intervals["drop"] = partial(_drop_limits, better, worse)
+    drop_low, drop_high = intervals["drop"](strict) if "drop" in intervals else (math.nan, math.nan)
     low, high = estimate.interval(context.confidence)
     return Shift(
         model=context.predictors[place].name,
@@ -186,7 +190,8 @@ def _shift(context: EvaluationContext, place: int, group: _Group, strict: float)
         drop=finite_or_none(drop),
         drop_low=finite_or_none(drop_low),
         drop_high=finite_or_none(drop_high),
-        failed_rate=group.side.failed_rates[place],
+        failed_rate=failed.value,
+        _intervals=intervals,
         noticed=group.noticed,
         status="broken" if drop_low > context.max_drop else "holds" if drop_high <= context.max_drop else "open",
     )

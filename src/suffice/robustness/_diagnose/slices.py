@@ -159,6 +159,7 @@ def _scored(
         low=finite_or_none(low),
         high=finite_or_none(high),
         rest=finite_or_none(rest.value),
+        _intervals={"value": estimate.interval, "rest": rest.interval},
         confirmed=bool(min(inside.sum(), outside.sum()) >= _FEWEST_ROWS and worse.interval(strict)[0] > ceiling),
     )
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, number, quoted
+from suffice._core._result import IntervalAt
 from suffice.robustness._adapter import Predictions
 from suffice.robustness._context import EvaluationContext
 from suffice.robustness._diagnose.pipeline import (
@@ -29,6 +30,7 @@ from suffice.robustness._predict import Predictor
 from suffice.robustness._sample import Sample
 from suffice.robustness._stress.result import Stage
 from suffice.stats._arrays import Floats, Integers, finite_or_none
+from suffice.stats._means import Estimate
 
 _MOST_ROWS = 2000
 _ROWS_IF_RAISING = 200
@@ -44,6 +46,7 @@ class _Harm:
     high: float = np.nan
     failed_rate: float = np.nan
     is_harmful: bool = False
+    interval: IntervalAt = Estimate(np.nan).interval
     moved: float = np.nan
     """The answers' mean move, in their own spread."""
 
@@ -105,6 +108,7 @@ class _Tracer:
                 failed_rate=finite_or_none(probe.failed_rate),
                 amplification=finite_or_none(self.amplification[place]),
                 raised=place in self.raised,
+                _intervals={"drop": probe.interval},
                 at_fault=place == main.place,
                 why=main.why if place == main.place else "",
             )
@@ -148,7 +152,9 @@ class _Tracer:
         moves = np.abs(answers.values - clean.values[rows])[~answers.failed]
         moves = SWAP * (moves > 0) if scorer.labels else moves / clean.values[rows].std()
         is_harmful = change.value > self.context.max_drop and low > 0
-        return _Harm(change.value, low, high, answers.failed.mean(), is_harmful, moves.sum() / len(rows))
+        return _Harm(
+            change.value, low, high, answers.failed.mean(), is_harmful, change.interval, moves.sum() / len(rows)
+        )
 
     def _probe(self) -> tuple[list[_Harm], int | None]:
         """Disturb each stage's own input. Also find the last stage that slight noise is enough to break."""

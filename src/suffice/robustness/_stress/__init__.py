@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Unpack, cast
 
 from suffice._base._files import PathLike
+from suffice._base._finding_codes import BROKEN_ASSUMPTIONS
 from suffice._base._workers import Workers
 from suffice._core import _option_types as option_types
 from suffice._core._options import Common, Id, Jobs, Names, Scheduler, TableInput
@@ -113,6 +114,7 @@ def stress(
         workers=Workers(jobs, scheduler),
         resume=resume,
         require=common["require"],
+        accept=BROKEN_ASSUMPTIONS.intersection(common["accept"] or ()),
         domains=domains,
     )
     roles = DatasetColumns(

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from suffice._core._result import IntervalAt
 from suffice.robustness._adapter import Predictions
 from suffice.robustness._context import EvaluationContext
 from suffice.robustness._predict import Predictor
@@ -107,6 +108,36 @@ def ends_of(figure: Statistic | None, confidence: float) -> tuple[float | None, 
 def status_of(drop: Statistic, max_drop: float, confidence: float) -> str:
     low, high = drop.interval(confidence)
     return "broken" if low > max_drop else "holds" if high <= max_drop else "open"
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: float
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        return self.value, self.value
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Of two figures that cannot be paired, and may depend on one another in any way."""
+
+    first: Statistic
+    second: Statistic
+
+    @property
+    def value(self) -> float:
+        return self.first.value - self.second.value
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        first, second = (figure.interval((1 + confidence) / 2) for figure in (self.first, self.second))
+        return first[0] - second[1], first[1] - second[0]
+
+
+def possible_statuses(drop: IntervalAt, max_drop: float, confidence: float) -> set[str]:
+    """For gates: 'open' says only that nothing was shown, so either answer remains."""
+    low, high = drop(confidence)
+    return {"broken"} if low > max_drop else {"holds"} if high <= max_drop else {"broken", "holds"}
 
 
 @dataclass(frozen=True)

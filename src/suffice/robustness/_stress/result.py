@@ -3,197 +3,206 @@
 A drop is a worsening: positive is worse, also for a loss. None stands for 'not estimable'.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import polars as pl
 
 from suffice._base._format import format_gap, format_score, join_names, percent, pluralize
-from suffice._core._result import Result, internal, plain
+from suffice._core._figures import Conclusion, Detection, Estimated, Exact, FigurePath, LowerLimit, Ranked, UpperLimit
+from suffice._core._result import IntervalAt, Result, internal, plain
 
 CLEAN = "clean"
 MOSTLY = 0.5
 """From this share of failed rows on, a model is taken not to work."""
+_ABSOLUTE = ("accuracy", "score", "failed_rate", "worst_score", "stressed_score", "value")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flip:
+class Diagnosis:
+    """An entry that brings its own intervals for gates, by the name of the field."""
+
+    _intervals: Mapping[str, IntervalAt] = internal(dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flip(Diagnosis):
     """How little one column has to change for the decision to change. Sizes are for continuous columns only."""
 
-    model: str
-    column: str
-    rows_tried: int
-    flipped_share: float
-    smallest: float | None
+    model: Exact[str]
+    column: Exact[str]
+    rows_tried: Exact[int]
+    flipped_share: Estimated[float]
+    smallest: Estimated[float | None]
     """The size of the change, in the column's own units."""
-    median: float | None
+    median: Estimated[float | None]
     """Among the rows that flipped."""
-    median_sd: float | None
-    example_row: int | None
+    median_sd: Estimated[float | None]
+    example_row: Exact[int | None]
     """The position in the user's table, from 0, of the row that flipped most easily."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Slice:
+class Slice(Diagnosis):
     """Rows that score badly. The figures come from the half of the rows that had no part in choosing them."""
 
-    model: str
-    under: Literal["clean", "stress"]
-    condition: str
+    model: Exact[str]
+    under: Exact[Literal["clean", "stress"]]
+    condition: Exact[str]
     """It holds cell values."""
-    column: str
-    rows: int
-    value: float | None
+    column: Exact[str]
+    rows: Exact[int]
+    value: Estimated[float | None]
     """The main metric; accuracy in place of F1 or AUC, which no row has on its own."""
-    low: float | None
-    high: float | None
-    rest: float | None
-    confirmed: bool
+    low: Annotated[float | None, LowerLimit("value")]
+    high: Annotated[float | None, UpperLimit("value")]
+    rest: Estimated[float | None]
+    confirmed: Detection[bool]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stage:
+class Stage(Diagnosis):
     """A step of a pipeline. The drop and the failures are under slight noise or, if worse, empty cells in its input.
 
     They are None where its input holds no numbers, or where every disturbance of it made the pipeline raise.
     """
 
-    model: str
-    stage: str
-    position: int
+    model: Exact[str]
+    stage: Exact[str]
+    position: Exact[int]
     """From 1."""
-    drop: float | None
-    low: float | None
-    high: float | None
-    failed_rate: float | None
-    amplification: float | None
+    drop: Estimated[float | None]
+    low: Annotated[float | None, LowerLimit("drop")]
+    high: Annotated[float | None, UpperLimit("drop")]
+    failed_rate: Estimated[float | None]
+    amplification: Estimated[float | None]
     """How many times larger a harmful raw disturbance left the stage than it came in, at most."""
-    raised: bool
+    raised: Detection[bool]
     """Whether a disturbance made it raise."""
-    at_fault: bool
-    why: str
+    at_fault: Detection[bool]
+    why: Estimated[str]
     """Empty unless it is at fault."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Shift:
+class Shift(Diagnosis):
     """A period against the first, a site against the other sites, or a domain against the clean table."""
 
-    model: str
-    by: Literal["time", "site", "domain"]
-    group: str
-    rows: int
-    value: float | None
-    low: float | None
-    high: float | None
-    drop: float | None
+    model: Exact[str]
+    by: Exact[Literal["time", "site", "domain"]]
+    group: Exact[str]
+    rows: Exact[int]
+    value: Estimated[float | None]
+    low: Annotated[float | None, LowerLimit("value")]
+    high: Annotated[float | None, UpperLimit("value")]
+    drop: Estimated[float | None]
     """None for the first period, which is the reference."""
-    drop_low: float | None
-    drop_high: float | None
-    failed_rate: float
-    noticed: bool | None
+    drop_low: Annotated[float | None, LowerLimit("drop")]
+    drop_high: Annotated[float | None, UpperLimit("drop")]
+    failed_rate: Estimated[float]
+    noticed: Detection[bool | None]
     """Whether a drift check on the inputs alone tells the group from its reference."""
-    status: Literal["broken", "holds", "open"]
+    status: Conclusion[Literal["broken", "holds", "open"]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SeverityPoint:
-    model: str
-    perturbation: str
-    severity: float
-    metric: str
-    value: float | None
-    low: float | None
-    high: float | None
-    drop: float | None
-    drop_low: float | None
-    drop_high: float | None
-    rows: int
+    model: Exact[str]
+    perturbation: Exact[str]
+    severity: Exact[float]
+    metric: Exact[str]
+    value: Estimated[float | None]
+    low: Annotated[float | None, LowerLimit("value")]
+    high: Annotated[float | None, UpperLimit("value")]
+    drop: Estimated[float | None]
+    drop_low: Annotated[float | None, LowerLimit("drop")]
+    drop_high: Annotated[float | None, UpperLimit("drop")]
+    rows: Exact[int]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Condition:
     """What else happened at one severity. The table `conditions` also has each rate's limits."""
 
-    model: str
-    perturbation: str
-    severity: float
-    realised: float | None
-    status: str
+    model: Exact[str]
+    perturbation: Exact[str]
+    severity: Exact[float]
+    realised: Exact[float | None]
+    status: Conclusion[str]
     """'holds', 'broken' or 'open', for all conditions at once."""
-    noticed: bool | None
+    noticed: Detection[bool | None]
     """Whether a check of the inputs alone would have seen it."""
-    failed_rate: float | None = None
-    error_rate: float | None = None
-    miss_rate: float | None = None
-    false_alarm_rate: float | None = None
-    calibration_error: float | None = None
-    calibration_if_perfect: float | None = None
-    calibration_rise: float | None = None
+    failed_rate: Estimated[float | None] = None
+    error_rate: Estimated[float | None] = None
+    miss_rate: Estimated[float | None] = None
+    false_alarm_rate: Estimated[float | None] = None
+    calibration_error: Estimated[float | None] = None
+    calibration_if_perfect: Estimated[float | None] = None
+    calibration_rise: Estimated[float | None] = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BreakingPoint:
-    perturbation: str
-    model: str
-    meaning: str
+    perturbation: Exact[str]
+    model: Exact[str]
+    meaning: Exact[str]
     """What the severity is."""
-    realised_meaning: str
-    status: str
-    severity: float | None
+    realised_meaning: Exact[str]
+    status: Conclusion[str]
+    severity: Estimated[float | None]
     """The mildest severity tried at which the measured drop is too large."""
-    holds_to: float | None
+    holds_to: Estimated[float | None]
     """It is shown to hold at every severity tried up to this one."""
-    broken_at: float | None
+    broken_at: Estimated[float | None]
     """The mildest severity at which it is shown to be broken."""
-    worst_drop: float | None
-    silent: bool
+    worst_drop: Estimated[float | None]
+    silent: Estimated[bool]
     """Whether it is broken at some severity that a drift check missed."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ColumnHarm:
-    column: str
-    model: str
-    change: str
+    column: Exact[str]
+    model: Exact[str]
+    change: Exact[str]
     """'shuffled' or 'emptied'."""
-    drop: float | None
-    low: float | None
-    high: float | None
-    failed_rate: float | None
-    status: str
+    drop: Estimated[float | None]
+    low: Annotated[float | None, LowerLimit("drop")]
+    high: Annotated[float | None, UpperLimit("drop")]
+    failed_rate: Estimated[float | None]
+    status: Conclusion[str]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelSummary:
-    model: str
-    accuracy: float | None
-    score: float | None
-    failed_rate: float | None
-    worst_score: float | None
-    worst_drop: float | None
-    mean_drop: float | None
-    mean_drop_low: float | None
-    mean_drop_high: float | None
-    stressed_score: float | None
-    behind: float | None
+    model: Exact[str]
+    accuracy: Estimated[float | None]
+    score: Estimated[float | None]
+    failed_rate: Estimated[float | None]
+    worst_score: Estimated[float | None]
+    worst_drop: Estimated[float | None]
+    mean_drop: Estimated[float | None]
+    mean_drop_low: Annotated[float | None, LowerLimit("mean_drop")]
+    mean_drop_high: Annotated[float | None, UpperLimit("mean_drop")]
+    stressed_score: Estimated[float | None]
+    behind: Estimated[float | None]
     """How much worse than the recommended model under stress, with limits that allow for that choice."""
-    behind_low: float | None
-    behind_high: float | None
-    corruption_error: float | None
+    behind_low: Annotated[float | None, LowerLimit("behind")]
+    behind_high: Annotated[float | None, UpperLimit("behind")]
+    corruption_error: Estimated[float | None]
     """Its errors under stress as a multiple of the first model's, averaged over the perturbations."""
-    relative_corruption_error: float | None
+    relative_corruption_error: Estimated[float | None]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Timing:
-    model: str
-    seconds: float
-    rows_per_second: float | None
-    latency_median: float | None
+    model: Exact[str]
+    seconds: Exact[float]
+    rows_per_second: Exact[float | None]
+    latency_median: Exact[float | None]
     """Seconds for a single row."""
-    latency_slowest: float | None
+    latency_slowest: Exact[float | None]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -203,28 +212,28 @@ class StressResult(Result):
     kind: ClassVar[str] = "stress"
     _aggregates = ("models", "curves", "conditions", "breaking_points", "columns", "stages")
 
-    metric: str
-    lower_is_better: bool
-    catalogue: int
-    max_drop: float
-    within: float | None
-    status: str
-    accuracy: float | None
+    metric: Exact[str]
+    lower_is_better: Exact[bool]
+    catalogue: Exact[int]
+    max_drop: Exact[float]
+    within: Exact[float | None]
+    status: Conclusion[str]
+    accuracy: Estimated[float | None]
     """On clean rows, like `score` and `failed_rate`."""
-    score: float | None
-    failed_rate: float | None
-    worst_score: float | None
-    worst_drop: float | None
-    mean_drop: float | None
-    recommended: str
-    predictions: int
+    score: Estimated[float | None]
+    failed_rate: Estimated[float | None]
+    worst_score: Estimated[float | None]
+    worst_drop: Estimated[float | None]
+    mean_drop: Estimated[float | None]
+    recommended: Estimated[str]
+    predictions: Exact[int]
     models: tuple[ModelSummary, ...]
     curves: tuple[SeverityPoint, ...]
     conditions: tuple[Condition, ...]
     breaking_points: tuple[BreakingPoint, ...]
-    columns: tuple[ColumnHarm, ...] = ()
+    columns: Ranked[tuple[ColumnHarm, ...]] = ()
     slices: tuple[Slice, ...] = ()
-    flips: tuple[Flip, ...] = ()
+    flips: Ranked[tuple[Flip, ...]] = ()
     stages: tuple[Stage, ...] = ()
     shifts: tuple[Shift, ...] = ()
 
@@ -244,6 +253,12 @@ class StressResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | ({"timing": plain(self.timing)} if self.settings.get("timing") else {})
+
+    def _rests_on(self, code: str, path: FigurePath) -> bool:
+        if code == "model-fails":
+            return (self.failed_rate or 0) >= MOSTLY and path[-1] != "failed_rate"
+        # A model that guesses has nothing to lose, so its drops mislead. Its scores do not.
+        return code != "no-better-than-chance" or path[-1] not in _ABSOLUTE
 
     def _verdict(self) -> str:
         return _verdict(self)
@@ -279,6 +294,9 @@ def _verdict(result: StressResult) -> str:
         )
     points, limit = worst_first(result), format_drop(result, result.max_drop)
     clean = f"{result.metric} {format_metric(result, best.score)} on clean rows"
+    guessing = [found.details["model"] for found in result.findings if found.code == "no-better-than-chance"]
+    if best.model in guessing:
+        return f"{subject} has {clean}, which may be no better than chance, so this says nothing about its robustness."
     broken, open_ = ([point for point in points if point.status == status] for status in ("broken", "open"))
     shifted = [shift for shift in result.shifts if shift.model == best.model and shift.status == "broken"]
     real = (
@@ -313,6 +331,8 @@ def _next_steps(result: StressResult) -> Iterator[str]:
         yield "Remove the leak, refit, and run this again: the figures flatter a model that can see its target."
     if "model-fails" in codes:
         yield "Mend the model's failures on clean rows first."
+    if "no-better-than-chance" in codes:
+        yield "Check that the model gets the columns, and gives the labels, that it was fitted on."
     yield from _choice(result)
     yield from _guards(result)
     broken = [point for point in worst_first(result) if point.status == "broken"]

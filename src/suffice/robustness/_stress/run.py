@@ -2,10 +2,10 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,10 +13,11 @@ import polars as pl
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._files import PathLike, make_folder
 from suffice._base._findings import Finding
-from suffice._base._format import join_names, percent, pluralize, quoted
+from suffice._base._format import join_names, pluralize, quoted
 from suffice._base._source import Source
 from suffice._base._workers import Workers
 from suffice._core._gate import Requirement
+from suffice._core._result import plain
 from suffice.robustness._catalogue.base import VERSION
 from suffice.robustness._catalogue.select import select
 from suffice.robustness._context import EvaluationContext
@@ -31,10 +32,19 @@ from suffice.robustness._predict import Usage
 from suffice.robustness._quality import check_quality
 from suffice.robustness._sample import Sample
 from suffice.robustness._stress.checkpoint import Checkpoint
-from suffice.robustness._stress.measure import CleanBaseline
-from suffice.robustness._stress.result import MOSTLY, Flip, Shift, Slice, Stage, StressResult, Timing
-from suffice.robustness._stress.summary import Curves, outcomes_table, summarise, worst_status
+from suffice.robustness._stress.findings import clean_findings, usage_findings
+from suffice.robustness._stress.measure import CleanBaseline, possible_statuses
+from suffice.robustness._stress.result import Flip, Shift, Slice, Stage, StressResult, Timing
+from suffice.robustness._stress.summary import (
+    ConfidenceSets,
+    Curves,
+    Intervals,
+    outcomes_table,
+    summarise,
+    worst_status,
+)
 from suffice.robustness._stress.trials import EarlyStopping, Trial, TrialRunner, TrialStore, column_trials
+from suffice.stats._means import Estimate
 
 _PARTS = ("columns", "slices", "flips", "stages", "quality")
 _MOST_COLUMNS = 64
@@ -57,6 +67,7 @@ class StressOptions:
     workers: Workers
     resume: PathLike | None
     require: str | None
+    accept: frozenset[str]
     domains: Source | None
 
 
@@ -80,10 +91,26 @@ class _Diagnoses:
     findings: Sequence[Finding] = ()
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
 
+    def intervals(self) -> Intervals:
+        return {
+            (part, place, name): interval
+            for part in ("slices", "flips", "stages", "shifts")
+            for place, entry in enumerate(getattr(self, part))
+            for name, interval in entry._intervals.items()
+        }
+
+    def statuses(self, max_drop: float) -> ConfidenceSets:
+        return {
+            ("shifts", place, "status"): partial(
+                possible_statuses, shift._intervals.get("drop", Estimate(math.nan).interval), max_drop
+            )
+            for place, shift in enumerate(self.shifts)
+        }
+
 
 def run_stress(context: EvaluationContext, options: StressOptions) -> StressResult:
     perturbations, notes = select(options.perturbations, options.severities, context.dataset)
-    findings = [*context.dataset.findings, *context.findings, *notes]
+    findings = [*context.dataset.findings, *context.findings, *notes, *clean_findings(context)]
     trials = [Trial(entry, severity) for entry in perturbations for severity in sorted(entry.severities)]
     trials += _column_trials(context, options, findings)
     requirement = Requirement(options.require) if options.require else None
@@ -93,7 +120,7 @@ def run_stress(context: EvaluationContext, options: StressOptions) -> StressResu
         if requirement is None:
             break
         so_far = _result(store, options, findings, _Diagnoses())
-        if requirement.apply(so_far, context.confidence).gate != "inconclusive":
+        if requirement.apply(so_far, context.confidence, options.accept).gate != "inconclusive":
             break
         store.runner = replace(store.runner, tiers=later)
         store.run([place for place in store.stopped_early if _needs_more(store, place, later)], options.workers)
@@ -185,7 +212,7 @@ def _result(
         "stages": diagnoses.stages,
         "shifts": diagnoses.shifts,
     }
-    rows = {name: list(map(asdict, entries)) for name, entries in lists.items() if entries}
+    rows = {name: plain(entries) for name, entries in lists.items() if entries}
     rows["conditions"] = curves.condition_rows
     tables = {name: pl.DataFrame(entries, infer_schema_length=None) for name, entries in rows.items()}
     return StressResult(
@@ -212,29 +239,12 @@ def _result(
         **summary.headline,
         _source=context.dataset.name,
         _tables={"outcomes": outcomes_table(store), **tables, **diagnoses.tables},
-        _intervals=curves.intervals | summary.intervals,
-        _gate_blockers=_without_intervals(lists | {"flips": diagnoses.flips}) | curves.gate_blockers,
+        _intervals=curves.intervals | summary.intervals | diagnoses.intervals(),
+        _confidence_sets=curves.confidence_sets | summary.confidence_sets | diagnoses.statuses(context.max_drop),
+        _gate_blockers=curves.gate_blockers,
         _is_share=context.scorer.is_share,
         _timing=cache(partial(_timing, context)),
     )
-
-
-def _without_intervals(lists: Mapping[str, Sequence[Any]]) -> dict[tuple[str | int, ...], str]:
-    """The estimates that a gate must not take for exact, each with the reason."""
-    derived = "That figure has no interval of its own. Gate on its limits or its status, or on `curves`."
-    sampled = "That figure was measured once, on some of the rows. Gate on its limits or its status."
-    diagnosed = ("value", "drop", "rest", "failed_rate", "flipped_share", "smallest", "median", "amplification")
-    figures = {
-        "breaking_points": (("severity", "worst_drop"), derived),
-        "models": (("behind", "corruption_error", "relative_corruption_error"), derived),
-        **dict.fromkeys(("slices", "flips", "stages", "shifts"), (diagnosed, sampled)),
-    }
-    return {
-        (part, place, name): why
-        for part, (names, why) in figures.items()
-        for place in range(len(lists[part]))
-        for name in names
-    }
 
 
 def _diagnose(store: TrialStore, options: StressOptions) -> _Diagnoses:
@@ -256,37 +266,8 @@ def _diagnose(store: TrialStore, options: StressOptions) -> _Diagnoses:
         stages, notes = trace_stages(context, [_most_harmful(store, model) for model in range(len(context.predictors))])
         findings += notes
     shifts, notes = real_shifts(context, _domains(context, options.domains))
-    findings += [*notes, *_failures(context)]
+    findings += [*notes, *usage_findings(context)]
     return _Diagnoses(slices=slices, flips=flips, stages=stages, shifts=shifts, findings=findings, tables=tables)
-
-
-def _failures(context: EvaluationContext) -> Iterator[Finding]:
-    for predictor in context.predictors:
-        name, usage, failed = quoted(predictor.name), predictor.usage, predictor.clean.failed
-        example = (usage.error,) if usage.error else ()
-        if failed.any():
-            message = (
-                f"The model {name} raises or returns NaN on {percent(failed.mean())} of the clean rows. They count as "
-                "wrong."
-            )
-            level: Literal["error", "warning"] = "error" if failed.mean() >= MOSTLY else "warning"
-            yield Finding("model-fails", message, level, {"share": float(failed.mean())}, example)
-        elif usage.error:
-            message = f"The model {name} raises on some perturbed rows. They count as wrong."
-            yield Finding("model-raises", message, "warning", examples=example)
-        if not predictor.is_steady:
-            message = (
-                f"The model {name} answers the same row differently when asked again among fewer rows. The figures "
-                "hold for batches of this size, and the intervals, which treat answers as independent, may be too "
-                "narrow."
-            )
-            yield Finding("answers-vary", message, "warning")
-        if usage.assumed_failures:
-            message = (
-                f"Where {name} raised on every row tried with some defect, all rows with it were counted as failed, "
-                "as were any that the search for the failing rows did not reach."
-            )
-            yield Finding("failures-assumed", message, details={"predictions": usage.assumed_failures})
 
 
 def _most_harmful(store: TrialStore, model: int) -> list[tuple[str, Sample]]:

@@ -1,22 +1,37 @@
 """The finished trials as curves, breaking points, a few figures for each model, and each example's outcomes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import groupby, takewhile
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from suffice._core._figures import FigurePath
 from suffice._core._result import IntervalAt
 from suffice.robustness._context import EvaluationContext
-from suffice.robustness._stress.measure import Biased, CleanBaseline, Measurement, Pooled, Statistic, ends_of, status_of
+from suffice.robustness._stress.breaking import BreakingLimits
+from suffice.robustness._stress.measure import (
+    Biased,
+    CleanBaseline,
+    Constant,
+    Difference,
+    Measurement,
+    Pooled,
+    Statistic,
+    ends_of,
+    possible_statuses,
+    status_of,
+)
 from suffice.robustness._stress.result import CLEAN, BreakingPoint, ColumnHarm, Condition, ModelSummary, SeverityPoint
 from suffice.robustness._stress.trials import TrialResult, TrialStore, outcome_column
 from suffice.stats._arrays import Floats, finite_or_none
 
-Intervals = dict[tuple[str | int, ...], IntervalAt]
+Intervals = dict[FigurePath, IntervalAt]
+ConfidenceSets = dict[FigurePath, Callable[[float], Collection[str]]]
 _NEARLY_NO_HARM = 0.01
 
 
@@ -29,7 +44,8 @@ class Curves:
     breaking_points: list[BreakingPoint] = field(default_factory=list)
     columns: list[ColumnHarm] = field(default_factory=list)
     intervals: Intervals = field(default_factory=dict)
-    gate_blockers: dict[tuple[str | int, ...], str] = field(default_factory=dict)
+    confidence_sets: ConfidenceSets = field(default_factory=dict)
+    gate_blockers: dict[FigurePath, str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -50,7 +66,8 @@ class Curves:
         context, perturbation = self.context, trials[0].trial.perturbation
         drops = [done.measured[model].drops[context.scorer.name] for done in trials]
         statuses = [status_of(drop, context.max_drop, strict) for drop in drops]
-        for done, status in zip(trials, statuses, strict=True):
+        for done, drop, status in zip(trials, drops, statuses, strict=True):
+            self._add_status(("conditions", len(self.conditions)), drop)
             facts = {"realised": finite_or_none(done.realised), "status": status, "noticed": done.noticed}
             self._add(model, perturbation.name, done.trial.severity, done.measured[model], facts)
         severities = [done.trial.severity for done in trials]
@@ -70,12 +87,14 @@ class Curves:
             worst_drop=max((drop.value for drop in drops if finite_or_none(drop.value) is not None), default=None),
             silent=any(done.noticed is False for done in broken),
         )
-        if "open" in statuses:
-            why = "Some severities are still open, so a break may have gone unseen. Gate on `holds_to` or `status`."
-            self.gate_blockers |= {
-                ("breaking_points", len(self.breaking_points), name): why for name in ("silent", "broken_at")
-            }
+        limits = BreakingLimits(severities, drops, [done.noticed for done in trials], context.max_drop)
+        path = ("breaking_points", len(self.breaking_points))
+        self.intervals |= {(*path, name): interval for name, interval in limits.intervals().items()}
+        self._add_status(path, limits.worst_drop)
         self.breaking_points.append(point)
+
+    def _add_status(self, path: FigurePath, drop: Statistic) -> None:
+        self.confidence_sets[*path, "status"] = partial(possible_statuses, drop.interval, self.context.max_drop)
 
     def _add(
         self, model: int, perturbation: str, severity: float, measured: Measurement, facts: dict[str, Any]
@@ -88,9 +107,9 @@ class Curves:
         }
         for metric, figure in measured.values.items():
             self.intervals["curves", len(self.points), "value"] = figure.interval
-            if perturbation != CLEAN:
-                self.intervals["curves", len(self.points), "drop"] = measured.drops[metric].interval
-            drop = (0.0, 0.0, 0.0) if perturbation == CLEAN else ends_of(measured.drops[metric], confidence)
+            change = Constant(0.0) if perturbation == CLEAN else measured.drops[metric]
+            self.intervals["curves", len(self.points), "drop"] = change.interval
+            drop = ends_of(change, confidence)
             names = ("value", "low", "high", "drop", "drop_low", "drop_high")
             figures: dict[str, Any] = dict(zip(names, (*ends_of(figure, confidence), *drop), strict=True))
             self.points.append(SeverityPoint(**where, metric=metric, rows=measured.rows, **figures))
@@ -114,6 +133,7 @@ class Curves:
                 trial, failed = trials[place].trial, trials[place].measured[model].rates["failed_rate"]
                 self.intervals["columns", len(self.columns), "drop"] = drops[place].interval
                 self.intervals["columns", len(self.columns), "failed_rate"] = failed.interval
+                self._add_status(("columns", len(self.columns)), drops[place])
                 drop, low, high = ends_of(drops[place], context.confidence)
                 harm = ColumnHarm(
                     column=str(trial.column),
@@ -137,6 +157,7 @@ class Summary:
     models: tuple[ModelSummary, ...]
     headline: dict[str, Any]
     intervals: Intervals
+    confidence_sets: ConfidenceSets
 
 
 def summarise(store: TrialStore) -> Summary:
@@ -150,6 +171,7 @@ def summarise(store: TrialStore) -> Summary:
     models, intervals = [], Intervals()
     for model, statistics in enumerate(figures):
         intervals |= {("models", model, name): figure.interval for name, figure in statistics.items()}
+        intervals["models", model, "behind"] = _behind_the_best(store, model, figures).interval
         behind = (0.0, 0.0, 0.0) if model == best else _behind(store, best, model, stressed, strict)
         values: dict[str, Any] = {"accuracy": None} | {
             name: finite_or_none(figure.value) for name, figure in statistics.items()
@@ -171,7 +193,28 @@ def summarise(store: TrialStore) -> Summary:
         if name in figures[0]:
             pooled = Pooled([statistics[name] for statistics in figures], how)
             headline[name], intervals[name,] = finite_or_none(pooled.value), pooled.interval
-    return Summary(tuple(models), headline, intervals)
+    behind_the_best = {summary.model: intervals["models", place, "behind"] for place, summary in enumerate(models)}
+    confidence_sets: ConfidenceSets = {
+        ("status",): partial(possible_statuses, intervals["worst_drop",], context.max_drop),
+        ("recommended",): partial(_could_be_best, behind_the_best),
+    }
+    return Summary(tuple(models), headline, intervals, confidence_sets)
+
+
+def _could_be_best(behind: dict[str, IntervalAt], confidence: float) -> list[str]:
+    return [model for model, interval in behind.items() if not interval(confidence)[0] > 0]
+
+
+def _behind_the_best(store: TrialStore, model: int, figures: Sequence[dict[str, Statistic]]) -> Statistic:
+    """Whichever is truly the best: the recommended model may lead by luck."""
+    scorer, gaps = store.runner.context.scorer, list[Statistic]()
+    for rival in set(range(len(figures))) - {model}:
+        if _is_paired(store):
+            gaps.append(scorer.change(*store.sums["contributions"][[rival, model]]))
+        else:
+            scores = [figures[place]["stressed_score"] for place in (rival, model)]
+            gaps.append(Difference(*(scores[::-1] if scorer.is_loss else scores)))
+    return Pooled([Constant(0.0), *gaps], "max")
 
 
 def _figures(store: TrialStore, model: int, worst: str) -> dict[str, Statistic]:
