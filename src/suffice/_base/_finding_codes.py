@@ -159,7 +159,7 @@ CODES: dict[str, str] = {
     "missing": "Some candidates lack a value that their interval or threshold needs.",
     "missing-scores": "Some models lack a score on some tasks.",
     "model-column": "Says which column names the models of a leaderboard.",
-    "model-fails": "The model raised or returned NaN on some rows, which count as wrong.",
+    "model-fails": "The model raises or returns NaN on some clean rows. From half of them on, it voids gates.",
     "model-info-missing": "Some models have no date, family or published score.",
     "model-raises": "The model raises on some perturbed rows, which count as wrong.",
     "models-by-file": "Each file was read as one model.",
@@ -172,6 +172,9 @@ CODES: dict[str, str] = {
     "net-does-harm": "The safety net does worse than the model alone.",
     "net-gives-way": "The reviewers fall behind for a lasting stretch.",
     "net-unused": "No row reached the safety net, so it is untested.",
+    "no-better-than-chance": (
+        "The clean rows do not show that a stressed model is better than chance, so its drops say nothing."
+    ),
     "no-better-than-random": "A policy leaves no fewer errors than measuring as many candidates at random.",
     "no-expected-digest": "The package was not checked against a digest kept elsewhere.",
     "no-families": "Models count as independent, since no families were given.",
@@ -316,7 +319,15 @@ CODES: dict[str, str] = {
 
 BROKEN_ASSUMPTIONS = frozenset(
     {
+        "assumptions-refuted",
         "distribution-shift",
+        "extrapolation",
+        "infeasible",
+        "low-coverage",
+        "model-fails",
+        "nearly-dependent-probes",
+        "no-better-than-chance",
+        "unbalanced",
     }
 )
 """Above the level of info, each voids a gate on figures that are not exact, unless `--accept` names it."""
