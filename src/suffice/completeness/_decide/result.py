@@ -8,6 +8,7 @@ import polars as pl
 
 from suffice._base._files import PathLike
 from suffice._base._findings import Finding
+from suffice._core._figures import Conclusion, Detection, Exact
 from suffice._core._result import Result, internal
 from suffice.completeness._certificate import Status
 
@@ -28,19 +29,20 @@ class DecideResult(Result):
     kind: ClassVar[str] = "decide"
     _aggregates = ("assumptions", "decisions", "reasons", "next_probes")
 
-    status: Status
+    status: Conclusion[Status]
     """That of the certificate."""
-    guarantee: str | None
-    assumptions: tuple[str, ...]
-    decided: int
-    acquire: int
-    decided_fraction: float
-    decisions: Mapping[Any, int]
-    reasons: Mapping[str, int]
-    next_probes: Mapping[str, int]
+    guarantee: Conclusion[str | None]
+    assumptions: Exact[tuple[str, ...]]
+    decided: Exact[int]
+    acquire: Exact[int]
+    decided_fraction: Exact[float | None]
+    """None if there are no rows."""
+    decisions: Exact[Mapping[Any, int]]
+    reasons: Exact[Mapping[str, int]]
+    next_probes: Exact[Mapping[str, int]]
     """Under a plan, how many rows need each probe next. They count among `acquire`."""
-    shifted: bool
-    spot_checks: int | None = None
+    shifted: Detection[bool]
+    spot_checks: Exact[int | None] = None
     """How many decided rows are marked to be measured anyway. They count among `decided`."""
     _engine: InEngine | None = internal(lambda: None)
 

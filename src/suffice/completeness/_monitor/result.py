@@ -1,10 +1,11 @@
 """What `monitor` returns."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import polars as pl
 
+from suffice._core._figures import Conclusion, Detection, Estimated, Exact, LowerLimit, UpperLimit
 from suffice._core._result import Result
 from suffice.completeness._certificate import Status
 
@@ -15,21 +16,21 @@ Standing = Literal["refuted", "not refuted", "not checked", "no limit"]
 class LimitCheck:
     """One rate, and the test of its limit."""
 
-    name: str
+    name: Exact[str]
     """'risk', 'miss' or 'false_rate'."""
-    action: Any = None
+    action: Exact[Any] = None
     """For 'miss': the action whose candidates it is about."""
-    limit: float | None
-    status: Standing
-    checked: int = 0
-    errors: int = 0
-    rate: float | None = None
+    limit: Exact[float | None]
+    status: Estimated[Standing]
+    checked: Exact[int] = 0
+    errors: Exact[int] = 0
+    rate: Estimated[float | None] = None
     """Over the whole history, so it lags behind a recent rise."""
-    low: float | None = None
-    high: float | None = None
-    log10_evidence: float | None = None
+    low: Annotated[float | None, LowerLimit("rate")] = None
+    high: Annotated[float | None, UpperLimit("rate")] = None
+    log10_evidence: Exact[float | None] = None
     """The most that the e-process has reached."""
-    refuted_at: int | None = None
+    refuted_at: Conclusion[int | None] = None
     """The row of the outcomes, counted from 1."""
 
 
@@ -40,20 +41,20 @@ class MonitorResult(Result):
     kind: ClassVar[str] = "monitor"
     _aggregates = ("checks", "assumptions")
 
-    status: Status
+    status: Conclusion[Status]
     """That of the certificate, when it was made."""
-    guarantee: str | None
-    assumptions: tuple[str, ...]
+    guarantee: Conclusion[str | None]
+    assumptions: Exact[tuple[str, ...]]
     """Those of the test."""
-    refuted: bool
-    refuted_at: int | None
+    refuted: Detection[bool]
+    refuted_at: Conclusion[int | None]
     """The first row of the outcomes, counted from 1, at which a limit was refuted."""
-    checked: int
+    checked: Exact[int]
     """The decisions that were compared with a measured action."""
-    errors: int
-    risk: float | None
+    errors: Exact[int]
+    risk: Estimated[float | None]
     checks: tuple[LimitCheck, ...]
-    log10_evidence_needed: float | None
+    log10_evidence_needed: Exact[float | None]
 
     @property
     def table(self) -> pl.DataFrame:

@@ -14,7 +14,7 @@ def view(result: DecideResult) -> Page:
     chosen = "; ".join(f"{format_value(action)}: {count:,}" for action, count in list(result.decisions.items())[:4])
     figures = [
         Stat("Decided", f"{result.decided:,}", chosen),
-        Stat("To be measured", f"{result.acquire:,}", percent(1 - result.decided_fraction)),
+        Stat("To be measured", f"{result.acquire:,}", percent(result.acquire / result.used) if result.used else ""),
     ]
     if result.spot_checks is not None:
         figures.append(Stat("Spot checks", f"{result.spot_checks:,}", "decided rows to be measured anyway"))
