@@ -42,6 +42,21 @@ def corrected_winner(
     return estimate, low, high
 
 
+def selection_bias(scores: Floats, covariance: Floats, seed: int) -> float:
+    """How far the best observed score lies above that model's truth, on average, among models like these.
+
+    The median-unbiased estimate has a huge error in a near tie, so this is a parametric bootstrap. Observed scores lie
+    further apart than true ones, and are first drawn together by the share of their spread that noise explains.
+    """
+    draws = normal_draws(covariance, _DRAWS, seed)
+    draws -= draws.mean(axis=0)
+    gaps = scores - scores.mean()
+    noise, spread = float((draws**2).mean()), float((gaps**2).mean())
+    truths = gaps * math.sqrt(1 - noise / spread) if spread > noise else 0 * gaps
+    winners = (truths[:, None] + draws).argmax(axis=0)
+    return max(0.0, float((draws[winners, np.arange(_DRAWS)] - draws.mean(axis=1)[winners]).mean()))
+
+
 def inflation_if_tied(covariance: Floats, seed: int) -> float:
     """How far the best observed score lies above the truth, on average, if these models are truly equal."""
     draws = normal_draws(covariance, _DRAWS, seed)

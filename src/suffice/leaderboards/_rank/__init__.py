@@ -64,6 +64,7 @@ def rank(
         halve_ties=ties == "half",
         choices=choices,
         compare=compare,
+        require=common.get("require"),
         confidence=common["confidence"],
         seed=common["seed"],
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
+from suffice._core._result import IntervalAt
+from suffice.leaderboards._rank.comparison import ModelComparison
 from suffice.leaderboards._rank.from_items import columns_of, compare_items
 from suffice.leaderboards._rank.result import Analysis, Choices
-from suffice.stats._arrays import Floats
+from suffice.stats._arrays import Floats, finite_or_none
 from suffice.stats._means import cluster_sums
 from suffice.stats._metrics import ACCURACY, AUC, BRIER, COST, F1, LOG_LOSS, MAE, RMSE
 from suffice.tables._names import split_list
@@ -91,10 +94,12 @@ class AnalysisGrid:
 
 
 def across_choices(
-    grid: AnalysisGrid, pair: Sequence[str], pairs_seen: int, drop_failed: bool, confidence: float, seed: int
+    grid: AnalysisGrid, pair: Sequence[str], picked_from: int | None, drop_failed: bool, confidence: float, seed: int
 ) -> tuple[Choices, list[Finding]]:
-    """`pairs_seen` is how many pairs this one was picked from; the levels allow for that."""
-    level, analyses, lacking, repeats = (1 - confidence) / pairs_seen, [], 0, 0
+    """`picked_from` is how many pairs the data chose this one from, if it did; the levels allow for that."""
+    is_named, pairs_seen = picked_from is None, picked_from or 1
+    level, lacking, repeats = (1 - confidence) / pairs_seen, 0, 0
+    analyses: list[tuple[Analysis, IntervalAt]] = []
     gaps: list[dict[str, float]] = []
     tests: list[tuple[float, bool]] = []
     has_failures = False
@@ -110,26 +115,22 @@ def across_choices(
             repeats += 1
             continue
         gaps.append(by_unit)
-        ends = sorted(sign * float(end[0]) for end in comparison.limits(level))
-        low, high = (None, None) if np.isnan(ends).any() else ends
+        interval = partial(_advantage_limits, comparison, pairs_seen)
+        low, high = map(finite_or_none, interval(confidence))
         advantage, items = sign * float(comparison.differences[0]) + 0.0, int(comparison.pair_items[0])
         tests.append((float(comparison.p_values[0]), advantage > 0))
         has_failures |= not drop_failed and bool(both.incomplete.any())
         size = sum(by_unit.values())
-        analyses.append(
-            Analysis(choice=choice, advantage=advantage, low=low, high=high, standardised=size, items=items)
-        )
+        analysis = Analysis(choice=choice, advantage=advantage, low=low, high=high, standardised=size, items=items)
+        analyses.append((analysis, interval))
     if not analyses:
         raise InputError("--choices: no analysis has both models on the same items. Check --compare.")
     p_value = None if has_failures else _curve_p_value(gaps, seed)
     # Among many analyses, chance alone would give a win to each side.
     reverses = len({for_a for p, for_a in tests if p <= level / len(tests)}) == 2
-    summary = _summary(
-        pair,
-        sorted(analyses, key=lambda analysis: analysis.standardised),
-        p_value and min(1, p_value * pairs_seen),
-        reverses,
-    )
+    analyses.sort(key=lambda entry: entry[0].standardised)
+    summary = _summary(pair, [entry[0] for entry in analyses], p_value and min(1, p_value * pairs_seen), reverses)
+    summary = replace(summary, _limits=tuple(entry[1] for entry in analyses), _is_named=is_named)
     notes = {
         "choices-skipped": (lacking, "had no items with both models"),
         "choices-repeated": (repeats, "gave the same results as another, and would only stuff the vote"),
@@ -139,6 +140,11 @@ def across_choices(
         for code, (count, why) in notes.items()
         if count
     ]
+
+
+def _advantage_limits(comparison: ModelComparison, pairs_seen: int, confidence: float) -> tuple[float, float]:
+    low, high = (float(end[0]) for end in comparison.limits((1 - confidence) / pairs_seen))
+    return (-high, -low) if comparison.lower_is_better else (low, high)
 
 
 def _gaps_by_unit(scores: ItemScores, sign: int) -> dict[str, float]:

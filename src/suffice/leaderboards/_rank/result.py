@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import polars as pl
 
 from suffice._base._format import format_score, pluralize
-from suffice._core._result import Result
+from suffice._core._figures import Conclusion, Estimated, Exact, LowerLimit, PValue, Ranked, UpperLimit
+from suffice._core._result import IntervalAt, Result, internal
 
 InputShape = Literal["items", "tasks", "totals", "battles"]
 
@@ -16,17 +17,17 @@ InputShape = Literal["items", "tasks", "totals", "battles"]
 class ModelRank:
     """`low` and `high` are for this model alone. The rank intervals hold for all models at once."""
 
-    model: str
-    score: float | None
-    low: float | None
-    high: float | None
-    standard_error: float | None
-    rank: int | None
-    rank_low: int
-    rank_high: int
-    items: int | None
-    failed: int
-    best_case: float | None
+    model: Exact[str]
+    score: Estimated[float | None]
+    low: Annotated[float | None, LowerLimit("score")]
+    high: Annotated[float | None, UpperLimit("score")]
+    standard_error: Estimated[float | None]
+    rank: Estimated[int | None]
+    rank_low: Conclusion[int]
+    rank_high: Conclusion[int]
+    items: Exact[int | None]
+    failed: Exact[int]
+    best_case: Estimated[float | None]
     """The score if every failed item had been right. `score` counts them as wrong."""
 
 
@@ -34,25 +35,25 @@ class ModelRank:
 class Pair:
     """`a` minus `b`. The interval and `p` allow for every pair having been compared."""
 
-    a: str
-    b: str
-    difference: float | None
-    low: float | None
-    high: float | None
-    p: float | None
-    p_unadjusted: float | None
-    items: int | None
+    a: Estimated[str]
+    b: Estimated[str]
+    difference: Estimated[float | None]
+    low: Annotated[float | None, LowerLimit("difference")]
+    high: Annotated[float | None, UpperLimit("difference")]
+    p: PValue[float | None]
+    p_unadjusted: PValue[float | None]
+    items: Exact[int | None]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Winner:
-    model: str
-    score: float
-    corrected: float | None
-    """As likely to be above the true score as below it, given that this model came first."""
-    low: float | None
-    high: float | None
-    inflation_if_tied: float | None
+    model: Estimated[str]
+    score: Estimated[float]
+    corrected: Estimated[float | None]
+    """`score`, less the luck that it takes on average to come first among these models."""
+    low: Annotated[float | None, LowerLimit("corrected")]
+    high: Annotated[float | None, UpperLimit("corrected")]
+    inflation_if_tied: Estimated[float | None]
     """How much of `score` would be luck, on average, if all that could be first were truly equal."""
 
 
@@ -69,27 +70,32 @@ class CostWinner:
 class Analysis:
     """One way to compare two models. A positive advantage favours `a`."""
 
-    choice: Mapping[str, str]
-    advantage: float | None
-    low: float | None
-    high: float | None
-    standardised: float
-    items: int
+    choice: Exact[Mapping[str, str]]
+    advantage: Estimated[float | None]
+    low: Annotated[float | None, LowerLimit("advantage")]
+    high: Annotated[float | None, UpperLimit("advantage")]
+    standardised: Estimated[float]
+    items: Exact[int]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Choices:
-    a: str
-    b: str
-    status: Literal["survives", "reverses", "unsettled"]
-    analyses: tuple[Analysis, ...]
-    share_for_a: float
-    share_for_b: float
-    median_advantage: float | None
+    a: Estimated[str]
+    b: Estimated[str]
+    status: Estimated[Literal["survives", "reverses", "unsettled"]]
+    analyses: Ranked[tuple[Analysis, ...]]
+    share_for_a: Estimated[float]
+    share_for_b: Estimated[float]
+    median_advantage: Estimated[float | None]
     """None across different metrics."""
-    most_influential: str | None
-    p: float | None
+    most_influential: Estimated[str | None]
+    p: PValue[float | None]
     """For all the analyses together, against the two models being interchangeable."""
+
+    _limits: tuple[IntervalAt, ...] = internal(tuple)
+    """Each analysis's interval."""
+    _is_named: bool = internal(bool)
+    """Whether the user chose the two models."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -99,21 +105,21 @@ class RankResult(Result):
     kind: ClassVar[str] = "rank"
     _aggregates = ("models", "pairs", "winner", "cost_winners", "choices", "analyses", "choice")
 
-    shape: InputShape
-    metric: str
-    lower_is_better: bool
-    is_share: bool
-    paired: bool
-    method: str
-    items: int | None
-    clusters: int | None
-    could_be_first: int
-    models: tuple[ModelRank, ...]
+    shape: Exact[InputShape]
+    metric: Exact[str]
+    lower_is_better: Exact[bool]
+    is_share: Exact[bool]
+    paired: Exact[bool]
+    method: Exact[str]
+    items: Exact[int | None]
+    clusters: Exact[int | None]
+    could_be_first: Conclusion[int]
+    models: Ranked[tuple[ModelRank, ...]]
     pairs: tuple[Pair, ...]
-    """With over 150 models, only the leader's and those of neighbours. The table has all."""
+    """With over 150 models: the leader's, those of neighbours and those that --require names. The table has all."""
     winner: Winner | None
-    tie_rate: float | None = None
-    cost_winners: tuple[CostWinner, ...] = ()
+    tie_rate: Estimated[float | None] = None
+    cost_winners: Estimated[tuple[CostWinner, ...]] = ()
     choices: Choices | None = None
 
     @property

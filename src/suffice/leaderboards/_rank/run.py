@@ -10,11 +10,13 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
+from suffice._core._gate import Requirement
 from suffice.leaderboards._rank.choices import AnalysisGrid, across_choices
 from suffice.leaderboards._rank.comparison import ModelComparison, compare_battles, compare_totals
 from suffice.leaderboards._rank.from_items import compare_items
-from suffice.leaderboards._rank.ranking import Ranking, rank_result
+from suffice.leaderboards._rank.ranking import Ranking
 from suffice.leaderboards._rank.result import Choices, InputShape, RankResult
+from suffice.leaderboards._rank.summary import rank_result
 from suffice.tables._names import split_list
 from suffice.tables._results.columns import among
 from suffice.tables._results.options import Layout
@@ -33,6 +35,7 @@ class RankOptions:
     halve_ties: bool
     choices: Sequence[str] | None
     compare: Sequence[str] | None
+    require: str | None
     confidence: float
     seed: int
 
@@ -54,7 +57,13 @@ def run_rank(source: Any, layout: Layout, options: RankOptions) -> RankResult:
     if is_assumed and not comparison.lower_is_better and _NAMED_LIKE_A_LOSS.search(comparison.results.metric):
         message = "The score is named like a loss, but higher was taken as better. If not, give --lower-is-better."
         findings.append(Finding("looks-like-a-loss", message, "warning"))
-    return rank_result(ranking, shape, options.confidence, choices, findings)
+    return rank_result(ranking, shape, options.confidence, choices, findings, _named_in(options.require))
+
+
+def _named_in(requirement: str | None) -> set[str]:
+    """The models whose pairs a gate reads."""
+    paths = Requirement(requirement).names if requirement else set()
+    return {str(step) for path in paths if path[0] == "pairs" for step in path[1:3]}
 
 
 def _compared(results: Shape, layout: Layout, options: RankOptions) -> tuple[ModelComparison, InputShape]:
@@ -95,7 +104,7 @@ def _across_choices(names: list[str], grid: AnalysisGrid, options: RankOptions) 
     pair = among(names, options.compare, "--compare") if options.compare else names[:2]
     if len(pair) != 2:
         raise InputError("--choices compares two models. Name them with --compare A,B.")
-    seen = 1 if options.compare else len(names) * (len(names) - 1) // 2
+    seen = None if options.compare else len(names) * (len(names) - 1) // 2
     return across_choices(grid, pair, seen, options.drop_failed, options.confidence, options.seed)
 
 
