@@ -320,9 +320,12 @@ CODES: dict[str, str] = {
 BROKEN_ASSUMPTIONS = frozenset(
     {
         "assumptions-refuted",
+        "chance-doubtful",
+        "compute-differs",
         "distribution-shift",
         "extrapolation",
         "infeasible",
+        "labels-not-random",
         "low-coverage",
         "model-fails",
         "nearly-dependent-probes",
