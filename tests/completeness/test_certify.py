@@ -252,7 +252,7 @@ def test_the_unanimous_rule_on_exact_fibers():
     ("change", "message"),
     [
         (lambda text: text[:200], "not whole, valid JSON"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "newer than this release"),
+        (lambda text: text.replace('"format": 1', '"format": 3'), "newer than this release"),
         (lambda text: text.replace('"decided": false', '"decided": true'), "was changed"),
         (lambda text: text.replace('"action": "safe"', '"action": "other"'), "damaged"),
         (lambda text: json.dumps({"kind": "certify"}), "not a certificate"),

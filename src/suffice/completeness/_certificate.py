@@ -14,21 +14,22 @@ from suffice.completeness._candidates import Candidates
 from suffice.completeness._labelled import LabelledData
 from suffice.completeness._reference import Reference
 from suffice.completeness._risks import AskedLimits, assumptions, guarantee_text
-from suffice.completeness._rules.base import AcquireAll, Input, Label
+from suffice.completeness._rules.base import AcquireAll, Extensible, Input, Label, Value
 from suffice.completeness._rules.fibers import FiberRule
 from suffice.completeness._rules.nearby import NearbyRule
 from suffice.completeness._rules.plan import PlanRule
 from suffice.completeness._rules.scores import ScoreRule
 from suffice.stats._risks import RiskTargets
 
-FORMAT = 1
+FORMAT = 2
 Status = Literal["guaranteed", "insufficient", "unguaranteed"]
 Rule = Annotated[AcquireAll | FiberRule | ScoreRule | NearbyRule | PlanRule, Field(discriminator="type")]
 
 
-class Certificate(Stored):
+class Certificate(Extensible):
     kind: Literal["certificate"] = "certificate"
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
+    """The oldest that can hold it, so that earlier releases read whatever they can apply rightly."""
     made_with: str = __version__
     status: Status
     guarantee: str | None
@@ -43,20 +44,38 @@ class Certificate(Stored):
     decimal: Literal[".", ","] | None = None
     rule: Rule
     reference: Reference | None = None
+    by: int | None = Field(default=None, ge=0)
+    """The position of the input that names a row's group."""
+    groups: tuple[Value, ...] = ()
+    """The groups in which anything is decided. Every limit holds in each."""
+
+    _since_format_2 = ("by", "groups")
 
     @model_validator(mode="after")
     def _check_parts_fit(self) -> Self:
         self.rule.check(self.inputs, self.actions)
         if self.reference is not None:
             self.reference.check(self.inputs)
+        if self.by is not None:
+            if self.by >= len(self.inputs):
+                raise ValueError("the groups do not fit the inputs")
+            self.inputs[self.by].check(self.groups)
         return self
 
     def to_json(self) -> str:
-        values = self.model_dump(mode="json")
+        values = self.model_dump(mode="json") | {"format": 2 if _needs_format_2(self) else 1}
         return _readable({**values, "digest": digest_of(values)}) + "\n"
 
     def save(self, path: PathLike) -> None:
         write_text(path, self.to_json())
+
+
+def _needs_format_2(part: Any) -> bool:
+    if isinstance(part, tuple):
+        return bool(part) and isinstance(part[0], Stored) and any(map(_needs_format_2, part))
+    if isinstance(part, Extensible) and part.newer_fields():
+        return True
+    return isinstance(part, Stored) and any(_needs_format_2(value) for _, value in part)
 
 
 def issue(

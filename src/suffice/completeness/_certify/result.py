@@ -8,6 +8,7 @@ import polars as pl
 
 from suffice._base._files import PathLike
 from suffice._base._findings import Finding
+from suffice._core._figures import Conclusion, Estimated, Exact
 from suffice._core._result import Result
 from suffice.completeness._certificate import Certificate, Status
 
@@ -16,26 +17,26 @@ from suffice.completeness._certificate import Certificate, Status
 class ActionOutcome:
     """What the rule did with the calibration rows that need one action."""
 
-    action: Any
-    rows: int
-    decided_rightly: int
-    decided_wrongly: int
+    action: Exact[Any]
+    rows: Exact[int]
+    decided_rightly: Estimated[int]
+    decided_wrongly: Estimated[int]
 
 
 @dataclass(frozen=True, slots=True)
 class RulePoint:
     """One of the nested rules, on the calibration rows."""
 
-    decided_fraction: float
-    error_among_decided: float
+    decided_fraction: Estimated[float]
+    error_among_decided: Estimated[float]
 
 
 @dataclass(frozen=True, slots=True)
 class FiberDecision:
-    evidence: Mapping[str, Any]
-    decision: Any
-    reason: str
-    rows: int
+    evidence: Exact[Mapping[str, Any]]
+    decision: Conclusion[Any]
+    reason: Conclusion[str]
+    rows: Exact[int]
     """Among the rows that the table was learned from."""
 
 
@@ -46,17 +47,17 @@ class CertifyResult(Result):
     kind: ClassVar[str] = "certify"
     _aggregates = ("assumptions", "curve")
 
-    status: Status
-    certificate: Literal["calibrated"] = "calibrated"
-    decided_fraction: float
-    guarantee: str | None = None
-    assumptions: tuple[str, ...] = ()
-    reason: Literal["too-few-labels", "evidence-does-not-separate"] | None = None
-    labels_needed: int | None = None
+    status: Conclusion[Status]
+    certificate: Exact[Literal["calibrated"]] = "calibrated"
+    decided_fraction: Estimated[float]
+    guarantee: Conclusion[str | None] = None
+    assumptions: Exact[tuple[str, ...]] = ()
+    reason: Conclusion[Literal["too-few-labels", "evidence-does-not-separate"] | None] = None
+    labels_needed: Estimated[int | None] = None
     """About how many labelled rows, or clusters, are needed in all."""
-    rule: str
-    fitting_rows: int
-    calibration_rows: int
+    rule: Exact[str]
+    fitting_rows: Exact[int]
+    calibration_rows: Exact[int]
     by_action: tuple[ActionOutcome, ...] = ()
     """The rule was chosen on these rows, so its errors here flatter it a little. The guarantee allows for that."""
     curve: tuple[RulePoint, ...] = ()

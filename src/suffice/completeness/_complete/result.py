@@ -10,6 +10,7 @@ from suffice._base._errors import InputError
 from suffice._base._files import PathLike
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, number, percent
+from suffice._core._figures import Conclusion, Estimated, Exact
 from suffice._core._result import Result
 from suffice.completeness._certificate import Certificate, Status
 
@@ -25,40 +26,40 @@ _STANDING = {
 class BudgetPoint:
     """Means over splits, on held-out rows, with at most `budget` spent on each candidate's probes."""
 
-    budget: float
-    probes: tuple[str, ...]
+    budget: Exact[float]
+    probes: Estimated[tuple[str, ...]]
     """The panel that was chosen most often, in `probes_share` of the splits."""
-    probes_share: float
-    certified_fraction: float
-    certified_fraction_sd: float | None
-    false_rate: float
-    false_rate_sd: float | None
-    error_among_certified: float | None
+    probes_share: Estimated[float]
+    certified_fraction: Estimated[float]
+    certified_fraction_sd: Estimated[float | None]
+    false_rate: Estimated[float]
+    false_rate_sd: Estimated[float | None]
+    error_among_certified: Estimated[float | None]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Costs:
     """The mean cost of a held-out candidate: its probes, its acquisition and any false decision."""
 
-    no_probes: float
-    no_probes_sd: float | None
-    best_panel: float
-    best_panel_sd: float | None
-    adaptive: float
-    adaptive_sd: float | None
-    acquire_all: float
+    no_probes: Estimated[float]
+    no_probes_sd: Estimated[float | None]
+    best_panel: Estimated[float]
+    best_panel_sd: Estimated[float | None]
+    adaptive: Estimated[float]
+    adaptive_sd: Estimated[float | None]
+    acquire_all: Exact[float]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StrategyOutcome:
     """What is behind a strategy's cost."""
 
-    decided_fraction: float
-    decided_fraction_sd: float | None
-    false_rate: float
-    false_rate_sd: float | None
-    probe_cost: float
-    probe_cost_sd: float | None
+    decided_fraction: Estimated[float]
+    decided_fraction_sd: Estimated[float | None]
+    false_rate: Estimated[float]
+    false_rate_sd: Estimated[float | None]
+    probe_cost: Estimated[float]
+    probe_cost_sd: Estimated[float | None]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -83,28 +84,28 @@ class CompleteResult(Result):
     kind: ClassVar[str] = "complete"
     _aggregates = ("curve", "curves", "probes", "completion_probes", "costs", "outcomes", "panel", "assumptions")
 
-    policy: str
-    goal: float
-    completion_cost: float | None
-    completion_probes: tuple[str, ...] | None
-    reason: str | None
+    policy: Exact[str]
+    goal: Exact[float]
+    completion_cost: Estimated[float | None]
+    completion_probes: Estimated[tuple[str, ...] | None]
+    reason: Estimated[str | None]
     """Why there is no completion cost."""
-    splits: int
-    min_support: int
+    splits: Exact[int]
+    min_support: Exact[int]
     curve: tuple[BudgetPoint, ...]
     curves: Mapping[str, tuple[BudgetPoint, ...]]
     """Of every policy. The oracle's is only a bound."""
     costs: Costs | None = None
     outcomes: Mapping[str, StrategyOutcome] = field(default_factory=dict)
-    panel: tuple[str, ...] | None = None
+    panel: Estimated[tuple[str, ...] | None] = None
     """The best fixed panel, chosen like the plan from all of the rows."""
-    plan: tuple[PlanLine, ...] = ()
-    status: Status | None = None
+    plan: Estimated[tuple[PlanLine, ...]] = ()
+    status: Conclusion[Status | None] = None
     """That of the plan. The curve never carries a guarantee."""
-    guarantee: str | None = None
-    assumptions: tuple[str, ...] = ()
-    fitting_rows: int | None = None
-    calibration_rows: int | None = None
+    guarantee: Conclusion[str | None] = None
+    assumptions: Exact[tuple[str, ...]] = ()
+    fitting_rows: Exact[int | None] = None
+    calibration_rows: Exact[int | None] = None
 
     _certificate: Certificate | None = field(default=None, repr=False, compare=False)
 

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import polars as pl
 
+from suffice._core._figures import Estimated, Exact
 from suffice._core._result import Result
 from suffice.completeness._resolution import Resolution
 
@@ -14,30 +15,30 @@ from suffice.completeness._resolution import Resolution
 class PolicyOutcome:
     """Means over splits, on held-out rows. Each `_sd` is the spread between splits, None with only one."""
 
-    decided_fraction: float
-    decided_fraction_sd: float | None
-    false_rate: float
-    false_rate_sd: float | None
-    error_among_decided: float | None
+    decided_fraction: Estimated[float]
+    decided_fraction_sd: Estimated[float | None]
+    false_rate: Estimated[float]
+    false_rate_sd: Estimated[float | None]
+    error_among_decided: Estimated[float | None]
     """Over the splits in which anything is decided."""
-    error_among_decided_sd: float | None
-    false_rate_if_random: float
+    error_among_decided_sd: Estimated[float | None]
+    false_rate_if_random: Estimated[float]
     """If as many candidates, picked at random, were measured, and the rest decided by majority or by its own score."""
-    false_rate_if_random_sd: float | None
-    miss_rates: Mapping[str, float | None]
+    false_rate_if_random_sd: Estimated[float | None]
+    miss_rates: Estimated[Mapping[str, float | None]]
     """For each action with a --miss limit, the share of its candidates that is wrongly decided."""
-    break_even: float | None
+    break_even: Estimated[float | None]
     """False decisions avoided for each acquisition, against deciding everything in that way."""
-    cost: float | None
-    cost_sd: float | None
-    deciding_splits: float
+    cost: Estimated[float | None]
+    cost_sd: Estimated[float | None]
+    deciding_splits: Estimated[float]
     """The share of splits in which the policy decides anything."""
 
 
 @dataclass(frozen=True, slots=True)
 class ModelReplay:
-    model: str
-    benchmark_error: float | None
+    model: Exact[str]
+    benchmark_error: Estimated[float | None]
     """On the calibration rows, averaged over splits."""
     policies: Mapping[str, PolicyOutcome]
 
@@ -46,7 +47,7 @@ class ModelReplay:
 class Selection:
     """A way to choose the model in each split, from the calibration rows alone."""
 
-    chosen: Mapping[str, int]
+    chosen: Estimated[Mapping[str, int]]
     policies: Mapping[str, PolicyOutcome]
 
 
@@ -57,10 +58,10 @@ class ReplayResult(Result):
     kind: ClassVar[str] = "replay"
     _aggregates = ("policies", "models", "selection", "resolution", "miss_rates")
 
-    splits: int
+    splits: Exact[int]
     resolution: Resolution | None
     policies: Mapping[str, PolicyOutcome]
-    cheapest: str | None = None
+    cheapest: Estimated[str | None] = None
     """The policy of lowest mean cost, or 'acquire-all'."""
     models: tuple[ModelReplay, ...] = ()
     selection: Mapping[str, Selection]

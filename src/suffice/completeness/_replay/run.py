@@ -13,6 +13,7 @@ from suffice._base._findings import Finding
 from suffice._base._format import format_value, percent, pluralize
 from suffice._base._progress import progress
 from suffice._base._workers import Workers
+from suffice._core._figures import FigurePath
 from suffice._core._result import IntervalAt
 from suffice.completeness._benchmark_error import answer_keys, error_metric, leak_finding
 from suffice.completeness._candidates import Candidates
@@ -109,6 +110,9 @@ def run_replay(candidates: Candidates, options: ReplayOptions) -> ReplayResult:
         _source=candidates.table.name,
         _tables={"splits": _split_table(played, [model.name for model in models] if options.each else None)},
         _intervals=intervals,
+        _confidence_sets={("cheapest",): partial(_could_be_cheapest, intervals, list(policies), options.prices)}
+        if options.prices
+        else {},
     )
 
 
@@ -269,3 +273,13 @@ def _cheapest(policies: Mapping[str, PolicyOutcome], prices: DecisionPrices | No
         return None
     costs = {_ACQUIRE_ALL: prices.acquisition} | {name: policy.cost or 0.0 for name, policy in policies.items()}
     return min(costs, key=lambda name: costs[name])
+
+
+def _could_be_cheapest(
+    intervals: Mapping[FigurePath, IntervalAt], policies: list[str], prices: DecisionPrices, confidence: float
+) -> list[str]:
+    """The policies that no other is surely cheaper than."""
+    each = 1 - (1 - confidence) / len(policies)
+    costs = {name: intervals["policies", name, "cost"](each) for name in policies}
+    costs[_ACQUIRE_ALL] = prices.acquisition, prices.acquisition
+    return [name for name, (low, _) in costs.items() if low <= min(high for _, high in costs.values())]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import polars as pl
-from pydantic import StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import SerializerFunctionWrapHandler, StrictBool, StrictFloat, StrictInt, StrictStr, model_serializer
 
 from suffice._core._stored import Stored
 from suffice.stats._arrays import Booleans, Floats, Integers
@@ -23,6 +23,26 @@ OUT_OF_RANGE = "out of range"
 MIXED = "fiber is mixed"
 TOO_SMALL = "fiber is too small"
 _RANGE_MARGIN = 0.2
+
+
+class Extensible(Stored):
+    """A part of a certificate with fields that format 1 lacks. They are stored only where they are used."""
+
+    _since_format_2: ClassVar[tuple[str, ...]] = ()
+
+    def newer_fields(self) -> list[str]:
+        """Those in use, which a release that reads only format 1 would not understand."""
+        fields = type(self).model_fields
+        return [
+            name
+            for name in self._since_format_2
+            if getattr(self, name) != fields[name].get_default(call_default_factory=True)
+        ]
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        unused = set(self._since_format_2) - set(self.newer_fields())
+        return {name: value for name, value in serialize(self).items() if name not in unused}
 
 
 class Input(Stored):
