@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 
@@ -87,6 +88,13 @@ class LeadFit:
         if half[0] > 0:
             return "persists"
         return "shrinks" if change[1] < 0 else "unsettled"
+
+    def possible_statuses(self, confidence: float) -> tuple[Status, ...]:
+        """Those that more models could still bring."""
+        status = self.status(confidence)
+        if status in ("explained", "persists", "no-after"):
+            return (status,)
+        return ("shrinks", "explained", "persists") if status == "shrinks" else get_args(Status)
 
 
 def measure_lead(name: str, x: Floats, newer: Floats, gains: Floats, families: Integers) -> LeadFit:

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 import polars as pl
 
 from suffice._base._format import UNKNOWN, format_interval, join_names, pluralize
+from suffice._core._figures import Estimated, Exact, FigurePath
 from suffice._core._result import Interval, Result
 
 Status = Literal["explained", "shrinks", "persists", "unsettled", "no-lead-shown", "not-estimable", "no-after"]
@@ -30,10 +31,10 @@ _MEANINGS = {
 class Lead:
     """Theta: how far newer models lead older ones of equal compute. On a loss, too, a lead is positive."""
 
-    status: Status
-    models: int
-    newer: int
-    chance: float
+    status: Estimated[Status]
+    models: Exact[int]
+    newer: Exact[int]
+    chance: Exact[float]
     before: Interval
     after: Interval | None = None
     change: Interval | None = None
@@ -43,7 +44,7 @@ class Lead:
 class Agreement:
     """Mean Kendall tau-b between pairs of benchmarks, on the scores as recorded."""
 
-    benchmarks: int
+    benchmarks: Exact[int]
     before: Interval
     after: Interval | None = None
     change: Interval | None = None
@@ -56,9 +57,9 @@ class AdjustResult(Result):
     kind: ClassVar[str] = "adjust"
     _aggregates = ("leads",)
 
-    models: int
-    families: int
-    has_after: bool
+    models: Exact[int]
+    families: Exact[int]
+    has_after: Exact[bool]
     leads: Mapping[str, Lead]
     """By benchmark. Empty without compute."""
     agreement: Agreement | None
@@ -67,6 +68,12 @@ class AdjustResult(Result):
     def table(self) -> pl.DataFrame:
         """Each model's scores on each benchmark, and with compute the older models' curve at that model."""
         return self._table("scores")
+
+    def _rests_on(self, code: str, path: FigurePath) -> bool:
+        if code in ("compute-differs", "chance-doubtful"):
+            doubted = [("leads", *finding.examples) for finding in self.findings if finding.code == code]
+            return path[0] != "agreement" and (path[0] != "leads" or path[:2] in doubted)
+        return True
 
     def _verdict(self) -> str:
         if not self.has_after:

@@ -11,6 +11,7 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
 from suffice._base._row_counts import RowCounts
+from suffice._core._figures import FigurePath
 from suffice._core._result import Interval, IntervalAt
 from suffice.stats._arrays import Floats, Integers, finite_or_none
 from suffice.stats._means import Estimate
@@ -18,6 +19,7 @@ from suffice.tables._results.columns import among
 from suffice.validity._adjust.estimators import measure_agreement, measure_lead
 from suffice.validity._adjust.read import AdjustOptions, StagedScores, family_codes, is_newer, log_compute
 from suffice.validity._adjust.result import NO_AFTER, AdjustResult, Agreement, Lead
+from suffice.validity._evidence import ConfidenceSet
 
 _STAGES = ("before", "after")
 _FEW_FAMILIES = 10
@@ -65,6 +67,7 @@ def run_adjust(scores: StagedScores, options: AdjustOptions, confidence: float) 
         _source=account["source"],
         _tables={"scores": pl.concat(analysis.fitted) if leads else analysis.recorded(), **analysis.tables},
         _intervals=analysis.intervals,
+        _confidence_sets=analysis.statuses,
         _gate_blockers={} if has_after else {(): NO_AFTER},
     )
 
@@ -80,7 +83,8 @@ class _Analysis:
     used: np.ndarray
     """Models by benchmarks: whether the scores are in some figure."""
     findings: list[Finding] = field(default_factory=list)
-    intervals: dict[tuple[str | int, ...], IntervalAt] = field(default_factory=dict)
+    intervals: dict[FigurePath, IntervalAt] = field(default_factory=dict)
+    statuses: dict[FigurePath, ConfidenceSet] = field(default_factory=dict)
     fitted: list[pl.DataFrame] = field(default_factory=list)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
 
@@ -99,6 +103,7 @@ class _Analysis:
                 left_out = pluralize(int((~complete).sum()), "model")
                 message = f"A fit leaves out {left_out} without a score, compute or --newer."
                 self.findings.append(Finding("incomplete-models", message, "warning", examples=(name,)))
+            self.statuses["leads", name, "status"] = measured.possible_statuses
             leads[name] = Lead(
                 status=measured.status(self.confidence),
                 models=int(complete.sum()),

@@ -2,28 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from suffice._base._format import format_interval, format_score, pluralize
+from suffice._core._figures import Estimated, Exact, LowerLimit, UpperLimit
 from suffice._core._result import Result
 
 
 @dataclass(frozen=True, slots=True)
 class Submission:
-    name: str
-    number: int
-    accepted: bool
-    best_score: float
+    name: Exact[str]
+    number: Exact[int]
+    accepted: Exact[bool]
+    best_score: Estimated[float]
     """The best released score once it had been judged."""
 
 
 @dataclass(frozen=True, slots=True)
 class Final:
-    name: str
-    score: float
-    low: float | None
-    high: float | None
-    items: int
+    name: Exact[str]
+    score: Estimated[float]
+    low: Annotated[float | None, LowerLimit("score")]
+    high: Annotated[float | None, UpperLimit("score")]
+    items: Exact[int]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -33,21 +34,21 @@ class HoldoutResult(Result):
     kind: ClassVar[str] = "holdout"
     _aggregates = ("history", "final")
 
-    intact: bool
-    head: str | None = None
+    intact: Exact[bool]
+    head: Exact[str | None] = None
     """The hash of the last entry. Keep it elsewhere, and give it as `expect`."""
-    metric: str | None = None
-    step: float | None = None
-    items: int | None = None
-    sealed_items: int | None = None
-    budget: int | None = None
-    submissions: int | None = None
-    remaining: int | None = None
-    accepted: bool | None = None
+    metric: Exact[str | None] = None
+    step: Exact[float | None] = None
+    items: Exact[int | None] = None
+    sealed_items: Exact[int | None] = None
+    budget: Exact[int | None] = None
+    submissions: Exact[int | None] = None
+    remaining: Exact[int | None] = None
+    accepted: Exact[bool | None] = None
     """For `submit`."""
-    leader: str | None = None
-    best_score: float | None = None
-    best_loss: float | None = None
+    leader: Estimated[str | None] = None
+    best_score: Estimated[float | None] = None
+    best_loss: Estimated[float | None] = None
     final: Final | None = None
     history: tuple[Submission, ...] = ()
 

@@ -122,7 +122,7 @@ def _result(path: Path, chain: Chain, table: Table | None, ruling: Ruling, optio
             best, leader = body["released"], body["name"]
         history.append(Submission(body["name"], len(history) + 1, accepted, key.score(best)))
     repeated = Finding("repeated", "These predictions were submitted before. This is that answer, at no cost.")
-    reused = "That score comes from items that were used again and again. Gate on final.score."
+    reused = "That figure comes from items that were used again and again. Gate on final.score."
     return HoldoutResult(
         intact=True,
         head=chain.head,
@@ -148,7 +148,7 @@ def _result(path: Path, chain: Chain, table: Table | None, ruling: Ruling, optio
         _source=path.name,
         _tables={"history": pl.DataFrame(list(map(asdict, history)))} if history else {},
         _intervals=intervals,
-        _gate_blockers={(name,): reused for name in ("best_score", "best_loss", "history")},
+        _gate_blockers={(name,): reused for name in ("leader", "best_score", "best_loss", "history")},
     )
 
 

@@ -11,6 +11,7 @@ from suffice._base._format import number, pluralize
 from suffice._core._result import Interval
 from suffice.stats._arrays import Booleans, Floats, Integers
 from suffice.stats._prediction_powered import Contrast, Corrected
+from suffice.validity._evidence import SCORES_INCOMPLETE
 from suffice.validity._judge.scores import JudgeScores
 
 UNLIKELY = 0.01
@@ -61,11 +62,6 @@ def bias_findings(scores: JudgeScores, overall: Interval, by_length: Interval | 
             yield Finding(code, message, "warning", {"bias": size.value})
 
 
-def picks_first(verdicts: Floats) -> float:
-    first, second = int((verdicts > 0.5).sum()), int((verdicts < 0.5).sum())
-    return first / (first + second) if first + second else math.nan
-
-
 def sampling_test(scores: JudgeScores) -> tuple[float, str]:
     """The least p-value, allowing for how many were tried, and the trait in which labelled rows differ most."""
     labelled = ~np.isnan(scores.human)
@@ -94,6 +90,8 @@ def sampling_findings(scores: JudgeScores, p: float, trait: str) -> Iterator[Fin
             "place, since they may be the hard ones."
         )
         yield Finding("judge-empty", message, "warning", {"rows": empty})
+        if 2 * empty > len(scores.judge):
+            yield SCORES_INCOMPLETE
 
 
 def _traits(scores: JudgeScores) -> Iterator[tuple[str, Floats]]:

@@ -9,14 +9,16 @@ import numpy as np
 
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
+from suffice._core._figures import FigurePath
 from suffice._core._result import IntervalAt
-from suffice.stats._arrays import Floats, Integers, finite_or_none
+from suffice.stats._arrays import Booleans, Floats, Integers, finite_or_none
 from suffice.stats._prediction_powered import Contrast, Corrected
+from suffice.validity._evidence import ConfidenceSet, could_stand_at
 from suffice.validity._judge.checks import excludes_zero
 from suffice.validity._judge.result import JudgedModel, JudgedPair
 from suffice.validity._judge.scores import JudgeScores
 
-Intervals = dict[tuple[str | int, ...], IntervalAt]
+Intervals = dict[FigurePath, IntervalAt]
 _MOST_FOR_ALL_PAIRS = 40
 _SHARED_LABELS = 0.8
 
@@ -81,6 +83,23 @@ def judge_models(
             )
         )
     return tuple(models), tuple(pairs)
+
+
+def possible_models(
+    models: Sequence[JudgedModel], pairs: Sequence[JudgedPair], intervals: Intervals
+) -> dict[FigurePath, ConfidenceSet]:
+    """Who could truly stand at each place of `models`, by the intervals of the pairs."""
+    names = [entry.model for entry in models]
+
+    def settled(confidence: float) -> Booleans:
+        beats = np.zeros((len(names), len(names)), dtype=bool)
+        for place, pair in enumerate(pairs):
+            low, high = intervals["pairs", place, "difference"](confidence)
+            a, b = names.index(pair.a), names.index(pair.b)
+            beats[a, b], beats[b, a] = low > 0, high < 0
+        return beats
+
+    return {("models", place, "model"): could_stand_at(settled, names, place) for place in range(len(names))}
 
 
 def model_findings(

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import polars as pl
 
 from suffice._base._format import format_interval, number, pluralize
+from suffice._core._figures import Estimated, Exact, FigurePath, LowerLimit, PValue, Ranked, UpperLimit
 from suffice._core._result import Interval, Result
 
 
@@ -14,30 +15,30 @@ from suffice._core._result import Interval, Result
 class JudgedModel:
     """A model's mean score, or its win rate against the opponents that it met."""
 
-    model: str
-    estimate: float | None
-    low: float | None
-    high: float | None
-    judge_mean: float | None
-    rows: int
-    labels: int
-    effective_labels: float
+    model: Exact[str]
+    estimate: Estimated[float | None]
+    low: Annotated[float | None, LowerLimit("estimate")]
+    high: Annotated[float | None, UpperLimit("estimate")]
+    judge_mean: Estimated[float | None]
+    rows: Exact[int]
+    labels: Exact[int]
+    effective_labels: Estimated[float]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class JudgedPair:
     """`a` minus `b`. The intervals hold for all pairs at once."""
 
-    a: str
-    b: str
-    difference: float | None
-    low: float | None
-    high: float | None
-    judge_difference: float | None
-    method: str
+    a: Exact[str]
+    b: Exact[str]
+    difference: Estimated[float | None]
+    low: Annotated[float | None, LowerLimit("difference")]
+    high: Annotated[float | None, UpperLimit("difference")]
+    judge_difference: Estimated[float | None]
+    method: Exact[str]
     """paired, separate (each model corrected by its own labels) or win-rates."""
-    labels: int
-    effective_labels: float | None
+    labels: Exact[int]
+    effective_labels: Estimated[float | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,43 +67,48 @@ class JudgeResult(Result):
     kind: ClassVar[str] = "judge"
     _aggregates = ("models", "pairs", "curve")
 
-    estimate: float | None
-    low: float | None
-    high: float | None
-    labels: int
-    unlabelled: int
-    effective_labels: float
+    estimate: Estimated[float | None]
+    low: Annotated[float | None, LowerLimit("estimate")]
+    high: Annotated[float | None, UpperLimit("estimate")]
+    labels: Exact[int]
+    unlabelled: Exact[int]
+    effective_labels: Estimated[float]
     """How many human labels alone would be as precise."""
-    gain: float | None
-    gain_limit: float | None
+    gain: Estimated[float | None]
+    gain_limit: Estimated[float | None]
     """1 / (1 - correlation squared). None if that is unknown or unbounded."""
-    weight: float
+    weight: Estimated[float]
     """How far the estimate leans on the judge, from 0 to 1: the lambda of PPI++."""
-    correlation: float | None
-    agreement: float | None
+    correlation: Estimated[float | None]
+    agreement: Estimated[float | None]
     """The share of rows with both scores on which they are equal."""
-    judge_mean: float | None
+    judge_mean: Estimated[float | None]
     human_only: Interval
     bias: Interval
     """The judge's mean minus people's, on the rows that the judge scored."""
-    are_battles: bool
+    are_battles: Exact[bool]
     position_bias: Interval | None
     """In battles: the share of the points that the judge gives the first side, minus the share that people do."""
-    judge_picks_first: float | None
+    judge_picks_first: Estimated[float | None]
     """Among the verdicts that are not ties."""
-    humans_pick_first: float | None
+    humans_pick_first: Estimated[float | None]
     length_bias: Interval | None
     """In battles, the extra share that the judge gives the longer side; else its bias on long minus short answers."""
-    random_sample_p: float | None
+    random_sample_p: PValue[float | None]
     """Small if the labelled rows differ from the others."""
-    plan: LabelPlan | None
-    models: tuple[JudgedModel, ...]
-    pairs: tuple[JudgedPair, ...]
+    plan: Estimated[LabelPlan | None]
+    models: Ranked[tuple[JudgedModel, ...]]
+    pairs: Ranked[tuple[JudgedPair, ...]]
 
     @property
     def table(self) -> pl.DataFrame:
         """The estimate of each model, or else that of the whole table."""
         return self._table("estimates")
+
+    def _rests_on(self, code: str, path: FigurePath) -> bool:
+        if code == "scores-incomplete":  # The corrected means hold whatever the judge lacks.
+            return path[0] not in ("estimate", "human_only", "humans_pick_first", "models", "pairs")
+        return path != ("random_sample_p",)
 
     def _verdict(self) -> str:
         if self.estimate is None:

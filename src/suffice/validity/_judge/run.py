@@ -10,15 +10,15 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._core._result import Interval
-from suffice.stats._arrays import finite_or_none
+from suffice.stats._arrays import Booleans, Floats, finite_or_none
 from suffice.stats._means import mean_estimate
 from suffice.stats._prediction_powered import FEWEST_TO_WEIGH, Contrast, Corrected, GoldMean
 from suffice.validity._judge import checks
-from suffice.validity._judge.models import Intervals, judge_models, mean_of_known, model_findings
+from suffice.validity._judge.models import Intervals, judge_models, mean_of_known, model_findings, possible_models
 from suffice.validity._judge.result import JudgeResult, LabelPlan, PlanPoint
 from suffice.validity._judge.scores import JudgeScores
 
-_WITHOUT_INTERVAL = ("effective_labels", "gain", "gain_limit", "correlation", "judge_picks_first", "humans_pick_first")
+_WITHOUT_INTERVAL = ("effective_labels", "gain", "gain_limit", "correlation")
 
 
 def run_judge(scores: JudgeScores, *, width: float | None, confidence: float) -> JudgeResult:
@@ -31,8 +31,21 @@ def run_judge(scores: JudgeScores, *, width: float | None, confidence: float) ->
         intervals[name, "value"] = estimate.interval
         return Interval(*map(finite_or_none, (estimate.value, *estimate.interval(confidence))))
 
+    def share(name: str, holds: Booleans, among: Booleans) -> float | None:
+        if not among.any():
+            return None
+        clusters = scores.clusters_of(among)
+        groups = None if clusters is None else np.unique(clusters, return_inverse=True)[1]
+        estimate = mean_estimate(holds[among].astype(float), groups, upper_bound=1.0)
+        intervals[name,] = estimate.interval
+        return estimate.value
+
+    def picks_first(name: str, verdicts: Floats) -> float | None:
+        return share(name, verdicts > 0.5, np.abs(verdicts - 0.5) > 0) if scores.are_verdicts else None
+
     bias_fit, length_fit = checks.bias(scores), checks.length_bias(scores)
     bias, length_bias = figure("bias", bias_fit), None if length_fit is None else figure("length_bias", length_fit)
+    both_scored = ~np.isnan(scores.judge + scores.human)
     p, trait = checks.sampling_test(scores)
     models, pairs = judge_models(scores, confidence, intervals)
     estimate, low, high = map(finite_or_none, (fit.value, *fit.interval(confidence)))
@@ -53,14 +66,14 @@ def run_judge(scores: JudgeScores, *, width: float | None, confidence: float) ->
         gain_limit=finite_or_none(fit.gain_limit),
         weight=fit.weight,
         correlation=finite_or_none(fit.correlation),
-        agreement=_agreement(scores, intervals),
+        agreement=share("agreement", np.isclose(scores.judge, scores.human, atol=0), both_scored),
         judge_mean=judge_mean,
         human_only=figure("human_only", fit.gold),
         bias=bias,
         are_battles=scores.are_verdicts,
         position_bias=figure("position_bias", bias_fit) if scores.are_verdicts else None,
-        judge_picks_first=finite_or_none(checks.picks_first(scores.judge)) if scores.are_verdicts else None,
-        humans_pick_first=finite_or_none(checks.picks_first(scores.human)) if scores.are_verdicts else None,
+        judge_picks_first=picks_first("judge_picks_first", scores.judge),
+        humans_pick_first=picks_first("humans_pick_first", scores.human),
         length_bias=length_bias,
         random_sample_p=finite_or_none(p),
         plan=_plan(fit, width, confidence),
@@ -78,7 +91,8 @@ def run_judge(scores: JudgeScores, *, width: float | None, confidence: float) ->
         _source=scores.account["source"],
         _tables={name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in tables.items() if rows},
         _intervals=intervals,
-        _gate_blockers=_gate_blockers(len(models), len(pairs), looks_random=not p < checks.UNLIKELY),
+        _confidence_sets=possible_models(models, pairs, intervals),
+        _gate_blockers=_gate_blockers(len(models), len(pairs)),
     )
 
 
@@ -98,7 +112,7 @@ def _label_findings(fit: Corrected, *, has_interval: bool) -> Iterator[Finding]:
         yield Finding("judge-unused", message)
 
 
-def _gate_blockers(models: int, pairs: int, *, looks_random: bool) -> dict[tuple[str | int, ...], str]:
+def _gate_blockers(models: int, pairs: int) -> dict[tuple[str | int, ...], str]:
     blockers: dict[tuple[str | int, ...], str] = {
         (name,): f"{name} has no interval. Gate on estimate, agreement or bias.value." for name in _WITHOUT_INTERVAL
     }
@@ -110,22 +124,7 @@ def _gate_blockers(models: int, pairs: int, *, looks_random: bool) -> dict[tuple
         )
     for part, count in (("models", models), ("pairs", pairs)):
         blockers |= {(part, place, "effective_labels"): blockers["effective_labels",] for place in range(count)}
-    if not looks_random:
-        blockers[()] = "The labelled rows do not look like a random sample."
     return blockers
-
-
-def _agreement(scores: JudgeScores, intervals: Intervals) -> float | None:
-    both = ~np.isnan(scores.judge + scores.human)
-    if not both.any():
-        return None
-    same = np.isclose(scores.judge[both], scores.human[both], atol=0).astype(float)
-    clusters = scores.clusters_of(both)
-    share = mean_estimate(
-        same, None if clusters is None else np.unique(clusters, return_inverse=True)[1], upper_bound=1.0
-    )
-    intervals["agreement",] = share.interval
-    return share.value
 
 
 def _plan(fit: Corrected, wanted: float | None, confidence: float) -> LabelPlan | None:

@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from suffice.stats._arrays import Floats, Integers
-from suffice.stats._intervals import t_critical_value
-from suffice.stats._means import Estimate, covariance_of_means
+from suffice._core._figures import FigurePath
+from suffice._core._result import IntervalAt
+from suffice.stats._arrays import Booleans, Floats, Integers
+from suffice.stats._intervals import wilson
+from suffice.stats._means import Estimate
 from suffice.stats._ranks import kendall_tau
+from suffice.validity._evidence import ConfidenceSet, OrderChange, SettledAt, between, settled_pairs
 from suffice.validity._labels.consensus import Labelling, mean_ratings
 from suffice.validity._labels.result import RankingStability, Relabelling
 from suffice.validity._labels.votes import Votes
@@ -25,6 +29,10 @@ class ModelScores:
     ranking: RankingStability | None
     lacking: int
     """Rated items that were left out, since some model has no prediction."""
+    settled: SettledAt | None = None
+    """By the reference."""
+    intervals: dict[FigurePath, IntervalAt] = field(default_factory=dict)
+    confidence_sets: dict[FigurePath, ConfidenceSet] = field(default_factory=dict)
 
 
 def score_models(votes: Votes, labellings: Sequence[Labelling], confidence: float, seed: int) -> ModelScores:
@@ -46,17 +54,18 @@ def score_models(votes: Votes, labellings: Sequence[Labelling], confidence: floa
         name: [votes.mean(1 - column if votes.values is None else column, items) for column in loss.T]
         for name, loss in losses.items()
     }
+    by_reference = _settled(votes, next(iter(losses.values())), items) if len(items) else None
     if votes.truth is None:  # A single vote is the same under every labelling, so it tests nothing.
         is_relabelled = votes.sizes[items] > 1
         items, losses = items[is_relabelled], {name: loss[is_relabelled] for name, loss in losses.items()}
     if len(columns) < 2 or not len(items):
-        return ModelScores(scores, None, lacking)
+        return ModelScores(scores, None, lacking, by_reference)
 
     means = {name: loss.mean(axis=0).round(12) for name, loss in losses.items()}
     reference, *others = losses
     orders = {name: np.sign(mean[None, :] - mean[:, None]) for name, mean in means.items()}
-    tests = math.comb(len(columns), 2) * len(losses)
-    settled = {name: _settled(votes, loss, items, 1 - (1 - confidence) / tests) for name, loss in losses.items()}
+    tests = {name: _settled(votes, loss, items) for name, loss in losses.items()}
+    settled = {name: test(1 - (1 - confidence) / len(tests)) for name, test in tests.items()}
     before, leaders = settled[reference], means[reference] == means[reference].min()
     changes = tuple(
         Relabelling(
@@ -84,16 +93,35 @@ def score_models(votes: Votes, labellings: Sequence[Labelling], confidence: floa
         leader_keeps_first=_redraws(votes, items, leaders, seed),
         relabellings=changes,
     )
-    return ModelScores(scores, ranking, lacking)
+    statuses: dict[FigurePath, ConfidenceSet] = {("ranking", "status"): partial(_statuses, before, [*tests.values()])}
+    return ModelScores(scores, ranking, lacking, by_reference, _intervals(ranking, tests), statuses)
 
 
-def _settled(votes: Votes, losses: Floats, items: Integers, confidence: float) -> np.ndarray:
-    """Whether each row's model beats each column's beyond chance."""
-    covariance, df = covariance_of_means(losses, None if votes.clusters is None else votes.clusters[items])
-    variances, means = np.diag(covariance), losses.mean(axis=0)
-    # Two more items, one for each model, keep a handful of equal differences from looking certain.
-    variance = np.maximum(variances[:, None] + variances - 2 * covariance, 0) + 2 * (np.ptp(losses) / len(items)) ** 2
-    return np.asarray(means - means[:, None] > t_critical_value(confidence, df) * np.sqrt(variance))
+def _settled(votes: Votes, losses: Floats, items: Integers) -> SettledAt:
+    return settled_pairs(-losses, None if votes.clusters is None else votes.clusters[items])
+
+
+def _statuses(claimed: Booleans, tests: Sequence[SettledAt], confidence: float) -> list[str]:
+    """That no pair was seen to swap proves nothing: each `claimed` pair must be settled under every labelling."""
+    reference, *others = (test(1 - (1 - confidence) / len(tests)) for test in tests)
+    if any((reference & other.T).any() for other in others):
+        return ["reverses"]
+    if claimed.any() and all(other[claimed].all() for other in others):
+        return ["survives"]
+    return ["survives", "reverses", "unsettled"]
+
+
+def _intervals(ranking: RankingStability, tests: dict[str, SettledAt]) -> dict[FigurePath, IntervalAt]:
+    intervals: dict[FigurePath, IntervalAt] = {
+        ("ranking", "settled_pairs"): between(ranking.settled_pairs, ranking.pairs),
+        ("ranking", "leader_keeps_first"): partial(wilson, ranking.leader_keeps_first * _REDRAWS, _REDRAWS),
+    }
+    for place, relabelling in enumerate(ranking.relabellings):
+        change = OrderChange(tests[ranking.reference], tests[relabelling.labels])
+        figures = {"kendall_tau": change.kendall_tau, "leader_stays": change.leader_stays}
+        figures |= dict.fromkeys(("swapped_pairs", "settled_pairs_lost", "reversed_pairs"), change.swaps)
+        intervals |= {("ranking", "relabellings", place, name): interval for name, interval in figures.items()}
+    return intervals
 
 
 def _redraws(votes: Votes, items: Integers, leaders: np.ndarray, seed: int) -> float:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import polars as pl
 
 from suffice._base._format import format_interval, number, percent, pluralize
+from suffice._core._figures import Estimated, Exact, FigurePath, LowerLimit, Ranked, UpperLimit
 from suffice._core._result import Interval, Result
 
 # Krippendorff's conventions.
@@ -20,54 +21,54 @@ _RANKINGS = {
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rater:
-    rater: str
-    votes: int
-    disagreement: float | None
+    rater: Exact[str]
+    votes: Exact[int]
+    disagreement: Estimated[float | None]
     """With the other raters of the same items."""
-    disagreement_low: float | None
-    disagreement_high: float | None
-    estimated_accuracy: float | None
+    disagreement_low: Annotated[float | None, LowerLimit("disagreement")]
+    disagreement_high: Annotated[float | None, UpperLimit("disagreement")]
+    estimated_accuracy: Estimated[float | None]
     """By Dawid-Skene."""
-    error: float | None
+    error: Estimated[float | None]
     """Against the truth."""
-    error_low: float | None
-    error_high: float | None
+    error_low: Annotated[float | None, LowerLimit("error")]
+    error_high: Annotated[float | None, UpperLimit("error")]
 
 
 @dataclass(frozen=True, slots=True)
 class RelabelledModel:
     """`score` is against the reference labels, and `scores` against each labelling."""
 
-    model: str
-    score: float | None
-    low: float | None
-    high: float | None
-    scores: Mapping[str, float | None]
+    model: Exact[str]
+    score: Estimated[float | None]
+    low: Annotated[float | None, LowerLimit("score")]
+    high: Annotated[float | None, UpperLimit("score")]
+    scores: Estimated[Mapping[str, float | None]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Relabelling:
     """How the order changes from that under the reference labels."""
 
-    labels: str
-    kendall_tau: float | None
-    leader_stays: bool
-    swapped_pairs: int
-    settled_pairs_lost: int
+    labels: Exact[str]
+    kendall_tau: Estimated[float | None]
+    leader_stays: Estimated[bool]
+    swapped_pairs: Estimated[int]
+    settled_pairs_lost: Estimated[int]
     """Pairs that the reference settles, and that now tie or swap."""
-    reversed_pairs: int
+    reversed_pairs: Estimated[int]
     """Pairs that are settled both times, in opposite directions."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RankingStability:
-    status: str
+    status: Estimated[str]
     """survives, reverses or unsettled."""
-    reference: str
-    items: int
-    pairs: int
-    settled_pairs: int
-    leader_keeps_first: float
+    reference: Exact[str]
+    items: Exact[int]
+    pairs: Exact[int]
+    settled_pairs: Estimated[int]
+    leader_keeps_first: Estimated[float]
     """The share of redraws, of one vote for each item, that the reference's leader wins."""
     relabellings: tuple[Relabelling, ...]
 
@@ -99,32 +100,35 @@ class LabelsResult(Result):
     kind: ClassVar[str] = "labels"
     _aggregates = ("errors", "models", "scores", "relabellings", "options")
 
-    level: str
-    items: int
-    votes: int
-    classes: int
-    alpha: float | None
-    low: float | None
-    high: float | None
-    agreement: float | None
+    level: Exact[str]
+    items: Exact[int]
+    votes: Exact[int]
+    classes: Exact[int]
+    alpha: Estimated[float | None]
+    low: Annotated[float | None, LowerLimit("alpha")]
+    high: Annotated[float | None, UpperLimit("alpha")]
+    agreement: Estimated[float | None]
     """The chance that two votes on an item are equal."""
-    unanimous: int
+    unanimous: Exact[int]
     """Items with two or more votes, all equal."""
-    ties: int
+    ties: Exact[int]
     ceiling: Interval
     """The best accuracy that a model can expect against one vote; for ratings, the best correlation."""
-    ceiling_assumes: str
+    ceiling_assumes: Exact[str]
     errors: Mapping[str, Interval]
     """Disagreement with the truth of a `vote`, the `majority` or `mean`, `dawid_skene`, and the `worst_vote`."""
     raters: tuple[Rater, ...]
-    models: tuple[RelabelledModel, ...]
+    models: Ranked[tuple[RelabelledModel, ...]]
     ranking: RankingStability | None
-    budget: Budget | None
+    budget: Estimated[Budget | None]
 
     @property
     def table(self) -> pl.DataFrame:
         """The consensus on each item."""
         return self._table("consensus")
+
+    def _rests_on(self, code: str, path: FigurePath) -> bool:
+        return code != "scores-incomplete" or path[0] in ("models", "ranking")
 
     def _verdict(self) -> str:
         parts = [self._on_agreement()]

@@ -10,10 +10,12 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
+from suffice._core._figures import FigurePath
 from suffice._core._result import Interval, IntervalAt
 from suffice.stats._agreement import Alpha, LatentLabels, krippendorff
 from suffice.stats._arrays import finite_or_none
 from suffice.stats._means import Estimate
+from suffice.validity._evidence import SCORES_INCOMPLETE, could_stand_at
 from suffice.validity._labels import consensus
 from suffice.validity._labels.budget import BudgetOptions, plan_budget
 from suffice.validity._labels.relabel import ModelScores, score_models
@@ -27,7 +29,6 @@ from suffice.validity._labels.result import (
 )
 from suffice.validity._labels.votes import EMPTY, CeilingFit, Votes, pair_agreement, rater_disagreements
 
-Path = tuple[str | int, ...]
 # A handful of items can be alike by chance, and the jackknife would then see no error at all.
 _FEWEST_FOR_AN_INTERVAL = 5
 _CEILING_ASSUMES = {
@@ -46,7 +47,7 @@ class _Figures:
     """Writes estimates out, and keeps their intervals for gates."""
 
     confidence: float
-    intervals: dict[Path, IntervalAt] = field(default_factory=dict)
+    intervals: dict[FigurePath, IntervalAt] = field(default_factory=dict)
 
     def add(self, estimate: Estimate | Alpha | CeilingFit, *path: str | int) -> Interval:
         self.intervals[path] = estimate.interval
@@ -85,13 +86,16 @@ def run_labels(votes: Votes, budget: BudgetOptions | None, confidence: float, se
         message = "The budget was not planned: that takes votes which are known to be right more often than not."
         findings.append(Finding("budget-not-estimable", message, "warning"))
     findings += notes
-    gate_blockers = _without_intervals(len(raters))
     if scored and scored.lacking:
         message = (
             f"The models' scores leave out {pluralize(scored.lacking, 'item')} for which some model has no prediction."
         )
-        gate_blockers |= dict.fromkeys([("models",), ("ranking",)], message)
         findings.append(Finding("failed-items", message, "warning"))
+    if scored and (scored.lacking or ((votes.predictions == EMPTY).mean(axis=0) > 0.5).any()):
+        findings.append(SCORES_INCOMPLETE)
+    sets = dict(scored.confidence_sets) if scored else {}
+    if scored and scored.settled:
+        sets |= {("models", at, "model"): could_stand_at(scored.settled, votes.models, at) for at in range(len(models))}
     return LabelsResult(
         findings=tuple(findings),
         level=level,
@@ -115,8 +119,9 @@ def run_labels(votes: Votes, budget: BudgetOptions | None, confidence: float, se
         dropped_reasons=votes.account["dropped"],
         _source=votes.account["source"],
         _tables={"consensus": consensus.consensus_table(votes, majority, latent), **_tables(raters, models)},
-        _intervals=figures.intervals,
-        _gate_blockers=gate_blockers,
+        _intervals=figures.intervals | (scored.intervals if scored else {}),
+        _confidence_sets=sets,
+        _gate_blockers=_without_intervals(len(raters)),
     )
 
 
@@ -128,9 +133,9 @@ def _tables(raters: Sequence[Rater], models: Sequence[RelabelledModel]) -> dict[
     return {name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in listed.items() if rows}
 
 
-def _without_intervals(raters: int) -> dict[Path, str]:
+def _without_intervals(raters: int) -> dict[FigurePath, str]:
     """The estimates that no gate may take for exact."""
-    reasons: dict[Path, str] = {
+    reasons: dict[FigurePath, str] = {
         ("raters", place, "estimated_accuracy"): "Dawid-Skene's accuracies have no interval. Gate on disagreement."
         for place in range(raters)
     }

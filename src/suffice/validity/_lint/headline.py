@@ -12,8 +12,9 @@ from suffice.stats._arrays import Floats, finite_or_none
 from suffice.stats._means import mean_interval
 from suffice.stats._metrics import ACCURACY, AUC
 from suffice.tables._results.shapes import Battles
+from suffice.validity._evidence import between
 from suffice.validity._lint.inputs import LintOptions
-from suffice.validity._lint.result import CheckOutcome, judged, unchecked
+from suffice.validity._lint.result import CheckOutcome, judged, lies_below, unchecked
 from suffice.validity._lint.score_matrix import ScoreMatrix
 
 _LEAST_HEADROOM = 0.05
@@ -80,17 +81,18 @@ def check_baseline(matrix: ScoreMatrix, levels: Levels, confidence: float) -> Ch
         has_truth = matrix.items and matrix.items.predictions
         return unchecked(code, "--baseline or --chance" if has_truth else "--truth, --baseline or --chance")
     best = int(matrix.order[0])
-    lead = float(matrix.scores[best] - matrix.sign * levels.floor)
-    if (
-        matrix.items
-        and matrix.values is not None
-        and levels.baseline_values is not None
-        and levels.floor == levels.baseline
-    ):
-        gains = matrix.values[:, best] - matrix.sign * levels.baseline_values
-        least = mean_interval(gains, matrix.items.cluster_codes, 1 - (1 - confidence) / len(matrix.scores))[0]
-    else:
-        least = min(matrix.sign * (end - levels.floor) for end in matrix.best_interval(confidence))
+    floor = levels.floor
+    floor_values = levels.baseline_values if floor == levels.baseline else None
+    lead = float(matrix.scores[best] - matrix.sign * floor)
+
+    def interval(level: float) -> tuple[float, float]:
+        if matrix.items and matrix.values is not None and floor_values is not None:
+            gains = matrix.values[:, best] - matrix.sign * floor_values
+            return mean_interval(gains, matrix.items.cluster_codes, 1 - (1 - level) / len(matrix.scores))
+        low, high = sorted(matrix.sign * (end - floor) for end in matrix.best_interval(level))
+        return low, high
+
+    least = interval(confidence)[0]
     warns = lead <= 0 or least <= 0
     message = (
         f"The best model scores {matrix.format_score(matrix.sign * matrix.scores[best])}, against "
@@ -102,7 +104,7 @@ def check_baseline(matrix: ScoreMatrix, levels: Levels, confidence: float) -> Ch
     elif lead > 0 and math.isnan(least):
         message += "; the input gives no interval for that lead"
     remedy = "Check that the inputs carry the answer, balance the labels, and list the baseline beside the models."
-    return judged(code, warns, lead, message + ".", remedy)
+    return judged(code, warns, lead, message + ".", remedy).with_evidence(interval, lies_below(interval, 0))
 
 
 def check_saturation(matrix: ScoreMatrix, levels: Levels) -> CheckOutcome:
@@ -139,7 +141,7 @@ def check_saturation(matrix: ScoreMatrix, levels: Levels) -> CheckOutcome:
             low, high = interval(confidence)
             return float(high < _LEAST_HEADROOM * span), float(not low >= _LEAST_HEADROOM * span)
 
-        outcome = outcome.with_intervals(saturated=may_be_saturated)
+        outcome = outcome.with_intervals(saturated=may_be_saturated).with_evidence(interval, may_be_saturated)
         outcome = outcome.with_figures(saturated=bool(warns), headroom=headroom)
     known = {name: getattr(levels, name) for name in ("chance", "baseline", "human", "noise_ceiling", "ceiling")}
     return outcome.with_figures(best_score=best, **known).with_intervals(best_score=matrix.best_interval)
@@ -160,6 +162,18 @@ def check_trend(matrix: ScoreMatrix, levels: Levels, years: Floats | None, gap: 
         message += f" At that pace the headroom lasts {number(left * half / gain, 2)} years."
     remedy = "Check whether the unsolved items can be solved at all, and replace those that cannot."
     outcome = judged(code, gain <= 0 or gain < (gap or 0) - 1e-12, gain / half, message, remedy)
+
+    def interval(confidence: float) -> tuple[float, float]:
+        """From intervals that hold for all models at once, since the data chose both records."""
+        each = 1 - (1 - confidence) / len(matrix.scores)
+        ends = np.sort([matrix.sign * np.array(matrix.estimate(at).interval(each)) for at in range(len(years))])
+        low, high = ends[~np.isnan(years)].max(axis=0)
+        old_low, old_high = ends[years <= dates[0] + half].max(axis=0)
+        return float(np.maximum(low - old_high, 0) / half), float((high - old_low) / half)
+
+    outcome = outcome.with_intervals(gain_per_year=interval).with_evidence(
+        interval, lies_below(interval, (gap or 0) / half)
+    )
     return outcome.with_figures(gain_per_year=gain / half).with_tables(
         trend=pl.DataFrame({"year": dates, "record": matrix.sign * records})
     )
@@ -213,11 +227,11 @@ def check_headline(matrix: ScoreMatrix, gap: float | None, level: float) -> Chec
     names = [matrix.task_names[task] for task in np.flatnonzero(hidden)]
     scores = {"leader": by_task[leader], "median": medians, "best": by_task.max(axis=0)}
     table = pl.DataFrame({"task": matrix.task_names} | {name: matrix.sign * values for name, values in scores.items()})
-    return (
-        judged(code, warns, len(names), message, remedy, names)
-        .with_figures(hidden_tasks=len(names))
-        .with_tables(tasks=table)
-    )
+    outcome = judged(code, warns, len(names), message, remedy, names)
+    # A leaderboard's cells are all that there is to count. On items, it is a count of detections.
+    count = between(len(names), tasks if proof else len(names))
+    outcome = outcome.with_evidence(count) if proof else outcome.as_fact()
+    return outcome.with_figures(hidden_tasks=len(names)).with_intervals(hidden_tasks=count).with_tables(tasks=table)
 
 
 def participation_ratio(by_task: Floats) -> float:

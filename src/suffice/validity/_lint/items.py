@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,14 +11,16 @@ from scipy import special
 
 from suffice._base._errors import InputError
 from suffice._base._format import percent, pluralize
+from suffice._core._result import IntervalAt
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._binomial import binom_cdf
-from suffice.stats._means import mean_estimate
+from suffice.stats._means import Estimate, cluster_shares, mean_estimate
 from suffice.stats._ranks import kendall_tau
 from suffice.tables._results.columns import Reader
 from suffice.tables._results.shapes import Booleans, ItemScores
+from suffice.validity._evidence import between
 from suffice.validity._lint.inputs import LintOptions
-from suffice.validity._lint.result import CheckOutcome, Subset, judged, unchecked
+from suffice.validity._lint.result import CheckOutcome, Subset, judged, lies_below, unchecked
 from suffice.validity._lint.score_matrix import NEEDS_ITEMS, ScoreMatrix
 
 _FEWEST_MODELS = 5
@@ -37,14 +41,16 @@ def check_uninformative(matrix: ScoreMatrix) -> CheckOutcome:
     if items is None or not matrix.is_share or len(items.models) < _FEWEST_MODELS:
         return unchecked(code, f"scores from 0 to 1 on each item, from {_FEWEST_MODELS} models or more")
     every, none = ((items.values == level).all(axis=1) for level in (matrix.sign > 0, matrix.sign < 0))
-    solved, unsolved = (
-        mean_estimate(mask.astype(float), items.cluster_codes, upper_bound=1.0) for mask in (every, none)
+    masks = every, none, every | none, ~(every | none)
+    solved, unsolved, useless, telling = (
+        mean_estimate(mask.astype(float), items.cluster_codes, upper_bound=1.0) for mask in masks
     )
     message = f"Every model solves {percent(solved.value)} of the items, and none solves {percent(unsolved.value)}."
     remedy = "Replace the items that all solve, and check the labels of those that none does."
     table = pl.DataFrame({"item": items.items, "solved_by": np.where(every, "all", "none")}).filter(every | none)
     return (
-        judged(code, (every | none).mean() > 0.5, (every | none).mean(), message, remedy)
+        judged(code, useless.value > 0.5, useless.value, message, remedy)
+        .with_evidence(useless.interval, lies_below(telling.interval, 0.5))
         .with_figures(solved_by_all=solved.value, solved_by_none=unsolved.value)
         .with_intervals(solved_by_all=solved.interval, solved_by_none=unsolved.interval)
         .with_tables(uninformative_items=table)
@@ -130,12 +136,33 @@ def check_discrimination(matrix: ScoreMatrix, level: float) -> CheckOutcome:
     )
     remedy = "Check the labels and graders of the items in the table suspect_items."
     outcome = judged(code, found or has_excess, found, message, remedy, table["item"].to_list())
+    outcome = outcome.with_intervals(suspect_items=between(found, tested)).with_evidence(between(found, tested))
     return outcome.with_figures(suspect_items=found).with_tables(suspect_items=table)
 
 
-def make_subsets(
-    matrix: ScoreMatrix, families: Integers | None, options: LintOptions
-) -> dict[str, tuple[Subset, pl.DataFrame]]:
+@dataclass(frozen=True)
+class MadeSubset:
+    subset: Subset
+    table: pl.DataFrame
+    intervals: dict[str, IntervalAt]
+    """By field, for further models like those that it was checked on."""
+
+
+def tau_interval(first: Floats, second: Floats, groups: Integers, confidence: float) -> tuple[float, float]:
+    """A jackknife over groups of models, with Wilson's shape, which a tau near 1 needs."""
+    tau, count = kendall_tau(first, second), int(groups.max()) + 1
+    without = np.array([kendall_tau(first[groups != at], second[groups != at]) for at in range(count)], dtype=float)
+    if tau is None or count < _FEWEST_MODELS or np.isnan(without).any():
+        return -1.0, 1.0
+    share, units = (1 + tau) / 2, 1 / float((cluster_shares(len(groups), groups) ** 2).sum())
+    # One more group, placed at random, keeps a perfect order of a few from looking certain.
+    variance = (count - 1) * float(without.var()) / 4 + 1 / units**2
+    trials = max(share * (1 - share) / variance, units)
+    low, high = Estimate(share, df=max(units - 1, 1), trials=trials).interval(confidence)
+    return 2 * low - 1, 2 * high - 1
+
+
+def make_subsets(matrix: ScoreMatrix, families: Integers | None, options: LintOptions) -> dict[str, MadeSubset]:
     """A harder and a smaller set of items, chosen on some models and checked on the others."""
     items, values = matrix.items, matrix.values
     if items is None or values is None or len(values) < _FEWEST_ITEMS:
@@ -154,6 +181,8 @@ def make_subsets(
     # A weighted draw: the items that split the models most would all be of one difficulty, and rank only around it.
     drawn = seen.std(axis=1) / random.exponential(size=len(values))
     tasks = np.zeros(len(values), dtype=np.int64) if items.tasks is None else items.tasks.codes
+    groups = np.arange(len(full)) if families is None else np.unique(families[~chooses], return_inverse=True)[1]
+    upper_bound = 1.0 if matrix.is_share else None
     made = {}
     for name, merit in {"hard_subset": -seen.mean(axis=1), "small_subset": drawn}.items():
         chosen = _best_of_each_task(merit, ties, tasks, size)
@@ -175,7 +204,13 @@ def make_subsets(
             beats_random=bool(beaten.mean() >= 0.95),
         )
         means = matrix.sign * seen[chosen].mean(axis=1)
-        made[name] = subset, pl.DataFrame({"item": items.items.gather(chosen), "mean_score": means})
+        intervals: dict[str, IntervalAt] = {
+            "score": mean_estimate(matrix.sign * scores, groups, upper_bound=upper_bound).interval,
+            "score_if_random": mean_estimate(matrix.sign * full, groups, upper_bound=upper_bound).interval,
+            "kendall_tau": partial(tau_interval, scores, full, groups),
+        }
+        table = pl.DataFrame({"item": items.items.gather(chosen), "mean_score": means})
+        made[name] = MadeSubset(subset, table, intervals)
     return made
 
 

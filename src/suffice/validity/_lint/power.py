@@ -89,8 +89,9 @@ def check_power(matrix: ScoreMatrix, gap: float | None, confidence: float) -> Ch
 
     through = partial(_through, estimate)
     outcome = outcome.with_intervals(disagreement=estimate.interval) if is_paired else outcome
-    return outcome.with_intervals(
-        underpowered=through(lambda spread: float(power_at(spread) < _POWER)),
+    underpowered = through(lambda spread: float(power_at(spread) < _POWER))
+    return outcome.with_evidence(through(power_at), underpowered).with_intervals(
+        underpowered=underpowered,
         power=through(power_at),
         items_needed=through(needed_at),
         detectable_gap=through(detectable_at),

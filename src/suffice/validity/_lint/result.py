@@ -7,18 +7,20 @@ from typing import Any, ClassVar, Literal
 import polars as pl
 
 from suffice._base._format import join_names, pluralize
+from suffice._core._figures import Conclusion, Detection, Estimated, Exact
 from suffice._core._result import IntervalAt, Result
+from suffice.validity._evidence import between
 
 _EXAMPLES = 5
 
 
 @dataclass(frozen=True, slots=True)
 class LintCheck:
-    code: str
-    status: Literal["pass", "warning", "not checked"]
-    figure: float | None
-    message: str
-    remedy: str
+    code: Exact[str]
+    status: Estimated[Literal["pass", "warning", "not checked"]]
+    figure: Estimated[float | None]
+    message: Estimated[str]
+    remedy: Estimated[str]
     """For a warning, what to do. For a check that did not run, what it needs. Empty for a pass."""
 
 
@@ -26,15 +28,15 @@ class LintCheck:
 class Subset:
     """Scores are means over the models that had no part in the choice. Each tau is against their full ranking."""
 
-    items: int
-    chosen_on: int
-    checked_on: int
-    by_family: bool
-    score: float
-    score_if_random: float
-    kendall_tau: float | None
-    kendall_tau_if_random: float | None
-    beats_random: bool
+    items: Exact[int]
+    chosen_on: Exact[int]
+    checked_on: Exact[int]
+    by_family: Exact[bool]
+    score: Estimated[float]
+    score_if_random: Estimated[float]
+    kendall_tau: Estimated[float | None]
+    kendall_tau_if_random: Estimated[float | None]
+    beats_random: Detection[bool]
     """Whether it is harder (`hard_subset`), or ranks better (`small_subset`), than 95% of random subsets."""
 
 
@@ -45,43 +47,43 @@ class LintResult(Result):
     kind: ClassVar[str] = "lint"
     _aggregates = ("checks", "hard_subset", "small_subset")
 
-    warnings: int
-    not_checked: int
-    metric: str
-    is_share: bool
-    lower_is_better: bool
-    models: int
-    items: int | None = None
-    tasks: int | None = None
-    underpowered: bool | None = None
-    gap: float | None = None
-    disagreement: float | None = None
+    warnings: Conclusion[int]
+    not_checked: Exact[int]
+    metric: Exact[str]
+    is_share: Exact[bool]
+    lower_is_better: Exact[bool]
+    models: Exact[int]
+    items: Exact[int | None] = None
+    tasks: Exact[int | None] = None
+    underpowered: Estimated[bool | None] = None
+    gap: Exact[float | None] = None
+    disagreement: Estimated[float | None] = None
     """The share of items that just one of two leading models solves, averaged over their pairs."""
-    power: float | None = None
-    detectable_gap: float | None = None
-    items_needed: int | None = None
-    saturated: bool | None = None
-    best_score: float | None = None
-    chance: float | None = None
-    baseline: float | None = None
-    human: float | None = None
-    noise_ceiling: float | None = None
-    ceiling: float | None = None
-    headroom: float | None = None
-    gain_per_year: float | None = None
-    hidden_tasks: int | None = None
+    power: Estimated[float | None] = None
+    detectable_gap: Estimated[float | None] = None
+    items_needed: Estimated[int | None] = None
+    saturated: Estimated[bool | None] = None
+    best_score: Estimated[float | None] = None
+    chance: Exact[float | None] = None
+    baseline: Exact[float | None] = None
+    human: Exact[float | None] = None
+    noise_ceiling: Exact[float | None] = None
+    ceiling: Exact[float | None] = None
+    headroom: Estimated[float | None] = None
+    gain_per_year: Estimated[float | None] = None
+    hidden_tasks: Estimated[int | None] = None
     """Tasks on which the leader is behind the median model."""
-    solved_by_all: float | None = None
-    solved_by_none: float | None = None
-    duplicate_items: int | None = None
-    suspect_items: int | None = None
-    copied_pairs: int | None = None
-    implausible_models: int | None = None
-    participation_ratio: float | None = None
-    participation_ratio_if_independent: float | None = None
-    error_agreement: float | None = None
-    error_agreement_if_independent: float | None = None
-    fingerprint: str | None = None
+    solved_by_all: Estimated[float | None] = None
+    solved_by_none: Estimated[float | None] = None
+    duplicate_items: Exact[int | None] = None
+    suspect_items: Estimated[int | None] = None
+    copied_pairs: Exact[int | None] = None
+    implausible_models: Estimated[int | None] = None
+    participation_ratio: Estimated[float | None] = None
+    participation_ratio_if_independent: Estimated[float | None] = None
+    error_agreement: Estimated[float | None] = None
+    error_agreement_if_independent: Estimated[float | None] = None
+    fingerprint: Exact[str | None] = None
     hard_subset: Subset | None = None
     small_subset: Subset | None = None
     checks: tuple[LintCheck, ...] = ()
@@ -116,6 +118,24 @@ class CheckOutcome:
     """Fields of the result."""
     intervals: Mapping[str, IntervalAt] = field(default_factory=dict)
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    figure_interval: IntervalAt | None = None
+    warning_interval: IntervalAt | None = None
+    """Whether the fault is truly there, from 0 to 1. Without it, a warning stands and a pass proves nothing."""
+
+    def with_evidence(self, figure: IntervalAt | None = None, warning: IntervalAt | None = None) -> "CheckOutcome":
+        return replace(self, figure_interval=figure, warning_interval=warning)
+
+    def as_fact(self) -> "CheckOutcome":
+        """For a check that counts or reads what is at hand, and estimates nothing."""
+        figure, warns = self.check.figure, self.check.status == "warning"
+        return self.with_evidence(None if figure is None else between(figure, figure), between(warns, warns))
+
+    def statuses(self, confidence: float) -> list[str]:
+        """Those that the evidence leaves possible."""
+        if self.check.status == "not checked":
+            return ["not checked", "pass", "warning"]
+        low, high = (self.warning_interval or between(self.check.status == "warning", 1))(confidence)
+        return ["pass"] * (low != 1) + ["warning"] * (high != 0)
 
     def with_figures(self, **figures: Any) -> "CheckOutcome":
         return replace(self, figures={**self.figures, **figures})
@@ -137,3 +157,13 @@ def judged(
 
 def unchecked(code: str, needs: str) -> CheckOutcome:
     return CheckOutcome(LintCheck(code, "not checked", None, "Not checked.", f"It needs {needs}."))
+
+
+def lies_below(interval: IntervalAt, limit: float) -> IntervalAt:
+    """The interval of the flag that a figure is at most `limit`."""
+
+    def flag(confidence: float) -> tuple[float, float]:
+        low, high = interval(confidence)
+        return float(high <= limit), float(not low > limit)
+
+    return flag

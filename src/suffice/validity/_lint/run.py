@@ -9,18 +9,19 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
+from suffice._core._figures import FigurePath
+from suffice._core._result import IntervalAt
 from suffice.tables._results.columns import spelled_alike
 from suffice.tables._results.options import Layout
 from suffice.tables._results.read import Shape, opened, shaped
 from suffice.tables._results.shapes import Battles, Board, ItemScores
+from suffice.validity._evidence import SCORES_INCOMPLETE
 from suffice.validity._lint import gaming, headline, items, submissions
 from suffice.validity._lint.card import check_card, read_card
 from suffice.validity._lint.inputs import ONE_POINT, LintOptions, item_columns, model_facts
 from suffice.validity._lint.power import check_power
-from suffice.validity._lint.result import CheckOutcome, LintResult, Subset, unchecked
+from suffice.validity._lint.result import CheckOutcome, LintResult, unchecked
 from suffice.validity._lint.score_matrix import NEEDS_ITEMS, ScoreMatrix, score_matrix_of
-
-_NO_INTERVAL = "That figure has no interval. Gate on a top-level figure that has one, or on warnings."
 
 
 def run_lint(table: Any, options: LintOptions, common: Mapping[str, Any]) -> LintResult:
@@ -39,17 +40,17 @@ def run_lint(table: Any, options: LintOptions, common: Mapping[str, Any]) -> Lin
         headline.check_saturation(matrix, levels),
         headline.check_baseline(matrix, levels, options.confidence),
         headline.check_trend(matrix, levels, facts.years, gap),
-        headline.check_metric(matrix, card.standard_metric),
+        headline.check_metric(matrix, card.standard_metric).as_fact(),
         headline.check_headline(matrix, gap, options.level),
         headline.check_dimensions(matrix, options),
         items.check_uninformative(matrix),
-        items.check_duplicates(scored, content, bool(layout.item)),
+        items.check_duplicates(scored, content, bool(layout.item)).as_fact(),
         items.check_discrimination(matrix, options.level),
-        submissions.check_copies(matrix),
+        submissions.check_copies(matrix).as_fact(),
         submissions.check_plausibility(matrix, levels, facts.published, options.level),
         submissions.check_similarity(matrix),
         *_gaming(given, options, layout),
-        *check_card(card, fingerprint),
+        *(outcome.as_fact() for outcome in check_card(card, fingerprint)),
     ]
     made = items.make_subsets(matrix, facts.families, options)
     notes = [*facts.findings, *[Finding("no-subsets", items.NO_SUBSETS)] * bool(scored and not made)]
@@ -93,7 +94,7 @@ def _gaming(results: Shape, options: LintOptions, layout: Layout) -> list[CheckO
 def _assembled(
     matrix: ScoreMatrix,
     outcomes: list[CheckOutcome],
-    subsets: Mapping[str, tuple[Subset, pl.DataFrame]],
+    subsets: Mapping[str, items.MadeSubset],
     fingerprint: str | None,
     notes: list[Finding],
 ) -> LintResult:
@@ -104,13 +105,17 @@ def _assembled(
         if check.status == "warning"
     ]
     intervals = {name: interval for outcome in outcomes for name, interval in outcome.intervals.items()}
-    gate_blockers: dict[tuple[str | int, ...], str] = {
-        ("checks", place, "figure"): _NO_INTERVAL for place in range(len(checks))
+    by_path: dict[FigurePath, IntervalAt] = {(name,): interval for name, interval in intervals.items()}
+    for place, outcome in enumerate(outcomes):
+        if outcome.figure_interval:
+            by_path["checks", place, "figure"] = outcome.figure_interval
+    for name, made in subsets.items():
+        by_path |= {(name, figure): interval for figure, interval in made.intervals.items()}
+    gate_blockers: dict[FigurePath, str] = {
+        ("checks", place, "status"): f"{outcome.check.code}: a fault that was not detected may still be there."
+        for place, outcome in enumerate(outcomes)
+        if outcome.check.status == "pass" and outcome.warning_interval is None
     }
-    of_power = ("underpowered", "power", "items_needed", "detectable_gap")
-    gate_blockers |= {(name,): _NO_INTERVAL for name in of_power if name not in intervals}
-    if matrix.gate_blocker:
-        gate_blockers[()] = matrix.gate_blocker
     if all(check.status == "not checked" for check in checks):
         gate_blockers[()] = "Nothing could be checked."
     tables = {"checks": pl.DataFrame([asdict(check) for check in checks], schema_overrides={"figure": pl.Float64})}
@@ -118,11 +123,11 @@ def _assembled(
         names = [matrix.results.models[model] for model in matrix.order]
         tables["models"] = pl.DataFrame({"model": names, "score": matrix.sign * matrix.scores[matrix.order]})
     tables |= {name: table for outcome in outcomes for name, table in outcome.tables.items()}
-    tables |= {name: chosen for name, (_, chosen) in subsets.items()}
+    tables |= {name: made.table for name, made in subsets.items()}
     figures = {name: value for outcome in outcomes for name, value in outcome.figures.items()}
-    figures |= {name: subset for name, (subset, _) in subsets.items()}
+    figures |= {name: made.subset for name, made in subsets.items()}
     return LintResult(
-        findings=(*warnings, *matrix.results.findings, *notes),
+        findings=(*warnings, *matrix.results.findings, *[SCORES_INCOMPLETE] * matrix.is_incomplete, *notes),
         warnings=len(warnings),
         not_checked=sum(check.status == "not checked" for check in checks),
         metric=matrix.results.metric,
@@ -134,7 +139,8 @@ def _assembled(
         fingerprint=fingerprint,
         checks=checks,
         _tables=tables,
-        _intervals={(name,): interval for name, interval in intervals.items()},
+        _intervals=by_path,
+        _confidence_sets={("checks", place, "status"): outcome.statuses for place, outcome in enumerate(outcomes)},
         _gate_blockers=gate_blockers,
         **figures,
         **matrix.results.account,

@@ -33,7 +33,8 @@ class ScoreMatrix:
     """Models by tasks, higher better."""
     task_names: tuple[str, ...] = ()
     has_headline: bool = True
-    gate_blocker: str | None = None
+    is_incomplete: bool = False
+    """Whether empty scores were counted as wrong, or cost an item or a model."""
 
     @property
     def items(self) -> ItemScores | None:
@@ -89,7 +90,7 @@ def battles_fought(results: Battles) -> Integers:
 
 
 def _from_items(given: ItemScores) -> ScoreMatrix:
-    results, gate_blocker = _completed(given)
+    results = _completed(given)
     sign = -1.0 if results.lower_is_better else 1.0
     values, target = results.values, results.target
     scores, contributions = values.mean(axis=0), values
@@ -101,7 +102,7 @@ def _from_items(given: ItemScores) -> ScoreMatrix:
     oriented = values if sign > 0 else -values
     contributions = oriented if contributions is values else sign * contributions
     matrix = ScoreMatrix(
-        results, sign * scores, sign, results.is_share, oriented, contributions, gate_blocker=gate_blocker
+        results, sign * scores, sign, results.is_share, oriented, contributions, is_incomplete=results is not given
     )
     if results.tasks is None or len(results.tasks.names) < 2:
         return matrix
@@ -109,23 +110,21 @@ def _from_items(given: ItemScores) -> ScoreMatrix:
     return replace(matrix, by_task=by_task, task_names=results.tasks.names)
 
 
-def _completed(results: ItemScores) -> tuple[ItemScores, str | None]:
+def _completed(results: ItemScores) -> ItemScores:
     """Failures count as wrong where there is such a thing. Other gaps cost the item."""
-    gate_blocker, metric = None, results.scoring or find_metric(results.metric)
+    metric = results.scoring or find_metric(results.metric)
     if results.failed.any() and results.is_share and (metric is None or metric.is_itemwise):
         count = int(results.failed.sum())
-        gate_blocker = f"{pluralize(count, 'empty or errored score')} counted as wrong."
+        message = f"{pluralize(count, 'empty or errored score')} counted as wrong."
         values = np.where(results.failed, float(results.lower_is_better), results.values)
-        results = replace(results, values=values).noting(
-            Finding("failed-items", gate_blocker, "warning", {"cells": count})
-        )
+        results = replace(results, values=values).noting(Finding("failed-items", message, "warning", {"cells": count}))
     gaps = np.isnan(results.values)
     partial = np.asarray(gaps.any(axis=1))
     if partial.all():
         raise InputError(f"{results.source}: no item has a score from every model. Keep some with --models or --tasks.")
     if not partial.any():
-        return results, gate_blocker
-    gate_blocker = (
+        return results
+    message = (
         f"Left out: {pluralize(int(partial.sum()), 'item')} that not every model has a score for. The checks describe "
         "the rest. --models leaves out a partial submission instead."
     )
@@ -133,20 +132,20 @@ def _completed(results: ItemScores) -> tuple[ItemScores, str | None]:
     rows = results.rows_of(partial)
     dropped = RowCounts(results.dropped, {"item not scored for every model": rows})
     kept = replace(results.take(~partial), used=results.used - rows, dropped=dropped)
-    return kept.noting(Finding("unshared-items", gate_blocker, "warning", examples=names)), gate_blocker
+    return kept.noting(Finding("unshared-items", message, "warning", examples=names))
 
 
 def _from_board(board: Board, unit: str | None) -> ScoreMatrix:
-    whole, gate_blocker = ~np.isnan(board.values).any(axis=1), None
+    whole = ~np.isnan(board.values).any(axis=1)
     if not whole.any():
         raise InputError(f"{board.source}: no model has a score on every task. Keep some with --tasks.")
     if not whole.all():
-        gate_blocker = f"Left out: {pluralize(int((~whole).sum()), 'model')} without a score on every task."
+        message = f"Left out: {pluralize(int((~whole).sum()), 'model')} without a score on every task."
         names = np.array(board.models, dtype=object)
         is_long = board.used != len(names)
         rows = min(int((~np.isnan(board.values[~whole])).sum() if is_long else (~whole).sum()), board.used)
         board = replace(
-            board.noting(Finding("incomplete-models", gate_blocker, "warning", examples=tuple(names[~whole][:3]))),
+            board.noting(Finding("incomplete-models", message, "warning", examples=tuple(names[~whole][:3]))),
             models=tuple(names[whole]),
             values=board.values[whole],
             model_rows=None if board.model_rows is None else board.model_rows[whole],
@@ -169,5 +168,5 @@ def _from_board(board: Board, unit: str | None) -> ScoreMatrix:
         by_task=by_task if len(board.tasks) > 1 else None,
         task_names=board.tasks,
         has_headline=bool(board.is_loss.all() or not board.is_loss.any()),
-        gate_blocker=gate_blocker,
+        is_incomplete=not whole.all(),
     )

@@ -8,6 +8,7 @@ from suffice.stats._arrays import Floats
 from suffice.stats._intervals import normal_critical_value
 from suffice.stats._means import mean_estimate
 from suffice.tables._results.shapes import Booleans
+from suffice.validity._evidence import between
 from suffice.validity._lint.headline import Levels
 from suffice.validity._lint.inputs import ONE_POINT
 from suffice.validity._lint.result import CheckOutcome, judged, unchecked
@@ -99,6 +100,7 @@ def check_plausibility(matrix: ScoreMatrix, levels: Levels, published: Floats | 
     ]
     remedy = "Run those submissions again, and check their item ids, label coding and access to the answers."
     outcome = judged(code, count, count, message, remedy, list(dict.fromkeys(examples)))
+    outcome = outcome.with_intervals(implausible_models=between(count, models)).with_evidence(between(count, models))
     return outcome.with_figures(implausible_models=count).with_tables(implausible_submissions=table)
 
 

@@ -6,38 +6,39 @@ from typing import ClassVar
 
 import polars as pl
 
+from suffice._core._figures import Estimated, Exact, Ranked
 from suffice._core._result import Interval, Result
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelOverlap:
-    model: str
+    model: Exact[str]
     all: Interval
     clean: Interval
     overlapping: Interval
     inflation: Interval
     """How much better the score on all items is than that on clean ones."""
-    rank: int
-    clean_rank: int | None
+    rank: Estimated[int]
+    clean_rank: Estimated[int | None]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Ranking:
     """The order on clean items against that on all."""
 
-    changes: bool
-    leader_changes: bool
-    reversed_pairs: int
-    settled_reversals: int
+    changes: Estimated[bool]
+    leader_changes: Estimated[bool]
+    reversed_pairs: Estimated[int]
+    settled_reversals: Estimated[int]
     """Reversed pairs whose order on clean items is beyond chance, allowing for the number of pairs."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Scanned:
-    files: int
-    documents: int
-    words: int
-    characters: int
+    files: Exact[int]
+    documents: Exact[int]
+    words: Exact[int]
+    characters: Exact[int]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -47,15 +48,15 @@ class OverlapResult(Result):
     kind: ClassVar[str] = "overlap"
     _aggregates = ("models",)
 
-    items: int
-    overlapping: int
-    overlapping_fraction: float
-    clean: int
-    boilerplate_only: int
+    items: Exact[int]
+    overlapping: Exact[int]
+    overlapping_fraction: Exact[float]
+    clean: Exact[int]
+    boilerplate_only: Exact[int]
     """Clean items that match the corpus only in n-grams that many items share."""
     corpus: Scanned
-    models: tuple[ModelOverlap, ...] = ()
-    favoured: int | None = None
+    models: Ranked[tuple[ModelOverlap, ...]] = ()
+    favoured: Estimated[int | None] = None
     """How many models do better on overlapping items beyond chance, allowing for the number of models."""
     ranking: Ranking | None = None
 

@@ -89,6 +89,7 @@ def run_overlap(items: Items, corpus: Corpus, options: OverlapOptions) -> Overla
         _source=items.account["source"],
         _tables=tables,
         _intervals=found.intervals,
+        _confidence_sets=found.confidence_sets,
         _gate_blockers=gate_blockers,
     )
 
