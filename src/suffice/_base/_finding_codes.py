@@ -252,6 +252,7 @@ CODES: dict[str, str] = {
     "scores-as-numbers": "Scores were read as plain numbers.",
     "scores-as-shares": "Scores were read as shares of items solved.",
     "scores-at-the-edge": "Scores of exactly 0 or 100% were moved in, to have a probit.",
+    "scores-incomplete": "Scores or predictions are missing, in a way that no interval allows for.",
     "search-not-exhaustive": "There are too many probes to try every panel, so larger panels were grown greedily.",
     "selective-labels": "With labels for accepted cases only, the loss that is seen differs from the true one.",
     "sensitivity-rule": "Sensitivity is that of another rule than the one chosen.",
@@ -330,6 +331,7 @@ BROKEN_ASSUMPTIONS = frozenset(
         "model-fails",
         "nearly-dependent-probes",
         "no-better-than-chance",
+        "scores-incomplete",
         "unbalanced",
     }
 )
