@@ -139,6 +139,9 @@ def test_own_gradients_bound_a_nonlinear_response():
     assert ends(result)[1][:50] == approx(table["true"][:50])
     refuted = bound(table, **setting, curvature=0, require="certified > 0")
     assert refuted.coverage < 0.91 and refuted.gate == "inconclusive" and "refute" in refuted.verdict
+    waived = bound(table, **setting, curvature=0, require="certified > 0", accept="assumptions-refuted")
+    assert (waived.gate, waived.gate_waived) == ("pass", ("assumptions-refuted",))
+    assert bound(table, **setting, curvature=0, require="coverage == 1").gate == "fail"
 
 
 def test_curvature_covers_the_measured_displacement_too():

@@ -69,6 +69,15 @@ def test_timm_files_join_and_cover(data, cli, name, drop, tau):
     assert 0.93 <= result["coverage"] <= 0.97
 
 
+def test_the_best_models_are_covered_on_sketch(data):
+    files = [data / f"transfer/timm/results-{test_set}.csv" for test_set in ("imagenet", "sketch")]
+    columns = {"benchmark": "results-imagenet.top1", "deployment": "results-sketch.top1"}
+    top = suffice.transfer(files, id="model,img_size", family_pattern="^[a-z]+", **columns).table.top_k(
+        156, by="benchmark"
+    )
+    assert top["deployment"].is_between(top["low"], top["high"]).mean() >= 0.93
+
+
 def test_order_statistics():
     assert order_statistic(np.arange(1.0, 20), 0.9) == 18
     assert order_statistic(np.arange(1.0, 20), 0.95) == 19
@@ -129,7 +138,11 @@ def test_a_line_that_fails_at_one_end_passes_no_gate_there():
     table = simulated(300)
     table["ours"] += 0.15 * (table["public"] < 0.515)
     table["ours"] += 0.08 * (table["public"] > 0.89)
-    low, middle = (transfer(table, predict=score, require="prediction.value > 0.1") for score in (0.505, 0.7))
+    widened = transfer(table, predict=0.505).prediction
+    assert widened.low < 0.555 < widened.high
+    table["kin"] = np.arange(300) % 60  # Too few families for a width that varies.
+    options = {"family": "kin", "require": "prediction.value > 0.1"}
+    low, middle = (transfer(table, predict=score, **options) for score in (0.505, 0.7))
     assert (low.gate, middle.gate) == ("inconclusive", "pass")
     assert "low-coverage" in codes(low)
 

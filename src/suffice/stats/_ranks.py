@@ -23,6 +23,17 @@ def kendall_tau(first: Floats, second: Floats) -> float | None:
     return round(float(tau), 14)
 
 
+def tau_limits(first: Floats, second: Floats) -> tuple[float, float]:
+    """The range of tau, given each pair's order in two rankings as 1 or -1, or as 0 where it could be either.
+
+    >>> tau_limits(np.array([1.0, 1, 1, 0]), np.array([1.0, 1, -1, 1]))
+    (0.0, 0.5)
+    """
+    agreement = first * second
+    low, high = 2 * float((agreement > 0).mean()) - 1, 1 - 2 * float((agreement < 0).mean())
+    return low, high
+
+
 def concordance_sums(some: Floats, others: Floats) -> Floats:
     """What tau-b is made of, for every two columns, over each pair of a row of `some` and a row of `others`.
 

@@ -8,33 +8,34 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._format import number, percent, pluralize
-from suffice._core._result import Result
+from suffice._core._figures import Conclusion, Estimated, Exact, FigurePath
+from suffice._core._result import Result, internal
 
 
 @dataclass(frozen=True, slots=True)
 class Response:
     """One deployment probe or formula. The counts are None without candidates."""
 
-    name: str
-    residual_size: float | None
+    name: Exact[str]
+    residual_size: Conclusion[float | None]
     """The length of the probe's part outside the measured span; of candidates' own gradients, the largest."""
-    unmeasured_share: float | None
+    unmeasured_share: Conclusion[float | None]
     """That length over the probe's own: 0 if the measured probes determine it, 1 if they say nothing of it."""
-    above: int | None = None
-    below: int | None = None
-    ambiguous: int | None = None
-    median_width: float | None = None
+    above: Conclusion[int | None] = None
+    below: Conclusion[int | None] = None
+    ambiguous: Conclusion[int | None] = None
+    median_width: Conclusion[float | None] = None
 
 
 @dataclass(frozen=True, slots=True)
 class PlanStep:
     """A probe to add, and how things stand with it and the ones before it."""
 
-    probe: str
-    price: float
-    cost: float
-    residual_size: float
-    forecast_fraction: float | None
+    probe: Conclusion[str]
+    price: Exact[float]
+    cost: Exact[float]
+    residual_size: Conclusion[float]
+    forecast_fraction: Estimated[float | None]
     """The share certified if the new readings were exact and moved no estimate. It certifies nothing."""
 
 
@@ -45,24 +46,33 @@ class BoundResult(Result):
     kind: ClassVar[str] = "bound"
     _aggregates = ("assumptions", "statuses", "responses", "plan")
 
-    certificate: Literal["predicted"] = "predicted"
-    assumptions: tuple[str, ...]
-    candidates: int = 0
-    certified: int | None = None
-    ambiguous: int | None = None
+    certificate: Exact[Literal["predicted"]] = "predicted"
+    assumptions: Exact[tuple[str, ...]]
+    candidates: Exact[int] = 0
+    certified: Conclusion[int | None] = None
+    ambiguous: Conclusion[int | None] = None
     """Every candidate that is not certified, whatever the reason."""
-    certified_fraction: float | None = None
-    ambiguous_fraction: float | None = None
-    statuses: Mapping[str, int] = field(default_factory=dict)
-    residual_size: float | None = None
+    certified_fraction: Conclusion[float | None] = None
+    ambiguous_fraction: Conclusion[float | None] = None
+    statuses: Conclusion[Mapping[str, int]] = field(default_factory=dict)
+    residual_size: Conclusion[float | None] = None
     """The largest over the responses. None for formulas."""
-    measured_rank: int | None = None
+    measured_rank: Conclusion[int | None] = None
     responses: tuple[Response, ...] = ()
     plan: tuple[PlanStep, ...] = ()
-    checked: int | None = None
+    checked: Exact[int | None] = None
     """With `truth`: how many intervals had a true response to compare with."""
-    coverage: float | None = None
-    false_certificates: int | None = None
+    coverage: Exact[float | None] = None
+    false_certificates: Exact[int | None] = None
+
+    _is_ill_conditioned: bool = internal(bool)
+    """Whether nearly dependent probes were taken to be exact."""
+
+    def _rests_on(self, code: str, path: FigurePath) -> bool:
+        if code == "nearly-dependent-probes":
+            return self._is_ill_conditioned
+        is_geometry = path[-1] in ("residual_size", "unmeasured_share", "measured_rank")
+        return not is_geometry and path not in (("statuses", "infeasible"), ("statuses", "missing"))
 
     @property
     def table(self) -> pl.DataFrame:

@@ -18,8 +18,6 @@ from suffice.stats._arrays import Floats
 
 Forecast = Callable[[Floats], float | None]
 """The certified fraction at other residual sizes."""
-_CLAIMS = "certified", "ambiguous", "certified_fraction", "ambiguous_fraction", "statuses", "responses", "plan"
-"""The figures on which no gate passes once the assumptions are refuted."""
 
 
 @dataclass(frozen=True)
@@ -65,10 +63,6 @@ def run_bound(options: BoundOptions) -> BoundResult:
     if analysis.plan.steps:
         tables["plan"] = pl.DataFrame([asdict(step) for step in analysis.plan.steps])
     findings = [*findings, *analysis.plan.findings]
-    blockers: dict[tuple[str | int, ...], str] = {}
-    if analysis.is_ill_conditioned:
-        blockers[()] = "The measured probes are nearly dependent, and taken to be exact."
-    blockers |= {(name,): refutation.message for refutation in truth.refutations for name in _CLAIMS}
     return BoundResult(
         assumptions=tuple(options.assumptions()),
         candidates=total,
@@ -90,7 +84,7 @@ def run_bound(options: BoundOptions) -> BoundResult:
         dropped_reasons=dict(table.dropped) if table else {},
         _source=table.name if table else "",
         _tables=tables,
-        _gate_blockers=blockers,
+        _is_ill_conditioned=analysis.is_ill_conditioned,
     )
 
 

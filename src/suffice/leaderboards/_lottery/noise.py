@@ -14,7 +14,7 @@ from suffice.leaderboards._lottery.subsets import credit, every_subset
 from suffice.tables._results.shapes import Board, Booleans, Floats, Integers, ItemScores
 
 DRAWS = 199
-_FEW_ITEMS = 20
+FEW_ITEMS = 20
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def sampling_noise(
         return None, [Finding("noise-not-estimable", message, "warning")]
     contest, rule = leaderboard.contest, leaderboard.rule
     errors = _errors(task_errors, leaderboard.positions, rng)
-    subsets = _subsets(len(task_errors), int(np.clip(3 * contest.affordable(rule) // DRAWS, 15, 255)), rng)
+    subsets = some_subsets(len(task_errors), int(np.clip(3 * contest.affordable(rule) // DRAWS, 15, 255)), rng)
 
     def won(values: Floats, on: Booleans) -> Floats:
         redrawn = Contest(values, contest.benchbench)
@@ -95,7 +95,7 @@ def sampling_noise(
     expected, p = float(simulated.mean()), float((1 + (simulated >= observed).sum()) / (DRAWS + 1))
     explained = min(1.0, expected / observed) if observed else None
     message = f"A task has only {fewest} items or clusters, so the estimate of sampling noise is rough."
-    findings = [Finding("few-items", message, "warning")] if fewest < _FEW_ITEMS else []
+    findings = [Finding("few-items", message, "warning")] if fewest < FEW_ITEMS else []
     return Noise(observed, expected, low, high, explained, p, float(keeps)), findings
 
 
@@ -123,7 +123,7 @@ def _without_specialities(values: Floats) -> Floats:
     return np.where(np.isnan(values), np.nan, models + tasks)
 
 
-def _subsets(tasks: int, limit: int, rng: np.random.Generator) -> Booleans:
+def some_subsets(tasks: int, limit: int, rng: np.random.Generator) -> Booleans:
     if 2**tasks - 1 <= limit:
         return np.vstack([every_subset(tasks, size) for size in range(1, tasks + 1)])
     subsets = rng.random((limit, tasks)) < 0.5

@@ -7,16 +7,17 @@ from typing import ClassVar
 import polars as pl
 
 from suffice._base._format import percent, pluralize
+from suffice._core._figures import Estimated, Exact, PValue, Ranked
 from suffice._core._result import Result
 
 
 @dataclass(frozen=True, slots=True)
 class SubsetWinner:
-    model: str
-    share: float
+    model: Estimated[str]
+    share: Estimated[float]
     """Of all non-empty subsets of the tasks. Tied winners split a subset."""
-    tasks_won: float
-    rank: float
+    tasks_won: Estimated[float]
+    rank: Estimated[float]
     """On all tasks."""
 
 
@@ -24,83 +25,83 @@ class SubsetWinner:
 class SubsetSize:
     """The subsets with a given number of tasks. Counts are lower bounds unless `complete`."""
 
-    size: int
-    subsets: int
-    complete: bool
-    winners: int
-    top_three_lists: int
-    leader_share: float
+    size: Exact[int]
+    subsets: Exact[int]
+    complete: Exact[bool]
+    winners: Estimated[int]
+    top_three_lists: Estimated[int]
+    leader_share: Estimated[float]
 
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    task: str
-    winners: tuple[str, ...]
-    kendall_tau: float | None
+    task: Exact[str]
+    winners: Estimated[tuple[str, ...]]
+    kendall_tau: Estimated[float | None]
     """Tau-b with the ranking on all tasks."""
 
 
 @dataclass(frozen=True, slots=True)
 class RuleOutcome:
-    winners: tuple[str, ...]
-    kendall_tau: float | None
+    winners: Estimated[tuple[str, ...]]
+    kendall_tau: Estimated[float | None]
     """Tau-b with the ranking by the chosen rule."""
-    models: int
+    models: Exact[int]
     """How many models the rule can rank. Mean and IQM need a score on every task."""
-    exact: bool
+    exact: Exact[bool]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Sensitivity:
     """The furthest that an irrelevant change was found to move the ranking, and that change."""
 
-    kind: str
+    kind: Exact[str]
     """'cardinal': tasks are rescaled. 'ordinal': other models are added."""
-    rule: str
-    tau: float | None
+    rule: Exact[str]
+    tau: Estimated[float | None]
     """(1 - tau-b) / 2: without ties, the share of pairs reversed. None if the ranking is one big tie."""
-    proven: bool
+    proven: Exact[bool]
     """Whether no change moves it further. Otherwise `tau` is a lower bound."""
-    max_rank_change: float | None
+    max_rank_change: Estimated[float | None]
     """In that change, as a share of the most that is possible."""
-    weights: Mapping[str, float] | None = None
+    weights: Estimated[Mapping[str, float] | None] = None
     """Each task's factor on its raw scores. Losses are negated first."""
-    top: tuple[int, ...] | None = None
+    top: Estimated[tuple[int, ...] | None] = None
     """The rows, from 0, of the models whose order is at stake."""
-    added: tuple[int, ...] | None = None
+    added: Estimated[tuple[int, ...] | None] = None
 
 
 @dataclass(frozen=True, slots=True)
 class Removal:
     """The fewest tasks found whose removal puts another model ahead of the winner."""
 
-    tasks: tuple[str, ...]
-    winner: str
-    proven: bool
+    tasks: Estimated[tuple[str, ...]]
+    winner: Estimated[str]
+    proven: Exact[bool]
 
 
 @dataclass(frozen=True, slots=True)
 class Reweighting:
     """The least share of the total weight that must move for a rival to draw level. Any more puts it ahead."""
 
-    moved: float
-    rival: str
-    weights: Mapping[str, float]
+    moved: Estimated[float]
+    rival: Estimated[str]
+    weights: Estimated[Mapping[str, float]]
 
 
 @dataclass(frozen=True, slots=True)
 class Noise:
     """Winner switching, against what sampling would give if the models' true gaps were the same on every task."""
 
-    switching: float
+    switching: Estimated[float]
     """The share of subsets, among those simulated, that the overall winner loses."""
-    expected: float
-    expected_low: float
-    expected_high: float
-    explained: float | None
+    expected: Estimated[float]
+    expected_low: Estimated[float]
+    expected_high: Estimated[float]
+    explained: Estimated[float | None]
     """`expected` over `switching`, at most 1."""
-    p: float
-    leader_keeps: float
+    p: PValue[float]
+    leader_keeps: Estimated[float]
     """The share of simulated test sets on which the overall winner stays first."""
 
 
@@ -114,22 +115,22 @@ class LotteryResult(Result):
         *("removal", "reweighting", "noise"),
     )
 
-    rule: str
-    models: int
-    leaders: tuple[str, ...]
+    rule: Exact[str]
+    models: Exact[int]
+    leaders: Estimated[tuple[str, ...]]
     """First on all tasks; several if tied."""
-    leader_share: float
+    leader_share: Estimated[float]
     """The share of subsets that the leaders win."""
-    winners: tuple[SubsetWinner, ...]
-    subsets: int
-    all_subsets: bool
+    winners: Ranked[tuple[SubsetWinner, ...]]
+    subsets: Exact[int]
+    all_subsets: Exact[bool]
     sizes: tuple[SubsetSize, ...]
     tasks: tuple[Task, ...]
-    diversity: float | None
+    diversity: Estimated[float | None]
     """One minus Kendall's W: 0 if all tasks order the models alike."""
     rules: Mapping[str, RuleOutcome]
-    condorcet_winner: str | None
-    cycles: tuple[tuple[str, ...], ...]
+    condorcet_winner: Estimated[str | None]
+    cycles: Estimated[tuple[tuple[str, ...], ...]]
     sensitivity: Sensitivity
     removal: Removal | None
     reweighting: Reweighting | None

@@ -1,18 +1,18 @@
 """Putting the parts of a lottery together."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._core._result import IntervalAt
 from suffice.leaderboards._lottery import RULES
+from suffice.leaderboards._lottery.evidence import of_items, of_totals
 from suffice.leaderboards._lottery.leaderboard import Leaderboard, leaderboard_of
-from suffice.leaderboards._lottery.noise import DRAWS, board_of, sampling_noise
-from suffice.leaderboards._lottery.result import LotteryResult, Noise, RuleOutcome, Sensitivity, SubsetWinner, Task
+from suffice.leaderboards._lottery.noise import board_of, sampling_noise
+from suffice.leaderboards._lottery.result import LotteryResult, RuleOutcome, Sensitivity, SubsetWinner, Task
 from suffice.leaderboards._lottery.rules import EXACT_MODELS, condorcet, firsts, kemeny_scores
 from suffice.leaderboards._lottery.sensitivity import sensitivity
 from suffice.leaderboards._lottery.subsets import (
@@ -24,7 +24,6 @@ from suffice.leaderboards._lottery.subsets import (
     fewest_removals,
     least_reweighting,
 )
-from suffice.stats._intervals import wilson
 from suffice.stats._ranks import kendall_tau
 from suffice.tables._results.shapes import Board, Booleans, Floats, ItemScores, Results
 
@@ -38,7 +37,7 @@ def run_lottery(results: Results, *, rule: str | None, convention: str, seed: in
         )
     leaderboard = leaderboard_of(board, rule, convention == "benchbench")
     contest, rule, names = leaderboard.contest, leaderboard.rule, leaderboard.names
-    for_subsets, for_search, for_noise = np.random.default_rng(seed).spawn(3)
+    for_subsets, for_search, for_noise, for_gates = np.random.default_rng(seed).spawn(4)
 
     scores = {name: contest.overall(name) for name in RULES}
     ranks = {name: contest.ranks(scores[name]) for name in RULES}
@@ -62,7 +61,7 @@ def run_lottery(results: Results, *, rule: str | None, convention: str, seed: in
     winners = tuple(
         SubsetWinner(names[at], float(draws.shares[at]), float(tasks_won[at]), float(ranks[rule][at])) for at in winning
     )
-    return LotteryResult(
+    result = LotteryResult(
         findings=(*leaderboard.findings, *notes, *_findings(leaderboard, ranks[rule], draws, moved, exact[rule])),
         rule=rule,
         models=len(names),
@@ -90,9 +89,12 @@ def run_lottery(results: Results, *, rule: str | None, convention: str, seed: in
         reweighting=None if leader is None else least_reweighting(leaderboard, leader),
         noise=noise,
         _tables={"models": _models_table(leaderboard, draws, scores, ranks), "sizes": pl.DataFrame(list(draws.sizes))},
-        _intervals=_intervals(leader_share, winners, draws, moved, noise),
         **leaderboard.account,
     )
+    intervals, sets = (
+        of_items(result, leaderboard, task_errors, for_gates) if task_errors else (of_totals(result, draws), {})
+    )
+    return replace(result, _intervals=intervals, _confidence_sets=sets)
 
 
 def _models_table(
@@ -138,23 +140,3 @@ def _findings(
     elif not ranks[:top].max() <= np.nanmin(ranks[top:]):
         message = "This convention takes the first fifth of the rows as the top models, but they are not the best here."
         yield Finding("rows-not-sorted", message, "warning")
-
-
-def _intervals(
-    leader_share: float, winners: Sequence[SubsetWinner], draws: Draws, moved: Sensitivity, noise: Noise | None
-) -> dict[tuple[str | int, ...], IntervalAt]:
-    intervals: dict[tuple[str | int, ...], IntervalAt] = {}
-    if (size := draws.effective) is not None:
-        intervals["leader_share",] = partial(wilson, leader_share * size, size)
-        for at, winner in enumerate(winners):
-            intervals["winners", at, "share"] = partial(wilson, winner.share * size, size)
-        for at, sized in enumerate(draws.sizes):
-            if not sized.complete:
-                intervals["sizes", at, "leader_share"] = partial(
-                    wilson, sized.leader_share * sized.subsets, sized.subsets
-                )
-    if (tau := moved.tau) is not None and not moved.proven:
-        intervals["sensitivity", "tau"] = lambda _: (tau, 1.0)
-    if noise is not None:
-        intervals["noise", "leader_keeps"] = partial(wilson, noise.leader_keeps * DRAWS, DRAWS)
-    return intervals

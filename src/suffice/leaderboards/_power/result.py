@@ -1,28 +1,29 @@
 """What `power` returns."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import polars as pl
 
 from suffice._base._format import format_gap, percent, pluralize
+from suffice._core._figures import Conclusion, Estimated, Exact, LowerLimit, Ranked, UpperLimit
 from suffice._core._result import Result, internal
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Exact:
+class ExactTest:
     """The same figures for the exact McNemar test, which needs more items than the normal formula says."""
 
-    items: int | None
-    detectable_gap: float | None
-    power: float | None
+    items: Estimated[int | None]
+    detectable_gap: Estimated[float | None]
+    power: Estimated[float | None]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Repeats:
-    repeats: int
-    items: int | None
-    detectable_gap: float | None
+    repeats: Exact[int]
+    items: Estimated[int | None]
+    detectable_gap: Estimated[float | None]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -32,27 +33,27 @@ class PowerResult(Result):
     kind: ClassVar[str] = "power"
     _aggregates = ("exact", "by_repeats", "models")
 
-    design: Literal["paired", "unpaired"]
-    gap: float | None
-    size: int | None
-    items: int | None = None
+    design: Exact[Literal["paired", "unpaired"]]
+    gap: Exact[float | None]
+    size: Exact[int | None]
+    items: Estimated[int | None] = None
     """By the normal formula. For an unpaired design, the items of each model."""
-    items_low: float | None = None
-    items_high: float | None = None
+    items_low: Annotated[float | None, LowerLimit("items")] = None
+    items_high: Annotated[float | None, UpperLimit("items")] = None
     """With a table: the interval that comes from having measured the variance."""
-    clusters: int | None = None
+    clusters: Estimated[int | None] = None
     """How many clusters `items` makes."""
-    detectable_gap: float | None = None
-    power: float | None = None
+    detectable_gap: Estimated[float | None] = None
+    power: Estimated[float | None] = None
     """The chance that `size` items detect `gap`."""
-    suffices: bool | None = None
+    suffices: Conclusion[bool | None] = None
     """Whether that chance is enough, by the exact test where there is one. None if the variance leaves it open."""
-    exact: Exact | None = None
-    disagreement: float | None = None
-    variance: float | None = None
-    design_effect: float | None = None
-    models: tuple[str, ...] = ()
-    is_share: bool = False
+    exact: ExactTest | None = None
+    disagreement: Estimated[float | None] = None
+    variance: Estimated[float | None] = None
+    design_effect: Estimated[float | None] = None
+    models: Ranked[Exact[tuple[str, ...]]] = ()
+    is_share: Exact[bool] = False
     by_repeats: tuple[Repeats, ...] = ()
 
     _wanted_power: float = internal(float)

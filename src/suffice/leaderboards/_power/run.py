@@ -11,7 +11,8 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._core._result import IntervalAt
-from suffice.leaderboards._power.result import Exact, PowerResult, Repeats
+from suffice.leaderboards._as_given import as_given
+from suffice.leaderboards._power.result import ExactTest, PowerResult, Repeats
 from suffice.leaderboards._power.variance import PowerOptions, VarianceModel
 from suffice.stats._power import MOST_EXACT_DISAGREEMENTS, Design, mcnemar_gap, mcnemar_items, mcnemar_power
 
@@ -36,8 +37,12 @@ def run_power(basis: VarianceModel, options: PowerOptions) -> PowerResult:
         raise InputError("That gap needs more than 10^15 items. Check that --gap is in the units of the scores.")
     items = design.items(gap) if gap else None
     figures = _figures(basis, options)
-    intervals = {path: _interval(basis, figure) for path, figure in figures.items()} if basis.extremes else {}
-    items_low, items_high = intervals["items",](design.confidence) if ("items",) in intervals else (None, None)
+    intervals = {path: _interval(basis, figure) for path, figure in figures.items()}
+    items_low, items_high = intervals["items",](design.confidence) if gap and basis.extremes else (None, None)
+    by_repeats = _by_repeats(basis)
+    if not basis.extremes:
+        for at, plan in enumerate(by_repeats):
+            intervals |= as_given(("by_repeats", at), plan, "items", "detectable_gap")
     exact = _exact(basis, options, items)
     suffices = _suffices(basis, figures.get(("exact", "power")) or figures.get(("power",)))
     power = figures["power",](design) if ("power",) in figures else math.nan
@@ -58,7 +63,7 @@ def run_power(basis: VarianceModel, options: PowerOptions) -> PowerResult:
         exact=exact,
         variance=design.variance(gap or 0),
         design_effect=design.design_effect,
-        by_repeats=_by_repeats(basis),
+        by_repeats=by_repeats,
         findings=(*basis.findings, *_findings(basis, items, exact)),
         _wanted_power=design.power,
         _intervals=intervals,
@@ -89,7 +94,7 @@ def _has_exact(basis: VarianceModel, items: int | None) -> bool:
 
 
 def _figures(basis: VarianceModel, options: PowerOptions) -> dict[tuple[str | int, ...], Callable[[Design], float]]:
-    """Each figure as a function of the design, so that the variance's interval carries over to it."""
+    """Each figure as a function of the design, so that a measured variance's interval carries over to it."""
     gap, size, level, wanted = basis.gap, basis.size, options.confidence, options.power
     figures: dict[tuple[str | int, ...], Callable[[Design], float]] = {
         ("variance",): lambda design: design.variance(gap or 0) * design.design_effect / basis.design.design_effect,
@@ -126,11 +131,11 @@ def _interval(basis: VarianceModel, figure: Callable[[Design], float]) -> Interv
     return interval
 
 
-def _exact(basis: VarianceModel, options: PowerOptions, items: int | None) -> Exact | None:
+def _exact(basis: VarianceModel, options: PowerOptions, items: int | None) -> ExactTest | None:
     if not _has_exact(basis, items):
         return None
     gap, size, share, level = basis.gap, basis.size, basis.design.spread, options.confidence
-    return Exact(
+    return ExactTest(
         items=mcnemar_items(share, gap, level, options.power) if gap else None,
         detectable_gap=mcnemar_gap(size, share, level, options.power) if size else None,
         power=mcnemar_power(size, share, options.gap, level) if size and options.gap else None,
@@ -158,7 +163,7 @@ def _curve(basis: VarianceModel, options: PowerOptions, items: int | None) -> pl
     return pl.DataFrame(rows, _CURVE, orient="row").fill_nan(None)
 
 
-def _findings(basis: VarianceModel, items: int | None, exact: Exact | None) -> list[Finding]:
+def _findings(basis: VarianceModel, items: int | None, exact: ExactTest | None) -> list[Finding]:
     findings = []
     if exact is None and min(filter(None, [items, basis.size])) < 100:
         message = "With fewer than about 100 items the normal formula is optimistic. Treat its figures as a floor."

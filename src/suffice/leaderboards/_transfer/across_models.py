@@ -10,9 +10,11 @@ from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
 from suffice._base._format import number, percent, pluralize, quoted
 from suffice._core._result import IntervalAt
+from suffice.leaderboards._as_given import as_given
 from suffice.leaderboards._transfer.line import LineFit, agreement_intervals, groups_needed, left_out, tau_of_scores
 from suffice.leaderboards._transfer.pairs import ScorePairs
 from suffice.leaderboards._transfer.result import (
+    LINE_IN_DOUBT,
     Band,
     Prediction,
     TransferResult,
@@ -60,6 +62,7 @@ def across_models(pairs: ScorePairs, options: TransferOptions) -> TransferResult
     prediction = None
     if options.predict is not None:
         prediction, intervals["prediction", "value"] = _predict(pairs, line, options.predict, confidence)
+        intervals |= as_given(("prediction",), prediction, "benchmark")
     findings = [
         *_outlier_findings(outliers, pairs.unit, plain.take(~far), drops[~far]),
         *_prediction_findings(table, prediction, confidence),
@@ -69,14 +72,13 @@ def across_models(pairs: ScorePairs, options: TransferOptions) -> TransferResult
     if len(groups) < line.group_count:
         message = f"Coverage and held-out predictions are for {len(groups):,} models or families, drawn at random."
         findings.append(Finding("sampled-coverage", message))
-    doubts = " ".join(finding.message for finding in findings if finding.code in ("extrapolation", "low-coverage"))
     plan = plan_labels(
         prediction,
         options,
         unit=pairs.unit,
         scores=(float(plain.y.min()), float(plain.y.max())),
         lower_is_better=pairs.lower_is_better,
-        is_in_doubt=bool(doubts),
+        is_in_doubt=any(finding.code in LINE_IN_DOUBT for finding in findings),
     )
     return TransferResult(
         method="linear" if pairs.edge is None else "probit",
@@ -98,7 +100,7 @@ def across_models(pairs: ScorePairs, options: TransferOptions) -> TransferResult
         dropped_reasons=dict(pairs.dropped),
         _source=pairs.source,
         _intervals=intervals,
-        _gate_blockers={("prediction",): doubts} if doubts else {},
+        _confidence_sets={("prediction", "model"): lambda _: ()},  # The user named it.
         _tables={"models": table, "line": _drawn(pairs, line, confidence)},
     )
 

@@ -13,6 +13,8 @@ from suffice.stats._means import covariance_of_means
 from suffice.stats._ranks import kendall_tau
 
 _MOST_OUTLIERS = 100
+_FEWEST_FOR_LOCAL_SCALES = 100
+_FEWEST_NEIGHBOURS = 20
 _MOST_BANDS = 5
 _MISSES_IN_A_BAND = 10
 """A band of scores gets its own width once it has enough models for this many to fall outside."""
@@ -106,6 +108,8 @@ class LineFit:
         if not self.is_ranked(confidence):
             return np.full(len(x), self._student_width(confidence))
         errors = np.abs(self.held_out[0])
+        of_models, at_x = self._local_scales(errors, x)
+        errors = errors / of_models
         room = min(
             len(errors) // (_MISSES_IN_A_BAND * (groups_needed(confidence) + 1)),
             self.group_count // groups_needed(confidence),
@@ -116,7 +120,34 @@ class LineFit:
         width = np.empty(len(x))
         for band in np.unique(wanted):
             width[wanted == band] = order_statistic(errors[known == band], confidence)
-        return width
+        return width * at_x
+
+    def _local_scales(self, errors: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """The mean error of the models nearest in rank: for each model, and at `x`.
+
+        A model's scale leaves out its group, as a new model's must. The overall mean counts as one more neighbour.
+        """
+        count, errors = len(errors), np.nan_to_num(errors, posinf=0)
+        if self.group_count < _FEWEST_FOR_LOCAL_SCALES or not errors.any():
+            return np.ones(count), np.ones(len(x))
+        size, order = max(math.isqrt(count), _FEWEST_NEIGHBOURS), np.argsort(self.x, kind="stable")
+        in_order, groups, errors = self.x[order], self.groups[order].astype(np.int64), errors[order]
+        totals = np.append(0.0, errors.cumsum())
+
+        def window(at: Floats) -> tuple[Integers, Floats]:
+            middle = (np.searchsorted(in_order, at) + np.searchsorted(in_order, at, side="right")) // 2
+            start = np.clip(middle - size // 2, 0, count - size)
+            return start, totals[start + size] - totals[start] + errors.mean()
+
+        start, sums = window(in_order)
+        # Sorted by group and then by rank, a group's members within a window stand together.
+        by_group = np.argsort(groups, kind="stable")
+        keys = groups[by_group] * count + by_group
+        first, last = (np.searchsorted(keys, groups * count + edge) for edge in (start, start + size))
+        of_groups = np.append(0.0, errors[by_group].cumsum())
+        scales = np.empty(count)
+        scales[order] = (sums - (of_groups[last] - of_groups[first])) / (size + 1 - (last - first))
+        return scales, window(x)[1] / (size + 1)
 
     def _student_width(self, confidence: float) -> float:
         if self.group_count < 3:

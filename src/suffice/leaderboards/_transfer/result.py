@@ -1,15 +1,18 @@
 """What `transfer` returns. Scores are in the table's own units."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import polars as pl
 
 from suffice._base._format import format_gap, format_interval, number, percent, pluralize
+from suffice._core._figures import Conclusion, Estimated, Exact, FigurePath, LowerLimit, UpperLimit
 from suffice._core._result import Result
 
 Unit = Literal["fraction", "percent"] | None
 WHOLE: dict[Unit, float] = {"fraction": 1.0, "percent": 100.0}
+LINE_IN_DOUBT = ("extrapolation", "low-coverage")
+"""Findings that void a prediction, but not the drop, slope or tau."""
 _FEWEST_TO_ORDER = 5
 
 
@@ -25,14 +28,14 @@ def format_difference(value: float, unit: Unit) -> str:
 class Prediction:
     """A model's score on the user's data. A limit that cannot be set is None."""
 
-    model: str | None
-    benchmark: float | None
-    value: float | None
+    model: Estimated[str | None]
+    benchmark: Estimated[float | None]
+    value: Estimated[float | None]
     """None where uncovered cases or missing scores leave too much open."""
-    low: float | None
-    high: float | None
-    extrapolated: bool = False
-    observed: float | None = None
+    low: Annotated[float | None, LowerLimit("value")]
+    high: Annotated[float | None, UpperLimit("value")]
+    extrapolated: Exact[bool] = False
+    observed: Exact[float | None] = None
     """Its own deployment score, which the prediction has not seen."""
 
 
@@ -40,18 +43,18 @@ class Prediction:
 class Band:
     """The coverage among models with benchmark scores from `start` to `end`."""
 
-    start: float
-    end: float
-    models: int
-    coverage: float
+    start: Exact[float]
+    end: Exact[float]
+    models: Exact[int]
+    coverage: Estimated[float]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Stratum:
-    name: str
-    share: float
-    benchmark_share: float
-    items: int
+    name: Exact[str]
+    share: Estimated[float]
+    benchmark_share: Exact[float]
+    items: Exact[int]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -61,35 +64,38 @@ class TransferResult(Result):
     kind: ClassVar[str] = "transfer"
     _aggregates = ("prediction", "coverage_by_score", "models")
 
-    method: Literal["probit", "linear", "strata", "classifier"]
-    unit: Literal["fraction", "percent"] | None
-    mean_drop: float | None
+    method: Exact[Literal["probit", "linear", "strata", "classifier"]]
+    unit: Exact[Literal["fraction", "percent"] | None]
+    mean_drop: Estimated[float | None]
     """How much worse models do on the user's data; negative if they do better."""
-    slope: float | None
-    kendall_tau: float | None
+    slope: Estimated[float | None]
+    kendall_tau: Estimated[float | None]
     prediction: Prediction | None = None
-    interval: Literal["order-statistic", "student"] | None = None
-    coverage: float | None = None
+    interval: Exact[Literal["order-statistic", "student"] | None] = None
+    coverage: Estimated[float | None] = None
     """The share of models inside an interval that was built without them, or without their family."""
     coverage_by_score: tuple[Band, ...] = ()
-    outliers: tuple[str, ...] = ()
-    effective_sample_size: float | None = None
-    uncovered: float | None = None
+    outliers: Estimated[tuple[str, ...]] = ()
+    effective_sample_size: Exact[float | None] = None
+    uncovered: Estimated[float | None] = None
     """The share of the user's cases that no item stands for."""
-    leader_holds: bool | None = None
+    leader_holds: Conclusion[bool | None] = None
     """After reweighting: whether the benchmark's best model is still the best. None if that is open."""
     models: tuple[Prediction, ...] = ()
     strata: tuple[Stratum, ...] = ()
-    goal: float | None = None
-    meets_goal: bool | None = None
-    margin: float | None = None
-    labels_needed: int | None = None
+    goal: Exact[float | None] = None
+    meets_goal: Conclusion[bool | None] = None
+    margin: Exact[float | None] = None
+    labels_needed: Estimated[int | None] = None
     """The user's own labelled cases that would decide `goal`, or else measure the score to within `margin`."""
 
     @property
     def table(self) -> pl.DataFrame:
         """Each model's scores and prediction."""
         return self._table("models")
+
+    def _rests_on(self, code: str, path: FigurePath) -> bool:
+        return code not in LINE_IN_DOUBT or path[0] in ("prediction", "meets_goal", "labels_needed")
 
     def _format_interval(self, low: float | None, high: float | None) -> str:
         return format_interval(low, high, lambda score: format_level(score, self.unit))

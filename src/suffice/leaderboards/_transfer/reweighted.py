@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ from suffice.leaderboards._transfer.mixes import Mix
 from suffice.leaderboards._transfer.result import Prediction, TransferResult, Unit
 from suffice.leaderboards._transfer.sample_size import TransferOptions, plan_labels
 from suffice.stats._arrays import Floats, finite_or_none
+from suffice.stats._binomial import clopper_pearson
+from suffice.stats._ranks import tau_limits
 from suffice.stats._reweighting import Weighting, effective_size
 
 Limits = tuple[float, float]
@@ -39,8 +42,25 @@ def reweighted(mix: Mix, options: TransferOptions) -> TransferResult:
     intervals: dict[tuple[str | int, ...], IntervalAt] = {
         ("models", at, "value"): partial(weighting.interval, values[:, at], limits) for at in range(len(models))
     }
-    intervals["prediction", "value"] = intervals["models", chosen, "value"]
-    intervals["slope",] = intervals["kendall_tau",] = lambda _: (-math.inf, math.inf)
+    unweighted = Weighting(np.full(len(values), 1 / len(values)), None, weighting.clusters)
+    intervals |= {
+        ("models", at, "benchmark"): partial(unweighted.interval, values[:, at], limits) for at in range(len(models))
+    }
+    # Bonferroni: any of the models could have come first.
+    choices = len(models) if options.predict is None else 1
+    for name in ("value", "benchmark"):
+        intervals["prediction", name] = partial(_among, intervals["models", chosen, name], choices)
+    least, most = map(finite_or_none, intervals["prediction", "value"](confidence))
+    prediction = replace(models[chosen], low=least, high=most)
+    intervals["kendall_tau",] = partial(_tau_interval, values[:, whole], unweighted, weighting, limits)
+    intervals["uncovered",] = partial(_share_of_cases, weighting.uncovered, weighting.cases)
+    for at, stratum in enumerate(mix.strata):
+        intervals["strata", at, "share"] = partial(_share_of_cases, stratum.share, weighting.cases)
+
+    def could_be_predicted(level: float) -> list[str]:
+        gaps = _gaps(sign * values, leader, unweighted, limits, level) if choices > 1 else {}
+        return [scores.models[rival] for rival, (low, _) in gaps.items() if not low > 0]
+
     drop = slope = None
     if whole.any():
         average = values[:, whole].mean(axis=1)
@@ -67,7 +87,7 @@ def reweighted(mix: Mix, options: TransferOptions) -> TransferResult:
     is_unbalanced = any(finding.code == "unbalanced" for finding in findings)
     unit: Unit = "fraction" if scores.is_share else None
     plan = plan_labels(
-        models[chosen],
+        prediction,
         options,
         unit=unit,
         scores=(float(np.nanmin(values)), float(np.nanmax(values))),
@@ -81,7 +101,7 @@ def reweighted(mix: Mix, options: TransferOptions) -> TransferResult:
         mean_drop=drop,
         slope=slope,
         kendall_tau=tau_of_scores(before[whole], after[whole]),
-        prediction=models[chosen],
+        prediction=prediction,
         effective_sample_size=effective_size(weighting.weights),
         uncovered=weighting.uncovered,
         leader_holds=_holds(sign * values, leader, weighting, limits, confidence),
@@ -93,8 +113,8 @@ def reweighted(mix: Mix, options: TransferOptions) -> TransferResult:
         labels_needed=plan.labels_needed,
         findings=findings,
         _intervals=intervals,
+        _confidence_sets={("prediction", "model"): could_be_predicted},
         _tables=tables,
-        _gate_blockers={(): "The weights do not match your cases."} if is_unbalanced else {},
         **scores.account,
     )
 
@@ -123,18 +143,41 @@ def _estimate(name: str, scores: Floats, weighting: Weighting, limits: Limits, c
     )
 
 
+def _among(interval: IntervalAt, choices: int, confidence: float) -> Limits:
+    return interval(confidence if choices == 1 else 1 - (1 - confidence) / choices)
+
+
+def _share_of_cases(share: float, cases: float, confidence: float) -> Limits:
+    """A stated mix has no sampling error."""
+    return (share, share) if math.isinf(cases) else clopper_pearson(share * cases, round(cases), confidence)
+
+
+def _gap(values: Floats, pair: tuple[int, int], weighting: Weighting, limits: Limits, confidence: float) -> Limits:
+    """A paired difference, with Bonferroni's correction for every pair, since the data chose the order."""
+    span, level = limits[1] - limits[0], 1 - (1 - confidence) / math.comb(values.shape[1], 2)
+    return weighting.interval(values[:, pair[0]] - values[:, pair[1]], (-span, span), level)
+
+
+def _gaps(values: Floats, leader: int, weighting: Weighting, limits: Limits, confidence: float) -> dict[int, Limits]:
+    rivals = [rival for rival in range(values.shape[1]) if rival != leader]
+    return {rival: _gap(values, (leader, rival), weighting, limits, confidence) for rival in rivals}
+
+
 def _holds(values: Floats, leader: int, weighting: Weighting, limits: Limits, confidence: float) -> bool | None:
-    """By paired differences, with Bonferroni's correction for every pair, since the data chose the leader."""
-    count, span = values.shape[1], limits[1] - limits[0]
-    if count < 2:
+    if not (gaps := _gaps(values, leader, weighting, limits, confidence).values()):
         return None
-    level = 1 - (1 - confidence) / math.comb(count, 2)
-    gaps = [
-        weighting.interval(values[:, leader] - values[:, rival], (-span, span), level)
-        for rival in range(count)
-        if rival != leader
-    ]
     return True if all(low > 0 for low, _ in gaps) else False if any(high < 0 for _, high in gaps) else None
+
+
+def _tau_interval(values: Floats, before: Weighting, after: Weighting, limits: Limits, confidence: float) -> Limits:
+    """For these models: a pair whose order is not shown under both mixes may count either way."""
+
+    def orders(weighting: Weighting) -> Floats:
+        pairs = combinations(range(values.shape[1]), 2)
+        low, high = np.transpose([_gap(values, pair, weighting, limits, (1 + confidence) / 2) for pair in pairs])
+        return np.where(low > 0, 1.0, np.where(high < 0, -1.0, 0.0))
+
+    return tau_limits(orders(before), orders(after))
 
 
 def _variance(scores: Floats, weights: Floats) -> float | None:
@@ -171,8 +214,8 @@ def _findings(mix: Mix, incomplete: int, is_leader: bool) -> Iterator[Finding]:
         yield Finding("incomplete-models", message, "warning")
     if is_leader and len(mix.scores.models) > 1:
         message = (
-            "The prediction is for the benchmark's best model, which being chosen flatters a little. --predict names "
-            "another."
+            "The prediction is for the benchmark's best model, which being chosen flatters a little. Its interval is "
+            "widened for that. --predict names a model."
         )
         yield Finding("leader-predicted", message)
     message = (

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack, cast
 
+from suffice._base._errors import InputError, did_you_mean
 from suffice._base._files import PathLike
+from suffice._base._finding_codes import BROKEN_ASSUMPTIONS
 from suffice._core import _option_types as option_types
-from suffice._core._options import Common, Id, Jobs, Names, Scheduler, TableInput
+from suffice._core._options import Id, Jobs, Names, ReadingOptions, Scheduler, TableInput
 from suffice._core._verb import Question, verb
 from suffice.robustness import _options as options
 
@@ -26,6 +28,35 @@ _METRIC = replace(
     ),
     schema={"type": "string", "examples": ["accuracy", "mae", "mse"]},
 )
+_ACCEPT = option_types.texts(
+    "For selective labels: the decision that yields one. Or, as for every verb, the code of a broken assumption that "
+    "the gate is to waive; a code is not the decision unless the target has such a label. Repeat to give both.",
+    "VALUE",
+)
+
+
+class _CommonButAccept(ReadingOptions, total=False):
+    """`Common` without `accept`, which is a parameter here. A TypedDict cannot drop a key that it inherits."""
+
+    require: str | None
+    confidence: float
+    seed: int
+    html: PathLike | None
+    markdown: PathLike | None
+    tables: PathLike | None
+    raw: bool
+
+
+def _as_label_and_waivers(value: Any) -> tuple[str, ...]:
+    """Commas separate codes only, since a label may hold one."""
+    entries: list[str] = []
+    for entry in _ACCEPT.convert(value):
+        codes = [code.strip() for code in entry.split(",")]
+        entries += codes if BROKEN_ASSUMPTIONS.issuperset(codes) else [entry]
+    if len(labels := [entry for entry in dict.fromkeys(entries) if entry not in BROKEN_ASSUMPTIONS]) > 1:
+        hint = "".join(did_you_mean(label, BROKEN_ASSUMPTIONS) for label in labels)
+        raise InputError(f"--accept takes one decision, but neither {labels[0]!r} nor {labels[1]!r} is a code.{hint}")
+    return tuple(dict.fromkeys(entries))
 
 
 def _name_or_function(help: str) -> option_types.OptionType:
@@ -76,9 +107,7 @@ def lifecycle(
     feedback: Annotated[
         Names | None, option_types.texts("Loops to simulate: selective, response, benchmark.", "NAME")
     ] = None,
-    accept: Annotated[
-        str | None, option_types.text("For selective labels: the decision that yields one.", "VALUE")
-    ] = None,
+    accept: Annotated[Names | None, replace(_ACCEPT, convert=_as_label_and_waivers)] = None,
     explore: Annotated[
         float, option_types.share("For selective labels: the share of other cases accepted at random.")
     ] = 0.05,
@@ -108,7 +137,7 @@ def lifecycle(
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
     output: Annotated[PathLike | None, option_types.output("Write each policy's loss in each period.")] = None,
-    **common: Unpack[Common],
+    **common: Unpack[_CommonButAccept],
 ) -> "LifecycleResult":
     """Replay a model's life in production, and recommend how to retrain it, or to retire it.
 
@@ -138,6 +167,8 @@ def lifecycle(
     from suffice.robustness._lifecycle.safety_net import SafetyNetOptions
     from suffice.robustness._lifecycle.stream import StreamOptions
 
+    waivers = [entry for entry in accept or () if entry in BROKEN_ASSUMPTIONS]
+    label = next((entry for entry in accept or () if entry not in waivers), None)
     request = LifecycleOptions(
         columns=DatasetColumns(
             target=target,
@@ -159,7 +190,13 @@ def lifecycle(
         threshold=threshold,
         miss_cost=cast(Mapping[str, float] | None, miss_cost),
         feedback=FeedbackOptions(
-            kinds=feedback or (), accept=accept, explore=explore, response=response, strength=strength, rounds=rounds
+            kinds=feedback or (),
+            accept=label,
+            waivers=waivers,
+            explore=explore,
+            response=response,
+            strength=strength,
+            rounds=rounds,
         ),
         net=SafetyNetOptions(
             review_below=review_below,

@@ -10,6 +10,7 @@ from suffice.robustness._lifecycle.learner import CannotFit
 from suffice.robustness._lifecycle.policies import Replay
 from suffice.robustness._lifecycle.stream import Simulation, Stream, mean_over_time
 from suffice.stats._arrays import Floats
+from suffice.stats._autocorrelation import newey_west_variance
 from suffice.stats._means import Estimate
 from suffice.stats._splitting import held_out_masks, random_folds
 
@@ -84,8 +85,7 @@ def choose(simulation: Simulation, accounts: Sequence[Account]) -> PolicyChoice:
     strict = 1 - (1 - simulation.confidence) / (len(accounts) - 1)
 
     def is_cheaper(costs: Sequence[Floats], one: int, other: int) -> bool:
-        gaps = costs[other] - costs[one]
-        return bool(gaps.min() > 0 or mean_over_time(gaps).interval(strict)[0] > 0)
+        return _is_positive(costs[other] - costs[one], strict)
 
     cheapest = min(models, key=lambda place: earlier[place].mean())
     # The least busy policy that is within a standard error of the cheapest.
@@ -141,17 +141,39 @@ def held_out_losses(simulation: Simulation) -> Floats:
 
 
 def has_changed(losses: Floats, at_first: Floats) -> bool:
-    """Whether a frozen model's losses differ between stretches of time, or exceed those at first.
-
-    It takes rows as independent, so losses that come in runs count as a change too.
-    """
-    if len(at_first) > 1 and (rise := losses.mean() - at_first.mean()) > 0:
-        pooled = np.concatenate([losses, at_first]).var() * (1 / len(losses) + 1 / len(at_first))
-        if special.ndtr(-rise / np.sqrt(pooled)) < _LEVEL / 2:
-            return True
+    """Whether a frozen model's losses differ between stretches of time, or exceed those at first."""
     blocks = np.array_split(losses, min(_BLOCKS, len(losses)))
-    between = sum(len(block) * (block.mean() - losses.mean()) ** 2 for block in blocks)
-    return bool(np.ptp(losses) > 0 and special.chdtrc(len(blocks) - 1, between / losses.var()) < _LEVEL / 2)
+    variance, df = _long_run_variance(blocks)
+    if len(at_first) > 1 and (rise := losses.mean() - at_first.mean()) > 0:
+        pooled = max(variance, np.concatenate([losses, at_first]).var()) * (1 / len(losses) + 1 / len(at_first))
+        if special.stdtr(df, -rise / np.sqrt(pooled)) < _LEVEL / 2:
+            return True
+    if not np.ptp(losses):
+        return False
+    between = sum(len(block) * (block.mean() - losses.mean()) ** 2 for block in blocks) / (len(blocks) - 1)
+    return bool(special.fdtrc(len(blocks) - 1, df, between / max(variance, losses.var())) < _LEVEL / 2)
+
+
+def _long_run_variance(blocks: Sequence[Floats]) -> tuple[float, float]:
+    """With its degrees of freedom. It is taken about each block's mean, or a change would hide itself."""
+    residuals = np.concatenate([block - block.mean() for block in blocks])
+    rows = len(residuals)
+    lags = min(rows // 20, int(4 * np.sqrt(rows)))
+    span = (lags + 1) * len(blocks) / rows
+    kept = 1 - span + span**2 / 3  # The share of the variance that centring each block leaves.
+    return newey_west_variance(residuals, lags) / kept, 1.5 * kept * rows / (lags + 1)
+
+
+def could_be_cheapest(later: Sequence[Floats], chosen: int, confidence: float) -> list[int]:
+    """A confidence set for the cheapest policy: those that the choice is not shown to beat on the later part.
+
+    The choice did not see these rows, and only the test against the cheapest can err, so no correction is due.
+    """
+    return [place for place, costs in enumerate(later) if not _is_positive(costs - later[chosen], confidence)]
+
+
+def _is_positive(gaps: Floats, confidence: float) -> bool:
+    return bool(gaps.min() > 0 or mean_over_time(gaps).interval(confidence)[0] > 0)
 
 
 def largest_jump(stream: Stream, losses: Floats) -> int | None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from suffice._base._errors import InputError, did_you_mean
+from suffice._base._finding_codes import BROKEN_ASSUMPTIONS
 from suffice._base._format import join_names, quoted
 from suffice.robustness._lifecycle import populations
 from suffice.robustness._lifecycle.loops import quarters, run_benchmark, run_selective
@@ -31,6 +32,7 @@ _FEWEST_ROWS_OF_A_ROUND = 10
 class FeedbackOptions:
     kinds: Sequence[str] = ()
     accept: str | None = None
+    waivers: Sequence[str] = ()
     explore: float = 0.05
     response: Any = None
     strength: float | None = None
@@ -42,7 +44,7 @@ def run_feedback(simulation: Simulation, options: FeedbackOptions) -> PartialRes
     kinds = _kinds(options)
     runs: list[Callable[[], PartialResult]] = []
     if "selective" in kinds:
-        runs.append(partial(run_selective, simulation, _accept(simulation, options.accept), options.explore))
+        runs.append(partial(run_selective, simulation, _accept(simulation, options), options.explore))
     if "response" in kinds:
         runs.append(_response(simulation, options))
     if "benchmark" in kinds:
@@ -68,7 +70,8 @@ def _kinds(options: FeedbackOptions) -> set[str]:
     needs = {"accept": KINDS[:2], "strength": KINDS[1:2], "rounds": KINDS[1:]}
     for option, users in needs.items():
         if getattr(options, option) is not None and not kinds & set(users):
-            raise InputError(f"--{option} needs --feedback {' or '.join(users)}.")
+            hint = did_you_mean(options.accept or "", BROKEN_ASSUMPTIONS) if option == "accept" else ""
+            raise InputError(f"--{option} needs --feedback {' or '.join(users)}.{hint}")
     if not 0 <= options.explore < 1:
         raise InputError("--explore is a share of the rejected cases: give at least 0 and less than 1, such as 0.05.")
     if options.rounds is not None and not 2 <= options.rounds <= _MOST_ROUNDS:
@@ -78,9 +81,12 @@ def _kinds(options: FeedbackOptions) -> set[str]:
     return kinds
 
 
-def _accept(simulation: Simulation, given: str | None) -> float:
+def _accept(simulation: Simulation, options: FeedbackOptions) -> float:
     """A label's position, or for measurements the least prediction that is accepted."""
     labels, stream = simulation.learner.dataset.labels, simulation.stream
+    given = options.accept
+    if given is None:  # A label of the target may be spelled like a finding's code.
+        given = next((code for code in options.waivers if code in labels), None)
     if given is None:
         if len(labels) > 2:
             raise InputError(f"Give --accept: which of the {len(labels):,} labels is the favourable decision?")
@@ -104,7 +110,7 @@ def _response(simulation: Simulation, options: FeedbackOptions) -> Callable[[], 
         population = (
             populations.outcome(simulation, strength, training)
             if name == "outcome"
-            else populations.gaming(simulation, strength, _accept(simulation, options.accept), training)
+            else populations.gaming(simulation, strength, _accept(simulation, options), training)
         )
     else:
         function = load_object(given) if isinstance(given, str) and ":" in given else given

@@ -268,6 +268,12 @@ def run_benchmark(simulation: Simulation, rounds: int) -> PartialResult:
         "worsens": "makes the model worse",
         "undetermined": "cannot be judged, as some refits failed",
     }[progress]
+
+    def possible(confidence: float) -> tuple[str, ...]:
+        # Stalling is only progress that was not detected.
+        is_shown = progress in ("continues", "worsens") and _progress(losses, confidence)[0] == progress
+        return () if is_shown else ("continues", "stalls", "worsens")
+
     summary = f"Retraining on collected errors {course}: on untouched rows the gain is {with_range(*gain.values())}."
     return PartialResult(
         fields={"rounds": Rounds(summary=summary, progress=progress, stalls_after=last, steps=tuple(steps), **gain)},
@@ -279,6 +285,7 @@ def run_benchmark(simulation: Simulation, rounds: int) -> PartialResult:
         next_steps=("Mix random rows into each round's collection, and check the labels of the errors.",)
         * (progress == "worsens"),
         intervals=loop.intervals,
+        confidence_sets={("rounds", "progress"): possible},
     )
 
 

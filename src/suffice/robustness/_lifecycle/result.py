@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import polars as pl
 
 from suffice._base._format import format_interval, format_score, number, percent, pluralize
+from suffice._core._figures import Detection, Estimated, Exact, LowerLimit, UpperLimit
 from suffice._core._result import Result, internal
 
 _RULES = {
@@ -24,44 +25,44 @@ TOLERATED = 0.05
 class PolicyLife:
     """Over the whole time in service. `cost` is the mean for a row."""
 
-    policy: str
-    trigger: str
-    data: str | None
-    cadence: int | None
-    loss: float
-    low: float | None
-    high: float | None
-    accuracy: float | None
-    cost: float
-    cost_low: float | None
-    cost_high: float | None
-    total_cost: float
-    retrainings: int
-    labels: int
-    model_age: float | None
+    policy: Exact[str]
+    trigger: Exact[str]
+    data: Exact[str | None]
+    cadence: Exact[int | None]
+    loss: Estimated[float]
+    low: Annotated[float | None, LowerLimit("loss")]
+    high: Annotated[float | None, UpperLimit("loss")]
+    accuracy: Estimated[float | None]
+    cost: Estimated[float]
+    cost_low: Annotated[float | None, LowerLimit("cost")]
+    cost_high: Annotated[float | None, UpperLimit("cost")]
+    total_cost: Estimated[float]
+    retrainings: Exact[int]
+    labels: Exact[int]
+    model_age: Exact[float | None]
     """How far the newest training row lies behind, on average."""
-    depth: float | None
-    recovery: int | None
+    depth: Estimated[float | None]
+    recovery: Estimated[int | None]
     """None if there was no shock, or if it never recovers."""
-    failed_rate: float
+    failed_rate: Estimated[float]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Recommendation:
     """`saving` is for each row of the later part, against the policy `against`."""
 
-    action: str
+    action: Estimated[str]
     """'keep' (no retraining), 'retrain' or 'retire'."""
-    policy: str
-    cadence: int | None
-    chosen_before: int
-    against: str
-    saving: float
-    saving_low: float | None
-    saving_high: float | None
-    check: str
+    policy: Estimated[str]
+    cadence: Estimated[int | None]
+    chosen_before: Exact[int]
+    against: Estimated[str]
+    saving: Estimated[float]
+    saving_low: Annotated[float | None, LowerLimit("saving")]
+    saving_high: Annotated[float | None, UpperLimit("saving")]
+    check: Estimated[str]
     """'confirmed', 'open' or 'refuted'."""
-    cheaper_later: str | None
+    cheaper_later: Estimated[str | None]
     """A policy that the later part shows to be cheaper. It has had no check of its own."""
 
 
@@ -71,90 +72,90 @@ def with_range(value: float | None, low: float | None, high: float | None) -> st
 
 @dataclass(frozen=True, kw_only=True)
 class SelectiveStep:
-    row: int
+    row: Exact[int]
     """Where in the stream this stretch between two refits ends."""
-    seen_loss: float | None
-    true_loss: float
+    seen_loss: Estimated[float | None]
+    true_loss: Estimated[float]
 
 
 @dataclass(frozen=True, kw_only=True)
 class SelectiveRun:
-    explore: float
-    labelled_share: float
-    seen_loss: float | None
-    seen_loss_low: float | None
-    seen_loss_high: float | None
-    true_loss: float
-    true_loss_low: float | None
-    true_loss_high: float | None
-    gap: float | None
+    explore: Exact[float]
+    labelled_share: Estimated[float]
+    seen_loss: Estimated[float | None]
+    seen_loss_low: Annotated[float | None, LowerLimit("seen_loss")]
+    seen_loss_high: Annotated[float | None, UpperLimit("seen_loss")]
+    true_loss: Estimated[float]
+    true_loss_low: Annotated[float | None, LowerLimit("true_loss")]
+    true_loss_high: Annotated[float | None, UpperLimit("true_loss")]
+    gap: Estimated[float | None]
     """The true loss less the seen one."""
-    gap_low: float | None
-    gap_high: float | None
-    least_loss: float
-    most_loss: float | None
+    gap_low: Annotated[float | None, LowerLimit("gap")]
+    gap_high: Annotated[float | None, UpperLimit("gap")]
+    least_loss: Exact[float]
+    most_loss: Exact[float | None]
     """With `least_loss`: what the labelled rows alone prove about the true loss on these rows."""
-    weighted_loss: float | None
+    weighted_loss: Estimated[float | None]
     """By inverse propensity, which needs exploration."""
-    weighted_loss_low: float | None
-    weighted_loss_high: float | None
-    failed_refits: int
-    steps: tuple[SelectiveStep, ...]
+    weighted_loss_low: Annotated[float | None, LowerLimit("weighted_loss")]
+    weighted_loss_high: Annotated[float | None, UpperLimit("weighted_loss")]
+    failed_refits: Exact[int]
+    steps: Estimated[tuple[SelectiveStep, ...]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Selective:
-    summary: str
+    summary: Estimated[str]
     runs: tuple[SelectiveRun, ...]
     """Without exploration, then with it."""
-    loss_with_all_labels: float
-    explored_share: float
-    exploration_cost: float | None
+    loss_with_all_labels: Estimated[float]
+    explored_share: Estimated[float]
+    exploration_cost: Estimated[float | None]
     """The loss of the decisions taken with exploration, overruled ones included, less the loss without it."""
-    exploration_cost_low: float | None
-    exploration_cost_high: float | None
+    exploration_cost_low: Annotated[float | None, LowerLimit("exploration_cost")]
+    exploration_cost_high: Annotated[float | None, UpperLimit("exploration_cost")]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ResponseStep:
-    round: int
-    seen_loss: float
+    round: Exact[int]
+    seen_loss: Estimated[float]
     """Before the population responds to this round's model."""
-    true_loss: float
-    true_loss_low: float | None
-    true_loss_high: float | None
-    spread: float
+    true_loss: Estimated[float]
+    true_loss_low: Annotated[float | None, LowerLimit("true_loss")]
+    true_loss_high: Annotated[float | None, UpperLimit("true_loss")]
+    spread: Estimated[float]
     """The root mean square distance of the predictions from their centre."""
-    moved: float | None
+    moved: Estimated[float | None]
     """The root mean square change in the predictions since the round before."""
-    refitted: bool
+    refitted: Exact[bool]
 
 
 @dataclass(frozen=True, kw_only=True)
 class PopulationResponse:
-    summary: str = field(init=False)
-    name: str
-    strength: float | None
-    dynamics: Dynamics
-    cycle: int | None
-    noise: float | None
+    summary: Estimated[str] = field(init=False)
+    name: Exact[str]
+    strength: Exact[float | None]
+    dynamics: Estimated[Dynamics]
+    cycle: Estimated[int | None]
+    noise: Estimated[float | None]
     """How far apart the predictions of two fits on different rows lie."""
-    gap: float
+    gap: Estimated[float]
     """The first model's loss once the population has responded, less its loss on the old data."""
-    gap_low: float | None
-    gap_high: float | None
+    gap_low: Annotated[float | None, LowerLimit("gap")]
+    gap_high: Annotated[float | None, UpperLimit("gap")]
     steps: tuple[ResponseStep, ...]
-    stable_spread: float | None = None
-    stable_loss: float | None = None
-    stretch: float | None = None
+    stable_spread: Estimated[float | None] = None
+    stable_loss: Estimated[float | None] = None
+    stretch: Estimated[float | None] = None
     """The best factor found for the stable predictions' distance from their centre."""
-    optimum_spread: float | None = None
-    optimum_loss: float | None = None
-    gain: float | None = None
+    optimum_spread: Estimated[float | None] = None
+    optimum_loss: Estimated[float | None] = None
+    gain: Estimated[float | None] = None
     """The stable loss less the optimum's, on rows that did not choose the stretch."""
-    gain_low: float | None = None
-    gain_high: float | None = None
-    optimum_differs: bool | None = None
+    gain_low: Annotated[float | None, LowerLimit("gain")] = None
+    gain_high: Annotated[float | None, UpperLimit("gain")] = None
+    optimum_differs: Detection[bool | None] = None
     """True if the gain is shown to be positive; false means only that it is not."""
 
     def __post_init__(self) -> None:
@@ -183,27 +184,27 @@ class PopulationResponse:
 
 @dataclass(frozen=True, kw_only=True)
 class BenchmarkStep:
-    round: int
-    collected: int
-    collected_loss_before: float | None
-    collected_loss: float | None
+    round: Exact[int]
+    collected: Exact[int]
+    collected_loss_before: Estimated[float | None]
+    collected_loss: Estimated[float | None]
     """Of the retrained model, on the collected rows that were held back."""
-    untouched_loss: float
-    untouched_loss_low: float | None
-    untouched_loss_high: float | None
-    refitted: bool
+    untouched_loss: Estimated[float]
+    untouched_loss_low: Annotated[float | None, LowerLimit("untouched_loss")]
+    untouched_loss_high: Annotated[float | None, UpperLimit("untouched_loss")]
+    refitted: Exact[bool]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rounds:
-    summary: str
-    progress: Progress
-    stalls_after: int | None
+    summary: Estimated[str]
+    progress: Estimated[Progress]
+    stalls_after: Estimated[int | None]
     """The first round that no later one is shown to beat."""
-    gain: float
+    gain: Estimated[float]
     """The first model's loss on untouched rows, less the last one's."""
-    gain_low: float | None
-    gain_high: float | None
+    gain_low: Annotated[float | None, LowerLimit("gain")]
+    gain_high: Annotated[float | None, UpperLimit("gain")]
     steps: tuple[BenchmarkStep, ...]
 
 
@@ -211,74 +212,74 @@ class Rounds:
 class Route:
     """The rows that got their answer in one way, with their mean loss, and the model's on the same rows."""
 
-    route: str
-    cases: int
-    share: float
-    loss: float | None
-    loss_alone: float | None
+    route: Exact[str]
+    cases: Exact[int]
+    share: Estimated[float]
+    loss: Estimated[float | None]
+    loss_alone: Estimated[float | None]
 
 
 @dataclass(frozen=True)
 class NetComparison:
     """Means for each row. `change` is the net's less the model's alone, so below zero the net helps."""
 
-    with_net: float
-    alone: float
-    change: float
-    low: float
-    high: float
-    net_is: Literal["better", "worse", "the same", "not clearly different"]
+    with_net: Estimated[float]
+    alone: Estimated[float]
+    change: Estimated[float]
+    low: Annotated[float, LowerLimit("change")]
+    high: Annotated[float, UpperLimit("change")]
+    net_is: Estimated[Literal["better", "worse", "the same", "not clearly different"]]
 
 
 @dataclass(frozen=True)
 class NetPeriod:
-    row: int
+    row: Exact[int]
     """The period's last row, at which `backlog` is counted."""
-    demand: float
+    demand: Estimated[float]
     """Cases sent to the net for every 100 rows."""
-    backlog: int
-    expired: int
-    wait: float | None
+    backlog: Exact[int]
+    expired: Exact[int]
+    wait: Estimated[float | None]
     """The mean among the period's cases that were reviewed."""
-    loss: float
-    loss_alone: float
+    loss: Estimated[float]
+    loss_alone: Estimated[float]
 
 
 @dataclass(frozen=True)
 class Collapse:
     """The first lasting stretch in which the reviewers did not keep up."""
 
-    row: int
-    until: int
-    recovers: bool
-    demand: float
-    expired: int
-    peak_backlog: int
+    row: Estimated[int]
+    until: Estimated[int]
+    recovers: Estimated[bool]
+    demand: Estimated[float]
+    expired: Exact[int]
+    peak_backlog: Exact[int]
     loss: NetComparison
 
 
 @dataclass(frozen=True)
 class Downstream:
-    summary: str = field(init=False)
-    fallback: str
-    reviewers: Literal["none", "limited", "unlimited"]
-    capacity: float | None
-    demand: float
-    timed_out: int
-    failed: int
-    unsure: int
-    unanswered: int
+    summary: Estimated[str] = field(init=False)
+    fallback: Exact[str]
+    reviewers: Exact[Literal["none", "limited", "unlimited"]]
+    capacity: Exact[float | None]
+    demand: Estimated[float]
+    timed_out: Exact[int]
+    failed: Exact[int]
+    unsure: Exact[int]
+    unanswered: Exact[int]
     """Rows that even the fallback gave no answer for. They get the worst loss."""
     routes: tuple[Route, ...]
     loss: NetComparison
     cost: NetComparison
-    peak_backlog: int
-    waiting_at_end: int
-    mean_wait: float | None
-    longest_wait: float | None
-    gives_way: bool
+    peak_backlog: Exact[int]
+    waiting_at_end: Exact[int]
+    mean_wait: Estimated[float | None]
+    longest_wait: Estimated[float | None]
+    gives_way: Detection[bool]
     collapse: Collapse | None
-    capacity_needed: float | None
+    capacity_needed: Estimated[float | None]
     """The capacity that would have held on this stream, in hindsight."""
     net_periods: tuple[NetPeriod, ...]
 
@@ -336,19 +337,19 @@ class LifecycleResult(Result):
         "steps",
     )
 
-    metric: str
-    start: int
-    period: int
-    window: int
-    changed: bool
+    metric: Exact[str]
+    start: Exact[int]
+    period: Exact[int]
+    window: Exact[int]
+    changed: Detection[bool]
     """Whether the first model's loss changes over time."""
-    shock: int | None
-    loss: float
-    cost: float
+    shock: Estimated[int | None]
+    loss: Estimated[float]
+    cost: Estimated[float]
     recommendation: Recommendation
     policies: tuple[PolicyLife, ...]
     baselines: tuple[PolicyLife, ...]
-    repeat_rate: float | None
+    repeat_rate: Estimated[float | None]
     """The share of all rows whose label is that of the row before."""
     selective: Selective | None = None
     response: PopulationResponse | None = None

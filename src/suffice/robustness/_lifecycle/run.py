@@ -69,6 +69,7 @@ def run_lifecycle(model: Any, table: Any, options: LifecycleOptions) -> Lifecycl
     settings = {
         "target": simulation.learner.dataset.target,
         "schedule": as_setting(options.stream.schedule),
+        "accept": options.feedback.accept,
         "response": as_setting(options.feedback.response),
         "fallback": as_setting(options.net.fallback),
     }

@@ -3,6 +3,7 @@
 import math
 import numbers
 import os
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -85,6 +86,7 @@ def run_downstream(
     waits[reviewed] = queue.waits[reviewed[arrivals]]
 
     intervals: dict[Path, IntervalAt] = {}
+    confidence_sets: dict[Path, Callable[[float], Collection[str]]] = {}
 
     def compared(with_net: Floats, without: Floats, upper_bound: float | None, *path: str) -> NetComparison:
         estimates = {
@@ -95,6 +97,12 @@ def run_downstream(
         intervals.update({("downstream", *path, name): each.interval for name, each in estimates.items()})
         low, high = estimates["change"].interval(simulation.confidence)
         unclear: Any = "the same" if np.array_equal(with_net, without) else "not clearly different"
+
+        def possible(confidence: float) -> list[str]:
+            least, most = estimates["change"].interval(confidence)
+            return ["worse"] if least > 0 else ["better"] if most < 0 else ["better", "worse", "the same"]
+
+        confidence_sets["downstream", *path, "net_is"] = possible
         means = {name: each.value for name, each in estimates.items()}
         return NetComparison(
             **means, low=low, high=high, net_is="worse" if low > 0 else "better" if high < 0 else unclear
@@ -154,6 +162,7 @@ def run_downstream(
         next_steps=_next_steps(net),
         tables={"downstream": table},
         intervals=intervals,
+        confidence_sets=confidence_sets,
         gate_blockers=gate_blockers,
     )
 

@@ -1,6 +1,6 @@
 """The rows in order of time, cut into periods, and what every part of a replay starts from and returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -152,6 +152,7 @@ class PartialResult:
     next_steps: tuple[str, ...] = ()
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     intervals: Mapping[Path, IntervalAt] = field(default_factory=dict)
+    confidence_sets: Mapping[Path, Callable[[float], Collection[str]]] = field(default_factory=dict)
     gate_blockers: Mapping[Path, str] = field(default_factory=dict)
 
 
@@ -162,5 +163,6 @@ def combined(*parts: PartialResult) -> PartialResult:
         next_steps=tuple(step for part in parts for step in part.next_steps),
         tables={name: table for part in parts for name, table in part.tables.items()},
         intervals={path: interval for part in parts for path, interval in part.intervals.items()},
+        confidence_sets={path: found for part in parts for path, found in part.confidence_sets.items()},
         gate_blockers={path: reason for part in parts for path, reason in part.gate_blockers.items()},
     )

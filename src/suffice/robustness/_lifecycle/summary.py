@@ -1,7 +1,7 @@
 """The replays as a result."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -16,6 +16,7 @@ from suffice.robustness._lifecycle.choice import (
     Account,
     PolicyChoice,
     UnitCosts,
+    could_be_cheapest,
     earlier_rows,
     fall_and_recovery,
     largest_jump,
@@ -60,6 +61,20 @@ def summarise(
         gate_blockers |= {
             (*path, name): "That figure is of this one stream, and has no interval." for name in ("depth", "recovery")
         }
+    later = [account.costs[rows:] for account in accounts]
+
+    def contenders(confidence: float) -> list[PolicyLife]:
+        # An alarm that never rang is never retraining, under another name.
+        places = could_be_cheapest(later, choice.chosen, confidence)
+        return [lives[0 if place < models and not lives[place].retrainings else place] for place in places]
+
+    def cadences(confidence: float) -> tuple[float, float]:
+        found = np.array([entry.cadence or np.nan for entry in contenders(confidence)])
+        return float(found.min()), float(found.max())
+
+    intervals["recommendation", "cadence"] = cadences
+    repeats = (truth[1:] == truth[:-1]).astype(float)
+    intervals["repeat_rate",] = mean_over_time(repeats, 1.0).interval
     if choice.check != "confirmed":
         gate_blockers |= {
             ("recommendation", name): "The later part did not confirm it." for name in ("action", "policy", "cadence")
@@ -80,7 +95,7 @@ def summarise(
         recommendation=_recommendation(simulation, lives, choice),
         policies=tuple(lives[:models]),
         baselines=tuple(lives[models:]),
-        repeat_rate=float((truth[1:] == truth[:-1]).mean()) if dataset.labels else None,
+        repeat_rate=float(repeats.mean()) if dataset.labels else None,
         **parts.fields,
         _has_prices=bool(prices.label or prices.retraining),
         _further_steps=parts.next_steps,
@@ -93,8 +108,31 @@ def summarise(
             **parts.tables,
         },
         _intervals={**intervals, **parts.intervals},
+        _confidence_sets={**_confidence_sets(choice, contenders), **parts.confidence_sets},
         _gate_blockers={**gate_blockers, **parts.gate_blockers},
     )
+
+
+def _confidence_sets(
+    choice: PolicyChoice, contenders: Callable[[float], list[PolicyLife]]
+) -> dict[Path, Callable[[float], Collection[str]]]:
+    def actions(confidence: float) -> set[str]:
+        return {_action(entry) for entry in contenders(confidence)}
+
+    def checks(confidence: float) -> tuple[str, ...]:
+        # Keeping the model is 'confirmed' when no change is detected, which by itself proves nothing.
+        is_shown = choice.check == "refuted" or (choice.check == "confirmed" and len(actions(confidence)) == 1)
+        return () if is_shown else ("confirmed", "open", "refuted")
+
+    return {
+        ("recommendation", "action"): actions,
+        ("recommendation", "policy"): lambda confidence: [entry.policy for entry in contenders(confidence)],
+        ("recommendation", "check"): checks,
+    }
+
+
+def _action(entry: PolicyLife) -> str:
+    return {"never": "keep", "baseline": "retire"}.get(entry.trigger, "retrain")
 
 
 def _metric(simulation: Simulation) -> str:
@@ -157,7 +195,7 @@ def _recommendation(simulation: Simulation, lives: Sequence[PolicyLife], choice:
     chosen = lives[choice.chosen]
     low, high = map(finite_or_none, choice.saving.interval(simulation.confidence))
     return Recommendation(
-        action={"never": "keep", "baseline": "retire"}.get(chosen.trigger, "retrain"),
+        action=_action(chosen),
         policy=chosen.policy,
         cadence=chosen.cadence,
         chosen_before=simulation.stream.start + earlier_rows(simulation),
