@@ -232,7 +232,10 @@ CODES: dict[str, str] = {
     "repeated-ids": "Several rows have the same id.",
     "repeated-models": "Rows of a leaderboard repeat a model's name, and were numbered.",
     "repeated-names": "Totals repeat a model's name, and were numbered.",
-    "repeated-rows": "Many rows are copies, which voids the guarantee unless they are named as clusters.",
+    "repeated-rows": (
+        "Many labelled rows are copies or repeated measurements, which voids the guarantee unless they are named as"
+        " clusters."
+    ),
     "repeated-samples": "Several samples of one item were averaged.",
     "repeated-times": "Some rows share a time; they stay in one period.",
     "repeated-votes": "A rater voted again on an item, and only the last vote counts.",
@@ -331,6 +334,7 @@ BROKEN_ASSUMPTIONS = frozenset(
         "model-fails",
         "nearly-dependent-probes",
         "no-better-than-chance",
+        "repeated-rows",
         "scores-incomplete",
         "unbalanced",
     }
