@@ -8,6 +8,7 @@ import pytest
 
 import suffice
 from suffice._core import _option_types as option_types
+from suffice._core._figures import Exact
 from suffice._core._verb import VERBS, Question, verb
 from suffice.tables._open import open_table
 
@@ -70,7 +71,7 @@ def copy(whole, tmp_path):
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Tally(suffice.Result):
     kind = "tally"
-    total: float
+    total: Exact[float]
     names: tuple[str, ...]
 
     def _next_steps(self):

@@ -67,7 +67,7 @@ def test_package_and_study_fit_the_published_schemas(whole):
     for name, document in (("study", study), ("package", package)):
         validator = jsonschema.Draft202012Validator(json.loads((DOCS / f"{name}.schema.json").read_text()))
         validator.validate(document)
-        assert not validator.is_valid(document | {"format": 2})
+        assert not validator.is_valid(document | {"format": 3})
         assert not validator.is_valid(document | {"stranger": 1})
 
 
@@ -214,10 +214,11 @@ def test_the_cards_auc_has_the_interval_of_rank_and_can_pass_a_gate(study, tally
     assert result.gate == "pass"
 
 
-def test_the_cards_mae_has_students_interval(study, tally):
+def test_the_cards_mae_has_an_interval_no_narrower_than_students(study, tally):
     path = study('prediction = "p"\ntruth = "t"\n' + tally)
     predicted, truth = np.random.default_rng(0).normal(size=(2, 400))
     pl.read_csv(path.with_name("rows.csv")).with_columns(p=predicted, t=truth).write_csv(path.with_name("rows.csv"))
     score, errors = suffice.run(path).card.score, np.abs(predicted - truth)
     expected = errors.mean(), *stats.ttest_1samp(errors, 0).confidence_interval()
-    assert (score.value, score.low, score.high) == pytest.approx(expected)
+    assert (score.value, score.low, score.high) == pytest.approx(expected, abs=0.01)
+    assert score.high >= expected[2]  # Errors are skewed upwards.

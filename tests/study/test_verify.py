@@ -8,6 +8,7 @@ import pytest
 
 import suffice
 from suffice._core._result import dump_json
+from suffice.study._folder import earlier_ledger
 from suffice.study._ledger import appended
 from suffice.study._package import content_digest
 from suffice.study._steps import Runner, check_allowed, refusing_code
@@ -118,7 +119,7 @@ def test_recompute_needs_the_same_inputs(study, tally, tmp_path):
 
 
 def test_a_newer_package_is_refused_by_every_reader(whole, copy, cli, contents):
-    reseal(copy, lambda package: package.update(format=2))
+    reseal(copy, lambda package: package.update(format=3))
     before = contents(copy)
     for command in (["verify"], ["diff", whole[0]], ["run", copy.parent / "in/study.toml", "-o"]):
         ran = cli(*command, copy)
@@ -207,3 +208,25 @@ def test_only_a_built_in_model_counts_as_no_code(study, model, is_refused):
     (step,) = load_study(study(f'[[step]]\nrun = "lifecycle"\nmodel = "{model}"\ntarget = "toxic"')).steps
     with refusing_code(True), pytest.raises(suffice.InputError, match="loads code") if is_refused else nullcontext():
         check_allowed(step)
+
+
+def test_what_file_browsers_leave_stops_neither_verify_nor_run(copy):
+    for name in (".DS_Store", "Thumbs.db", "tables/._audit.fibers.csv"):
+        (copy / name).write_bytes(b"\0")
+    assert suffice.verify(copy).intact
+    assert earlier_ledger(copy) == (copy / "ledger.jsonl").read_bytes()
+
+
+def test_changed_line_ends_are_told_from_changed_content(copy):
+    for path in copy.rglob("*.*"):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    result = suffice.verify(copy)
+    assert (result.gate, "only the line ends" in result.verdict) == ("fail", True)
+    (copy / "summary.md").write_text("Supported.\r\n")
+    assert "only the line ends" not in suffice.verify(copy).verdict
+
+
+def test_a_count_of_no_changes_is_a_figure(copy):
+    assert suffice.diff(copy, copy, require="counts.figures == 0").gate == "pass"
+    with pytest.raises(suffice.InputError, match="no figure"):
+        suffice.diff(copy, copy, require="counts.figuers == 0")

@@ -25,6 +25,9 @@ class Inputs:
     """A report that lies in such a folder is not read."""
     others: tuple[str, ...] = ()
 
+    def __add__(self, other: "Inputs") -> "Inputs":
+        return Inputs(self.tables + other.tables, self.others + other.others)
+
     def within(self, path: PathLike) -> Path | None:
         """An existing input that replacing `path`, a file or a folder, would destroy."""
         target = Path(path).resolve()

@@ -163,8 +163,8 @@ def _look_up(owner: Result, value: Any, wanted: FigurePath, at: _Match) -> Itera
     else:
         known = [name for name in value if name not in ("findings", "settings")] if isinstance(value, dict) else []
         hint = did_you_mean(str(wanted[0]), known) if wanted else ""
-        if at.path == ("dropped_reasons",) and len(wanted) == 1 and not hint:
-            yield replace(at.step(wanted[0]), value=0, owner=owner)  # Only reasons that occur are listed.
+        if len(wanted) == 1 and not hint and owner._is_zero_count(at.path + wanted):
+            yield replace(at.step(wanted[0]), value=0, owner=owner)
             return
         choices = f" There are: {join_names(known, 40)}." if known else ""
         name = quoted(written_path(at.shown + wanted))

@@ -166,6 +166,10 @@ class Result:
         """Whether a figure that is not exact needs the assumption that this finding shows to be broken."""
         return True
 
+    def _is_zero_count(self, path: FigurePath) -> bool:
+        """Whether `path` is a key that a mapping of counts leaves out when there is none."""
+        return len(path) == 2 and path[0] == "dropped_reasons"
+
     def _nested_result(self, path: FigurePath) -> Result | None:
         """The result whose JSON stands at `path`, as a step's does in a study. Gates judge it by its own intervals."""
         return None

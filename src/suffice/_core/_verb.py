@@ -116,7 +116,7 @@ class Verb:
     def run(self, given: Mapping[str, Any]) -> Result:
         """Check the options, compute the result, gate it and write the files that were asked for."""
         values = self.check(given)
-        inputs = self._inputs(values)
+        inputs = self.inputs(values, Path())
         self._check_outputs(values, inputs)
         requirement = None
         if values["require"] is not None:
@@ -143,7 +143,7 @@ class Verb:
     ) -> Result:
         source = "" if result._source == "the table" else result._source  # A dataframe has no name to show.
         settings = {**self._settings(values), **result.settings}
-        result = replace(result, settings=settings, _source=source, _inputs=inputs)
+        result = replace(result, settings=settings, _source=source, _inputs=inputs + result._inputs)
         accept = BROKEN_ASSUMPTIONS.intersection(values["accept"] or ())
         if requirement is not None:
             result = requirement.apply(result, values["confidence"], accept)
@@ -181,11 +181,13 @@ class Verb:
     def _paths(self, values: Mapping[str, Any], *roles: str) -> Iterator[tuple[Option, Path]]:
         for name, option in self.options.items():
             if option.kind.role in roles:
-                for value in values[name] if isinstance(values[name], list | tuple) else [values[name]]:
+                given = values.get(name)
+                for value in given if isinstance(given, list | tuple) else [given]:
                     if isinstance(value, str | os.PathLike):
                         yield option, Path(value)
 
-    def _inputs(self, values: Mapping[str, Any]) -> Inputs:
+    def inputs(self, values: Mapping[str, Any], folder: Path) -> Inputs:
+        """The files that these options make it read, where paths start from `folder`."""
         tables = [str(path) for _, path in self._paths(values, "table")]
         others = []
         for option, path in self._paths(values, "input", "setting"):
@@ -193,8 +195,8 @@ class Verb:
                 others.append(str(path))
             if option.kind.runs_code:  # Such as a.joblib,b.joblib or name=file.py:function.
                 parts = re.split(r"[,=+]|:(?![\\/])", str(path))
-                others += [file for part in parts for file in (part, f"{part}.py") if os.path.isfile(file)]  # noqa: PTH113
-        return Inputs(*(tuple(str(Path(path).absolute()) for path in paths) for paths in (tables, others)))
+                others += [file for part in parts for file in (part, f"{part}.py") if os.path.isfile(folder / file)]  # noqa: PTH113
+        return Inputs(*(tuple(str((folder / path).absolute()) for path in paths) for paths in (tables, others)))
 
     def _check_outputs(self, values: Mapping[str, Any], inputs: Inputs) -> None:
         files = [(option.flag, path) for option, path in self._paths(values, "output") if option.kind.metavar == "FILE"]

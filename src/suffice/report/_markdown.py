@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from suffice._base._format import printable
 from suffice._core._result import Result
 from suffice.report import _parts as parts
+from suffice.report._card import CardPage
 from suffice.report._page import Bullets, Page, Paragraph, Table, Tree
 from suffice.report._tables import numeric_columns, rows_left_out
 
@@ -27,11 +28,15 @@ def to_markdown(result: Result, page: Page, *, level: int = 1) -> str:
 
 
 def _paragraphs(result: Result, page: Page, hashes: str) -> Iterator[str]:
-    yield f"{hashes} {escape(parts.heading(result, page))}"
+    yield f"{hashes} {escape(page.heading if isinstance(page, CardPage) else parts.heading(result, page))}"
     yield (f"**{escape(page.status)}.** " if page.status else "") + escape(result.verdict)
-    if result.gate_waived:
-        yield f"**{escape(parts.waivers(result))}**"
-    if result.gate is not None:
+    if isinstance(page, CardPage):
+        yield f"**Decision:** {escape(page.decision)}"
+        yield _titled_list(hashes, "Assumed or waived", Bullets(page.assumed))
+        yield _titled_list(hashes, "Requirements", Bullets(page.requirement_lines))
+        yield f"{hashes}# Figures" if page.figures else ""
+    elif result.gate is not None:
+        yield f"**{escape(parts.waivers(result))}**" if result.gate_waived else ""
         yield f"**Gate: {result.gate}.** {escape(result.gate_reason or '')}".rstrip()
     yield "\n".join(
         f"- {escape(figure.label)}: **{escape(figure.value)}**" + (f" ({escape(figure.note)})" if figure.note else "")

@@ -8,6 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from suffice._base._format import printable
 from suffice._core._result import Result
 from suffice.report import _parts as parts
+from suffice.report._card import CardPage
 from suffice.report._page import Bullets, Page, Paragraph, Stat, Table, Tone, Tree
 from suffice.report._tables import rows_left_out, text_lines
 
@@ -34,9 +35,7 @@ def to_text(result: Result, page: Page) -> str:
 
 def report_lines(result: Result, page: Page, width: int, *, with_warnings: bool) -> list[TextLine]:
     groups = [
-        [TextLine(text=printable(parts.heading(result, page)), style="bold")],
-        _verdict(result, page),
-        _gate(result),
+        *(_card_opening(result, page) if isinstance(page, CardPage) else _opening(result, page)),
         _figures(page.figures, width),
         warning_lines(result) if with_warnings else [],
         *(_section(title, blocks, width) for title, blocks in parts.brief_sections(page)),
@@ -45,6 +44,21 @@ def report_lines(result: Result, page: Page, width: int, *, with_warnings: bool)
         _titled_list("Next steps", Bullets(page.next_steps, numbered=True)),
     ]
     return [line for group in groups if group for line in (TextLine(), *group)][1:]
+
+
+def _opening(result: Result, page: Page) -> list[list[TextLine]]:
+    waived = [TextLine(text=parts.waivers(result), style=_TONE_STYLES["open"])] if result.gate_waived else []
+    heading = TextLine(text=printable(parts.heading(result, page)), style="bold")
+    return [[heading], [*_verdict(result, page), *waived], _gate(result)]
+
+
+def _card_opening(result: Result, page: CardPage) -> list[list[TextLine]]:
+    return [
+        [TextLine(text=printable(page.heading), style="bold")],
+        [*_verdict(result, page), TextLine("Decision: ", printable(page.decision), "bold")],
+        _titled_list("Assumed or waived", Bullets(page.assumed)),
+        _titled_list(f"Requirements (gate: {result.gate})", Bullets(page.requirement_lines)),
+    ]
 
 
 def warning_lines(result: Result) -> list[TextLine]:
@@ -60,8 +74,7 @@ def warning_lines(result: Result) -> list[TextLine]:
 
 def _verdict(result: Result, page: Page) -> list[TextLine]:
     status = [TextLine(text=printable(page.status), style=_TONE_STYLES[page.tone])] if page.status else []
-    waived = [TextLine(text=parts.waivers(result), style=_TONE_STYLES["open"])] if result.gate_waived else []
-    return [*status, TextLine(text=printable(result.verdict)), *waived]
+    return [*status, TextLine(text=printable(result.verdict))]
 
 
 def _gate(result: Result) -> list[TextLine]:

@@ -1,109 +1,238 @@
-"""The first page of a package."""
+"""The first page of a package. What does not apply to the study is left out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from suffice._base._format import UNKNOWN, join_names, number, percent, pluralize
+from suffice._base._finding_codes import CODES
+from suffice._base._format import format_gap, format_interval, format_score, join_names, number, percent, pluralize
 from suffice._core._result import Result
+from suffice.report._card import CardPage
+from suffice.report._chart_kinds import Axis, Bars, Chart, IntervalPlot
 from suffice.report._page import Bullets, Page, Paragraph, Section, Stat, Table, Tone
-from suffice.study._package import Card, Package, Score
+from suffice.study._package import Card, DeclaredCheck, Package, Release, RequiredFigure, Score, Screen
 
 _STATUS: dict[str | None, tuple[str, Tone]] = {
-    "pass": ("Suffices", "good"),
-    "fail": ("Does not suffice", "bad"),
-    "inconclusive": ("Cannot tell", "open"),
-    None: ("No gate", "open"),
+    "supported": ("Supported", "good"),
+    "refuted": ("Refuted", "bad"),
+    "open": ("Open: neither shown nor refuted", "open"),
 }
 _KINDS = {
     "exact": "true of these rows only",
     "calibrated": "holds for new candidates, at a bounded error rate",
     "predicted": "rests on declared assumptions",
-    "none": "no step produced one",
 }
+_SLICES_DRAWN = 6
+_DECISIONS_SHOWN = 4
 
 
-def card_page(package: Package, reports: Sequence[tuple[Result, Page]]) -> Page:
-    sections = [
-        _comparison(package.card),
-        *_backing(package.card),
-        *_requirements(package),
-        *_opinions(package),
-        *_provenance(package),
-    ]
-    status, tone = _STATUS[package.gate]
-    title = package.title + (" (redacted)" if package.redacted else "")
-    return Page(title, status, tone, _figures(package), sections, package.next_steps, True, reports)
+def card_page(package: Package, reports: Sequence[tuple[Result, Page]]) -> CardPage:
+    card, pages = package.card, [page for _, page in reports]
+    status, tone = _STATUS[package.claim]
+    waived = [f"Waived: {CODES[code]} ({code})" for code in package.waived]
+    sections = [*_slices(card), *_comparison(card), *_backing(card), *_governance(package), *_opinions(package)]
+    return CardPage(
+        title=package.title,
+        status=status,
+        tone=tone,
+        decision=package.decision or "",
+        chart=_chart(package, pages),
+        assumed=[
+            *waived,
+            *package.assumed,
+            *["This copy is redacted: rows and charts are left out."] * package.redacted,
+        ],
+        figures=list(_figures(package)) or [figure for page in pages[:1] for figure in page.figures[:4]],
+        requirements=[(record.gate, record.sentence or record.reason) for record in package.requirements],
+        sections=[*sections, *_provenance(package)],
+        next_steps=package.next_steps,
+        is_card=True,
+        appendices=reports,
+    )
 
 
-def _figures(package: Package) -> list[Stat]:
+def _chart(package: Package, pages: Sequence[Page]) -> Chart | None:
+    """The one that shows why the claim stands or falls."""
     card = package.card
-    evidence = card.evidence_map or ()
-    results = [step.result for step in package.steps if step.result]
-    goal = next((result.get("goal") for result in results if "completion_cost" in result), None)
-    known = {
-        "score": _score(card.score) if card.score else None,
-        "evidence_map": Stat("Evidence map", pluralize(len(evidence), "column"), join_names(evidence, 3)),
-        "action": Stat("Action", card.action or "", "what each candidate really needs"),
-        "certified_fraction": Stat("Certified fraction", percent(card.certified_fraction), _settled(package)),
-        "ambiguous_fraction": Stat(
-            "Ambiguous fraction", percent(card.ambiguous_fraction), "the evidence leaves it open"
-        ),
-        "completion_cost": Stat(
-            "Completion cost", number(card.completion_cost), f"in probes for each candidate, to certify {percent(goal)}"
-        ),
+    deciding = [record for record in package.requirements if record.gate == package.gate]
+    required = next((record.figure for record in deciding if record.figure), None)
+    if (
+        card.declared
+        and card.declared.measured
+        and (card.declared.status == "refuted" or package.gate in (None, "pass"))
+    ):
+        return _declared_chart(card.declared, card.declared.measured)
+    if required and (package.gate != "pass" or not (card.release or card.screen)):
+        return _required_chart(required)
+    if card.release:
+        return _release_chart(card.release)
+    if card.screen:
+        return _screen_chart(card.screen)
+    if card.certified_fraction is not None:
+        series = {"Settled by the evidence": [card.certified_fraction], "Left open": [1 - card.certified_fraction]}
+        text = f"The evidence settles the action for {percent(card.certified_fraction)} of the candidates."
+        return Bars("What the evidence settles", text, ["Candidates"], series, Axis("Share", percent=True))
+    blocks = (block for page in pages for section in page.sections for block in section.blocks)
+    return next((block for block in blocks if isinstance(block, Chart)), None)
+
+
+def _declared_chart(declared: DeclaredCheck, score: Score) -> Chart:
+    return IntervalPlot(
+        "Declared and measured",
+        "The dot is the measured score. The true score is likely to lie within its bar.",
+        ["Measured"],
+        [score.value],
+        [score.low],
+        [score.high],
+        Axis(declared.metric, percent=declared.is_share, zero=False),
+        {f"Declared {format_score(declared.value, declared.is_share)}": declared.value},
+    )
+
+
+def _required_chart(figure: RequiredFigure) -> Chart:
+    has_bar = figure.low is not None and figure.low != figure.high
+    return IntervalPlot(
+        "Required and found",
+        "The dot is what was found." + (" To count, its whole bar must be on the right side of the line." * has_bar),
+        ["Found"],
+        [figure.value],
+        [figure.low],
+        [figure.high],
+        Axis(figure.label[0].upper() + figure.label[1:], percent=figure.is_share),
+        {f"Required {format_score(figure.bound, figure.is_share)}": figure.bound},
+    )
+
+
+def _release_chart(release: Release) -> Chart:
+    known = [part for part in release.slices if part.value is not None]
+    parts = [release.overall, *sorted(known, key=lambda part: part.value or 0)[:_SLICES_DRAWN]]
+    return IntervalPlot(
+        f"{release.candidate} minus {release.baseline}",
+        "Right of zero is better. A bar wholly left of the line is shown to be too much worse.",
+        [part.name for part in parts],
+        [part.value for part in parts],
+        [part.low for part in parts],
+        [part.high for part in parts],
+        Axis("Difference in score", percent=release.is_share),
+        {"Largest loss allowed": -release.margin},
+    )
+
+
+def _screen_chart(screen: Screen) -> Chart:
+    counts = {
+        "Measured": screen.measured,
+        "Decided without measuring": screen.decided,
+        "Still to measure": screen.rows - screen.measured - screen.decided,
     }
-    absent = {"completion_cost": "none found"} if goal is not None else {}
-    figures = [
-        Stat(item.replace("_", " ").capitalize(), absent.get(item, UNKNOWN), card.needs[item])
-        if item in card.needs or not figure
-        else figure
-        for item, figure in known.items()
-    ]
-    return [*figures, Stat("Certificate", card.certificate, _KINDS[card.certificate]), _fit(card)]
+    series = {f"{name}: {count:,}": [count] for name, count in counts.items() if count}
+    return Bars(
+        "Where the library stands", screen.guarantee or "Nothing is guaranteed yet.", ["Library"], series, Axis("Rows")
+    )
+
+
+def _figures(package: Package) -> Iterator[Stat]:
+    card = package.card
+    if (declared := card.declared) is not None:
+        checked = "" if declared.measured else "; not checked"
+        note = f"{declared.metric}, from {declared.source or 'the study'}{checked}"
+        yield Stat("Declared", format_score(declared.value, declared.is_share), note)
+        if declared.measured:
+            yield _score("Measured", declared.measured, declared.is_share)
+    if card.score and not card.score.declared and not (declared and declared.measured == card.score):
+        yield _score("Score", card.score, card.score.metric == "accuracy")
+    if card.release:
+        yield from _release_figures(card.release)
+    if card.screen:
+        yield from _screen_figures(card.screen)
+    elif card.certified_fraction is not None:
+        yield from _completeness_figures(package)
+    for decision in card.decisions[:_DECISIONS_SHOWN]:
+        note = f"{decision.wrong:,} of {decision.decided:,} such calls, on rows held out"
+        yield Stat(f"Wrong when called {decision.action}", percent(decision.wrong / decision.decided), note)
+
+
+def _score(label: str, score: Score, is_share: bool) -> Stat:
+    interval = format_interval(score.low, score.high, lambda value: format_score(value, is_share))
+    note = f"{score.metric} on {pluralize(score.rows or 0, 'row')}" + (f", {interval}" if score.low is not None else "")
+    return Stat(label, format_score(score.value, is_share), "; ".join(filter(None, [note, score.source])))
+
+
+def _release_figures(release: Release) -> Iterator[Stat]:
+    def gap(value: float | None) -> str:
+        return format_gap(value, release.is_share)
+
+    overall = release.overall
+    yield Stat(
+        "Difference", gap(overall.value), f"{format_interval(overall.low, overall.high, gap)}; above 0 is better"
+    )
+    yield Stat("Largest loss allowed", gap(release.margin), f"against {release.baseline}")
+    if release.slices:
+        worse = [part.name for part in release.slices if part.status == "fail"]
+        unsettled = sum(part.status == "inconclusive" for part in release.slices)
+        note = "; ".join(filter(None, [join_names(worse, 3), f"{unsettled:,} too small to tell" * bool(unsettled)]))
+        yield Stat("Slices shown to be worse", f"{len(worse):,} of {len(release.slices):,}", note)
+
+
+def _screen_figures(screen: Screen) -> Iterator[Stat]:
+    yield Stat("Measured", f"{screen.measured:,}", f"{percent(screen.measured / screen.rows)} of {screen.rows:,} rows")
+    if screen.hits is not None:
+        yield Stat("Hits found", f"{screen.hits:,}", "among the measured rows")
+    yield Stat(
+        "Decided without measuring", f"{screen.decided:,}", f"{percent(screen.decided / screen.rows)} of the rows"
+    )
+    if screen.errors_at_most is not None:
+        yield Stat("Errors among those", f"at most {screen.errors_at_most:,}", "by the campaign's random check")
+
+
+def _completeness_figures(package: Package) -> Iterator[Stat]:
+    """With the score, the paper's six items."""
+    card = package.card
+    if card.evidence_map:
+        yield Stat("Evidence map", pluralize(len(card.evidence_map), "column"), join_names(card.evidence_map, 3))
+    if card.action:
+        yield Stat("Action", card.action, "what each candidate really needs")
+    yield Stat("Certified fraction", percent(card.certified_fraction), _settled(package))
+    yield Stat("Ambiguous fraction", percent(card.ambiguous_fraction), "the evidence leaves it open")
+    results = [step.result for step in package.steps if step.result]
+    if (goal := next((result.get("goal") for result in results if "completion_cost" in result), None)) is not None:
+        cost = "none found" if card.completion_cost is None else number(card.completion_cost)
+        yield Stat("Completion cost", cost, f"in further measurements for each candidate, to certify {percent(goal)}")
 
 
 def _settled(package: Package) -> str:
-    """What the certified fraction means. Luck is said here, as the warnings are below the first screen."""
+    """What the certified fraction means. Luck is said here, as the warnings are further down."""
     card = package.card
     source = next((backing.step for backing in card.backing if backing.certificate == card.certificate), None)
     result = next((step.result for step in package.steps if step.name == source), None) or {}
     if any(finding["code"] == "pure-by-chance" for finding in result.get("findings", ())):
         return "but luck alone would certify most of that"
-    return "a guaranteed rule decides them" if card.certificate == "calibrated" else "the evidence settles the action"
+    return _KINDS[card.certificate]
 
 
-def _fit(card: Card) -> Stat:
-    differing, blank = (
-        [compared.aspect for compared in card.comparison if compared.status == kind] for kind in ("mismatch", "blank")
-    )
-    notes = [f"in {join_names(differing)}"] if differing else []
-    notes += [f"{join_names(blank)} left blank"] if blank else []
-    fit = "differs" if differing else "not stated" if blank else "as stated"
-    return Stat("Fit to deployment", fit, "; ".join(notes) or "task, distribution and scoring match")
+def _slices(card: Card) -> list[Section]:
+    if card.release is None or not card.release.slices:
+        return []
+    is_share = card.release.is_share
+    words = {"pass": "no worse", "fail": "worse", "inconclusive": "too small to tell"}
+
+    def gap(value: float | None) -> str:
+        return format_gap(value, is_share)
+
+    rows = [
+        [part.name, gap(part.value), format_interval(part.low, part.high, gap), words[part.status]]
+        for part in card.release.slices
+    ]
+    return [Section("Slices", [Table(["Slice", "Difference", "Interval", "Shown to be"], rows, terminal_rows=20)])]
 
 
-def _score(score: Score) -> Stat:
-    written = percent if score.metric == "accuracy" and not score.declared else number
-    if score.declared:
-        return Stat(
-            "Score (declared)",
-            number(score.value, 4),
-            f"{score.metric}, from {score.source or 'the study'}; not checked",
-        )
-    interval = f", {written(score.low)} to {written(score.high)}" if score.low is not None else ""
-    note = f"{score.metric} on {pluralize(score.rows or 0, 'row')}{interval}"
-    return Stat("Score", written(score.value), "; ".join(filter(None, [note, score.source])))
-
-
-def _comparison(card: Card) -> Section:
+def _comparison(card: Card) -> list[Section]:
     rows = [
         [compared.aspect, compared.benchmark or "not stated", compared.deployment or "not stated", compared.status]
         for compared in card.comparison
+        if compared.benchmark or compared.deployment
     ]
-    caption = "As the study states them. Only the words are compared."
-    is_empty = not any(compared.benchmark or compared.deployment for compared in card.comparison)
-    return Section(
-        "Benchmark and deployment", [Table(["", "Benchmark", "Deployment", "Status"], rows, caption)], is_empty
+    table = Table(
+        ["", "Benchmark", "Deployment", "Status"], rows, "As the study states them. Only the words are compared."
     )
+    return [Section("Benchmark and deployment", [table])] if rows else []
 
 
 def _backing(card: Card) -> list[Section]:
@@ -111,26 +240,17 @@ def _backing(card: Card) -> list[Section]:
     return [Section("Certificates", [Table(["Step", "Kind", "Settles", "What it says"], rows)])] if rows else []
 
 
-def _requirements(package: Package) -> list[Section]:
-    rows = [
-        [
-            requirement.step,
-            requirement.require,
-            requirement.gate,
-            requirement.owner or "not named",
-            ", ".join(requirement.notify) or "not named",
-        ]
-        for requirement in package.requirements
+def _governance(package: Package) -> list[Section]:
+    lines = [
+        f"{record.step.strip('()')}: {record.owner or 'nobody'} answers for it"
+        + (f"; if it is not met, tell {join_names(record.notify)}." if record.notify else ".")
+        for record in package.requirements
+        if record.owner or record.notify
     ]
-    verdicts = [
-        f"{step.name}: {step.result['verdict'] if step.result else f'{step.status}. {step.error}'}"
-        for step in package.steps
-    ]
-    due = [Paragraph(f"This evidence is due for review on {package.review_date}.")] if package.review_date else []
-    grid = (
-        [Table(["Step", "Requirement", "Gate", "Owner", "To be told"], rows, terminal_rows=len(rows))] if rows else []
-    )
-    return [*([Section("Requirements", [*grid, *due])] if grid or due else []), Section("Steps", [Bullets(verdicts)])]
+    lines += [f"This evidence is due for review on {package.review_date}."] if package.review_date else []
+    written = [[record.step, record.require, record.gate, record.reason] for record in package.requirements]
+    as_written = Section("Requirements as written", [Table(["Step", "Condition", "Gate", "Reason"], written)], True)
+    return [Section("Responsibility", [Bullets(lines)])] * bool(lines) + [as_written] * bool(written)
 
 
 def _opinions(package: Package) -> list[Section]:

@@ -6,18 +6,31 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from suffice._base._format import format_value
-from suffice.study._package import Package, StepRecord
+from suffice.study._package import Card, Package, StepRecord
 from suffice.study._results import Change
 
 _WORDS = ("verdict", "gate", "status")
-_OWN_NAMES = ("card", "verdict", "gate", "title", "redacted", "review_date", "notes", "comparison", "requirements")
-_CONCLUSIONS = ("findings", "gate_reason", "gate_figures", "next_steps", *_WORDS)
+_OWN_NAMES = (
+    "card",
+    "claim",
+    "verdict",
+    "gate",
+    "title",
+    "redacted",
+    "review_date",
+    "notes",
+    "comparison",
+    "requirements",
+)
+_CONCLUSIONS = ("findings", "gate_reason", "gate_figures", "gate_waived", "next_steps", *_WORDS)
+_WORDING = re.compile(r"(^|\.)(verdict|findings|says|guarantee|assumptions)$|^card\.needs\.")
 _NOT_FIGURES = ("kind", "format", "settings", *_CONCLUSIONS)
 
 
 def changes_between(before: Package, after: Package, tolerance: float) -> list[Change]:
     """Numbers count as equal within `tolerance`, relative to their size."""
-    old, new = _areas(before), _areas(after)
+    is_one_release = len({package.provenance.versions.get("suffice") for package in (before, after)}) == 1
+    old, new = (_areas(package, with_wording=is_one_release) for package in (before, after))
     return [
         Change(area, name, old[area].get(name), new[area].get(name))
         for area in old
@@ -46,8 +59,14 @@ def without_new_fields(before: Package, after: Package) -> tuple[Package, Packag
             rest = {key: value for key, value in newer.items() if key not in always}
             result = always | _known_to(older, rest, name, stated, names)
             steps[later][name] = pair[later].model_copy(update={"result": result})
+    # Format 1 has nothing that a card or a claim gained since.
+    is_mixed = before.format != after.format
+    blank = {name: field.default for name, field in Card.model_fields.items() if not field.is_required()}
     before, after = (
-        package.model_copy(update={"steps": tuple(named.values())})
+        package.model_copy(
+            update={"steps": tuple(named.values())}
+            | ({"card": package.card.model_copy(update=blank), "claim": None} if is_mixed else {})
+        )
         for package, named in zip((before, after), steps, strict=True)
     )
     return before, after, list(dict.fromkeys(names))
@@ -81,8 +100,8 @@ def _same(first: Any, second: Any, tolerance: float) -> bool:
     return bool(first == second)
 
 
-def _areas(package: Package) -> dict[Any, dict[str, Any]]:
-    """Everything that is compared, by area and then by dotted name."""
+def _areas(package: Package, *, with_wording: bool) -> dict[Any, dict[str, Any]]:
+    """Everything that is compared, by area and then by dotted name. Wording and advice differ between releases."""
     inputs = package.provenance.inputs
     card = package.card.model_dump(mode="json")
     steps = {f"step {step.name}" if step.name in _OWN_NAMES else step.name: step for step in package.steps}
@@ -101,7 +120,7 @@ def _areas(package: Package) -> dict[Any, dict[str, Any]]:
     settings |= {
         name: {"run": step.run, **step.options, **results[name].get("settings", {})} for name, step in steps.items()
     }
-    verdicts: dict[str, Any] = {"verdict": package.verdict, "gate": package.gate}
+    verdicts: dict[str, Any] = {"verdict": package.verdict, "gate": package.gate, "claim": package.claim}
     for name, step in steps.items():
         result = results[name]
         codes = sorted({str(finding.get("code")) for finding in result.get("findings", ())})
@@ -119,7 +138,11 @@ def _areas(package: Package) -> dict[Any, dict[str, Any]]:
         "figures": {"card": card, **figures},
     }
     # Headline figures first, then those in lists and tables.
-    return {area: dict(sorted(_leaves(values, ""), key=lambda leaf: "[" in leaf[0])) for area, values in areas.items()}
+    leaves = {area: sorted(_leaves(values, ""), key=lambda leaf: "[" in leaf[0]) for area, values in areas.items()}
+    return {
+        area: {name: value for name, value in found if with_wording or not _WORDING.search(name)}
+        for area, found in leaves.items()
+    }
 
 
 def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -17,16 +18,21 @@ from suffice._core._stored import read_document
 from suffice.study._ledger import LEDGER, BrokenLedger, entries_of
 from suffice.study._package import FORMAT, MANIFEST
 
+_LITTER = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|desktop\.ini", re.IGNORECASE)
 _AT_FDCWD = -100
 _SWAP = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS.
 
 
 def entries_under(folder: Path) -> list[str]:
-    """Every file and link in a folder, by its relative name."""
+    """Every file and link in a folder, by its relative name, except what file browsers leave behind."""
     found = []
     for parent, folders, files in os.walk(folder):
         links = [name for name in folders if Path(parent, name).is_symlink()]
-        found += [Path(parent, name).relative_to(folder).as_posix() for name in (*files, *links)]
+        found += [
+            Path(parent, name).relative_to(folder).as_posix()
+            for name in (*files, *links)
+            if not _LITTER.fullmatch(name)
+        ]
     return sorted(found)
 
 

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 from suffice._base._files import PathLike, write_text
 from suffice._base._findings import Finding
 from suffice._base._format import format_value, number
+from suffice._core._figures import Conclusion, Estimated, Exact, FigurePath
 from suffice._core._result import Result, internal
 from suffice.report._page import Page, Paragraph, Section, Stat, Table
 from suffice.study._card_page import card_page
-from suffice.study._package import Card, Package, RequirementRecord, StepRecord
+from suffice.study._package import Card, ClaimStatus, Package, RequirementRecord, StepRecord
+
+Area = Literal["file", "ledger", "digest", "data", "schema", "settings", "versions", "figures", "verdicts"]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -19,13 +22,17 @@ class RunResult(Result):
 
     kind: ClassVar[str] = "run"
 
-    title: str
-    digest: str | None
+    title: Exact[str]
+    claim: Conclusion[ClaimStatus]
+    decision: Conclusion[str]
+    assumed: Exact[tuple[str, ...]]
+    digest: Exact[str | None]
     card: Card
     requirements: tuple[RequirementRecord, ...]
     steps: tuple[StepRecord, ...]
 
     _package: Package = field(repr=False, compare=False)
+    _card_figures: Result = field(repr=False, compare=False)
     _results: Mapping[str, Result] = internal(dict)
     _reports: tuple[tuple[Result, Page], ...] = internal(tuple)
 
@@ -37,6 +44,14 @@ class RunResult(Result):
     def _own_page(self) -> Page:
         return card_page(self._package, self._reports)
 
+    def _nested_result(self, path: FigurePath) -> Result | None:
+        is_step = len(path) == 3 and path[::2] == ("steps", "result")
+        return self._results.get(self.steps[int(path[1])].name) if is_step else None
+
+    def _rests_on(self, code: str, path: FigurePath) -> bool:
+        """The study's own gate has already allowed for its steps' findings."""
+        return path[0] == "card" and self._card_figures._rests_on(code, path[1:])
+
     def _had_bad_input(self) -> bool:
         return any(step.status == "bad input" for step in self.steps)
 
@@ -45,10 +60,10 @@ class RunResult(Result):
 class Change:
     """One difference between two packages, or between a package and what is there now."""
 
-    area: Literal["file", "ledger", "digest", "data", "schema", "settings", "versions", "figures", "verdicts"]
-    name: str
-    before: Any
-    after: Any
+    area: Exact[Area]
+    name: Exact[str]
+    before: Estimated[Any]
+    after: Estimated[Any]
 
 
 def _changes(changes: tuple[Change, ...], headers: tuple[str, str]) -> list[Section]:
@@ -69,13 +84,13 @@ class VerifyResult(Result):
 
     kind: ClassVar[str] = "verify"
 
-    intact: bool
-    digest: str | None
-    files: int
-    runs: int
-    ledger_head: str | None
-    package_gate: str | None
-    recomputed: bool
+    intact: Exact[bool]
+    digest: Exact[str | None]
+    files: Exact[int]
+    runs: Exact[int]
+    ledger_head: Exact[str | None]
+    package_gate: Exact[str | None]
+    recomputed: Exact[bool]
     problems: tuple[Change, ...]
 
     def _own_page(self) -> Page:
@@ -97,9 +112,12 @@ class DiffResult(Result):
 
     kind: ClassVar[str] = "diff"
 
-    identical: bool
-    counts: Mapping[str, int]
+    identical: Exact[bool]
+    counts: Exact[Mapping[str, int]]
     changes: tuple[Change, ...]
+
+    def _is_zero_count(self, path: FigurePath) -> bool:
+        return path[:-1] == ("counts",) and path[-1] in get_args(Area)
 
     def _own_page(self) -> Page:
         return Page(
@@ -117,8 +135,8 @@ class InitResult(Result):
 
     kind: ClassVar[str] = "init"
 
-    evidence: tuple[str, ...]
-    action: str
+    evidence: Exact[tuple[str, ...]]
+    action: Exact[str]
 
     _text: str = internal(str)
 

@@ -13,12 +13,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from suffice._base._errors import InputError, did_you_mean
+from suffice._base._finding_codes import BROKEN_ASSUMPTIONS
+from suffice._base._findings import Finding
 from suffice._base._format import join_names
 from suffice._base._progress import progress
 from suffice._base._source import Reading
 from suffice._core._option_types import OptionType
 from suffice._core._result import Result
-from suffice._core._verb import Option
+from suffice._core._verb import VERBS, Option
 from suffice.report._render import page_of
 from suffice.study._package import InputRecord
 from suffice.study._provenance import describe_input, fingerprint
@@ -26,6 +28,8 @@ from suffice.study._study import PlannedStep, Study
 
 _RUNNING: ContextVar[tuple[tuple[Path, bytes], ...]] = ContextVar("running", default=())
 _IS_REFUSED = ContextVar("refused", default=False)
+_ABOUT_THE_TABLE = ("repeated-rows",)
+"""Broken assumptions that hold for whichever step reads the same rows without `cluster`."""
 _REFERENCE = re.compile(r"([^,+:]+):")
 
 
@@ -35,6 +39,11 @@ class StepOutcome:
     status: Literal["done", "bad input", "crashed", "skipped"]
     result: Result | None = None
     error: str | None = None
+
+    @property
+    def broken_assumptions(self) -> list[Finding]:
+        findings = self.result.findings if self.result else ()
+        return [finding for finding in findings if finding.code in BROKEN_ASSUMPTIONS and finding.level != "info"]
 
 
 class _Skipped(Exception):
@@ -46,8 +55,53 @@ class Runner:
     study: Study
     defaults: Mapping[str, Any]
     """The seed and confidence of the command, for steps that the study gives none."""
+    accept: tuple[str, ...] = ()
+    """What the command waives, beside what the study does."""
     finished: list[StepOutcome] = field(default_factory=list)
     inputs: dict[str, InputRecord] = field(default_factory=dict)
+
+    _reads: set[tuple[str, str, str]] = field(default_factory=set)
+    """A step, the earlier one that it read, and whether that gave it a table or an input such as a certificate."""
+
+    @property
+    def confidence(self) -> float:
+        given = self.study.claim.options.get("confidence", self.defaults["confidence"])
+        return float(VERBS["run"].options["confidence"].check(given))
+
+    @property
+    def accepted(self) -> frozenset[str]:
+        """What is waived for the claim's own figures."""
+        return self._waivers(self.study.claim.options)
+
+    def accepted_in(self, step: PlannedStep) -> frozenset[str]:
+        return self._waivers(step.options)
+
+    def _waivers(self, options: Mapping[str, Any]) -> frozenset[str]:
+        codes = (code.strip() for entry in _as_list(options.get("accept")) for code in str(entry).split(","))
+        return BROKEN_ASSUMPTIONS.intersection([*self.accept, *codes])
+
+    def shown_by_others(self, done: StepOutcome) -> list[Finding]:
+        """Broken assumptions that this step shares: with those whose output it read, that applied its certificate,
+        or that read the same table."""
+        name, shown = done.step.name, []
+        for other in self.finished:
+            is_source = any(read[:2] == (name, other.step.name) for read in self._reads)
+            if is_source or (other.step.name, name, "input") in self._reads:
+                shown += [finding for finding in other.broken_assumptions if finding.code != "same-rows"]
+        return shown + self._shown_of_table(done.step.options, but=name)
+
+    def shown_of_claims_table(self) -> list[Finding]:
+        return self._shown_of_table(self.study.claim.options)
+
+    def _shown_of_table(self, options: Mapping[str, Any], but: str = "") -> list[Finding]:
+        return [
+            finding
+            for other in self.finished
+            if other.step.name != but and "cluster" not in options
+            if other.step.options.get("table") == options.get("table")
+            for finding in other.broken_assumptions
+            if finding.code in _ABOUT_THE_TABLE
+        ]
 
     def run_all(self) -> None:
         identity = self.study.folder.resolve(), self.study.content
@@ -100,6 +154,8 @@ class Runner:
 
     def _options(self, step: PlannedStep, scratch: Path) -> dict[str, Any]:
         options = {**self.defaults, **step.options}
+        if self.accept:
+            options["accept"] = [*_as_list(options.get("accept")), *self.accept]
         reading = Reading.among({name: step.verb.options[name].check(value) for name, value in options.items()})
         check_allowed(step)
         code, files = _code_options(step), list[str]()
@@ -111,17 +167,17 @@ class Runner:
                 # The package takes what it needs from the result; a verb that must write does so in passing.
                 options[name] = scratch / name if option.default is not None else None
             elif role != "setting" and isinstance(value, list):
-                options[name] = [self._resolved(option, written, reading) for written in value]
+                options[name] = [self._resolved(step, option, written, reading) for written in value]
             elif role != "setting" and value is not None:
-                options[name] = self._resolved(option, value, reading)
+                options[name] = self._resolved(step, option, value, reading)
             elif role == "input" and option.required:
-                options[name] = self._latest_document(name)
+                options[name] = self._latest_document(step, name)
         for written in sorted(files):
             self.recorded(written, None)
         # Code runs in the study's folder, from where a relative path would lead elsewhere.
         return {name: _absolute(value) for name, value in options.items()} if code else options
 
-    def _resolved(self, option: Option, written: str, reading: Reading) -> Any:
+    def _resolved(self, step: PlannedStep, option: Option, written: str, reading: Reading) -> Any:
         if option.kind.runs_code:
             return written  # It names something built in.
         name, _, table = written[1:].partition(".")
@@ -130,16 +186,22 @@ class Runner:
             if is_named or done.step.options.get("output") == written:
                 if done.result is None:
                     raise _Skipped(f"It reads the step {done.step.name}, which did not finish.")
+                self._reads.add((step.name, done.step.name, option.kind.role))
                 return done.result if option.kind.role == "input" else _table_of(done, table if is_named else "")
         return self.recorded(written, reading if option.kind.role == "table" else None)
 
-    def _latest_document(self, option: str) -> Result:
+    def _latest_document(self, step: PlannedStep, option: str) -> Result:
         for done in reversed(self.finished):
             if done.result is None:
                 raise _Skipped(f"It may need the step {done.step.name}, which did not finish. Give `{option}`.")
             if done.result._documents():
+                self._reads.add((step.name, done.step.name, "input"))
                 return done.result
         raise InputError(f"No earlier step made a {option}. Give `{option}`, or add a step that makes one.")
+
+
+def _as_list(value: Any) -> list[Any]:
+    return [] if value is None else value if isinstance(value, list) else [value]
 
 
 def _absolute(value: Any) -> Any:

@@ -10,11 +10,13 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from suffice._base._errors import InputError, did_you_mean
+from suffice._base._files import Inputs
 from suffice._base._format import join_names, quoted
 from suffice._base._toml import parse_toml, toml_text
 from suffice._core._gate import Requirement
 from suffice._core._stored import Stored, check_format
 from suffice._core._verb import VERBS, Option, Verb
+from suffice.stats._risks import RISKS
 
 FORMAT = 1
 STEP_NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
@@ -24,7 +26,7 @@ People = Annotated[
 ]
 _KeyPath = Sequence[str | int]
 _MOST_BYTES = 2**20
-_LIMITS = ("risk", "false_rate", "miss")
+_LIMITS = tuple(RISKS)
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 
 
@@ -119,6 +121,13 @@ class Study:
     claim: Claim
     notes: tuple[Note, ...]
     steps: tuple[PlannedStep, ...]
+
+    @property
+    def inputs(self) -> Inputs:
+        """The files that its steps and its score will read."""
+        found = [step.verb.inputs(step.options, self.folder) for step in self.steps]
+        found.append(VERBS["audit"].inputs({"table": self.claim.options.get("table")}, self.folder))
+        return sum(found, Inputs())
 
 
 def load_study(path: Path, folder: Path | None = None) -> Study:

@@ -1,5 +1,6 @@
 """`verify` and `diff`: checking a package's folder against its own records, a rerun or another package."""
 
+import hashlib
 import json
 from collections import Counter
 from dataclasses import dataclass, field
@@ -9,10 +10,10 @@ from typing import Any
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, number, pluralize
+from suffice._base._version import __version__
 from suffice._core._result import dump_json
 from suffice._core._stored import check_format, validated
 from suffice.study._assemble import assemble
-from suffice.study._card import is_auc
 from suffice.study._compare import changes_between, without_new_fields
 from suffice.study._folder import entries_under
 from suffice.study._ledger import LEDGER, BrokenLedger, entries_of
@@ -25,6 +26,8 @@ from suffice.study._write_package import review_findings
 from suffice.tables._open import files_of, reading_errors
 
 _MOST_BYTES = 256 * 2**20
+_NOT_A_FILE = "not a file"
+_LINE_ENDS = "only line ends changed"
 
 
 @dataclass
@@ -46,8 +49,17 @@ def verify_package(given: Any, *, expect: str | None, recompute: bool, inputs: A
     findings = review_findings(package) if package else []
     recomputed = recompute and package is not None and not problems
     if recomputed and package is not None:
-        changes, notes = _changes(package, _rerun(checked, package, inputs), tolerance)
+        rerun = _rerun(checked, package, inputs)
+        changes, notes = _changes(package, rerun, tolerance)
         findings += notes
+        if (release := package.provenance.versions.get("suffice")) != __version__:
+            # A later release may settle what an earlier one left open, which refutes nothing that was recorded.
+            changes = [change for change in changes if change.before not in (None, "inconclusive")]
+            if any(change.area in ("figures", "verdicts") for change in changes):
+                message = (
+                    f"Suffice {release} wrote this package, and methods have changed. Recompute with that release."
+                )
+                findings.append(Finding("other-release", message, "warning"))
         problems += [change for change in changes if change.area != "versions"]
         if differing := [change.name for change in changes if change.area == "versions"]:
             findings.append(Finding("versions-differ", f"Recomputed with other versions of {join_names(differing)}."))
@@ -56,7 +68,12 @@ def verify_package(given: Any, *, expect: str | None, recompute: bool, inputs: A
             "Whoever can write to this folder could have rebuilt all of it. Use --expect with a digest kept elsewhere."
         )
         findings.append(Finding("no-expected-digest", message))
-    if problems:
+    if problems and all(problem.after == _LINE_ENDS for problem in problems):
+        verdict = (
+            f"The package does not verify, but only the line ends of {pluralize(len(problems), 'file')} changed, as "
+            "Git may do on checkout; copy it again, or put '* -text' in a .gitattributes above it."
+        )
+    elif problems:
         named = join_names(
             [
                 f"{problem.name} ({problem.after if problem.area in ('file', 'ledger') else 'differs'})"
@@ -101,14 +118,11 @@ def _changes(before: Package, after: Package, tolerance: float) -> tuple[list[Ch
 def _rerun(checked: Checked, package: Package, inputs: Any) -> Package:
     study = load_study(checked.folder / STUDY, _inputs_folder(checked, package, inputs))
     provenance = package.provenance
-    runner = Runner(study, {"seed": provenance.seed, "confidence": provenance.confidence})
+    runner = Runner(study, {"seed": provenance.seed, "confidence": provenance.confidence}, provenance.accept)
     for step in study.steps:
         check_allowed(step)
     runner.run_all()
-    # The first release gave AUC no interval, which left a requirement on it inconclusive.
-    score = package.card.score
-    lacks_interval = score is not None and is_auc(score) and score.low is None
-    return assemble(runner, package.redacted, auc_interval=not lacks_interval).package
+    return assemble(runner, package.redacted).package
 
 
 def _inputs_folder(checked: Checked, package: Package, given: Any) -> Path:
@@ -143,7 +157,7 @@ def diff_packages(before: Any, after: Any, tolerance: float) -> DiffResult:
     if not changes:
         differing = [name for name in {**old.files, **new.files} if old.files.get(name) != new.files.get(name)]
         changes = [Change("file", name, old.files.get(name), new.files.get(name)) for name in differing]
-    counts: dict[str, int] = dict(Counter(change.area for change in changes))
+    counts = Counter(change.area for change in changes)
     if changes:
         gate = f"; the gate went from {old.gate or 'none'} to {new.gate or 'none'}" if old.gate != new.gate else ""
         verdict = (
@@ -153,7 +167,11 @@ def diff_packages(before: Any, after: Any, tolerance: float) -> DiffResult:
     else:
         verdict = "The two packages are identical."
     return DiffResult(
-        verdict=verdict, identical=not changes, counts=counts, changes=tuple(changes), findings=tuple(findings)
+        verdict=verdict,
+        identical=not changes,
+        counts=dict(counts),
+        changes=tuple(changes),
+        findings=tuple(findings),
     )
 
 
@@ -171,6 +189,9 @@ def _check_folder(given: Any) -> Checked:
     checked = Checked(folder)
     with reading_errors(str(folder)):
         contents = {name: _start_of(folder / name) for name in (MANIFEST, LEDGER) if name in regular}
+        for name in [name for name, content in contents.items() if b"\r\n" in content]:
+            contents[name] = contents[name].replace(b"\r\n", b"\n")
+            checked.problems.append(Change("file", name, "as written", _LINE_ENDS))
         checked.problems += [
             Change("file", name, "present", "missing") for name in (MANIFEST, LEDGER) if name not in regular
         ]
@@ -178,7 +199,7 @@ def _check_folder(given: Any) -> Checked:
             _check_manifest(checked, contents[MANIFEST])
         if checked.package is not None:
             found = {
-                name: sha256_of(folder / name) if name in regular else "not a file"
+                name: sha256_of(folder / name) if name in regular else _NOT_A_FILE
                 for name in present
                 if name not in (MANIFEST, LEDGER)
             }
@@ -197,7 +218,9 @@ def _check_manifest(checked: Checked, content: bytes) -> None:
     try:
         values = json.loads(content)
         is_as_written = dump_json(values).encode() == content and values["digest"] == content_digest(values)
-        is_newer = values["format"] > FORMAT
+        # A package whose digest fits a known format is one of ours with its number changed.
+        digests = [content_digest(values | {"format": known}) for known in range(1, FORMAT + 1)]
+        is_newer = values["format"] > FORMAT and values["digest"] not in digests
     except (ValueError, RecursionError, TypeError, KeyError):
         checked.problems.append(Change("file", MANIFEST, "whole", "damaged"))
         return
@@ -218,7 +241,15 @@ def _check_files(checked: Checked, listed: dict[str, str], found: dict[str, str]
         elif name not in listed:
             checked.problems.append(Change("file", name, "absent", "added"))
         elif listed[name] != found[name]:
-            checked.problems.append(Change("file", name, "as written", "changed"))
+            is_file = found[name] != _NOT_A_FILE
+            is_same_text = is_file and listed[name] in _with_other_line_ends(checked.folder / name)
+            checked.problems.append(Change("file", name, "as written", _LINE_ENDS if is_same_text else "changed"))
+
+
+def _with_other_line_ends(path: Path) -> list[str]:
+    """The hashes that the file would have with LF, and with CRLF."""
+    unix = _start_of(path).replace(b"\r\n", b"\n")
+    return [hashlib.sha256(text).hexdigest() for text in (unix, unix.replace(b"\n", b"\r\n"))]
 
 
 def _check_ledger(checked: Checked, content: bytes) -> None:
