@@ -1,5 +1,6 @@
 """Candidates with known actions, in memory, for the verbs that learn from rows."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,10 +17,13 @@ from suffice.completeness._fibers import check_some_complete
 from suffice.completeness._rules.base import Input
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._splitting import independent_rows
-from suffice.tables._columns import PLACEHOLDERS
+from suffice.tables._columns import PLACEHOLDERS, is_flat
 from suffice.tables._combine import id_text
 from suffice.tables._labels import dense_codes
 from suffice.tables._open import reading_errors
+
+_NAMES_A_UNIT = re.compile(r"(?i:(.*[ _.-])?id|[a-z]{1,2}id|patient|subject|participant)|.*[a-z]I[dD]")
+_MOST_ID_COLUMNS = 5
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,13 @@ class LoadResult:
     rows: LabelledData
     dropped: dict[str, int]
     findings: list[Finding]
+    left_out: pl.DataFrame
+    """The evidence of every other row of the table."""
+    unlabelled: pl.DataFrame
+    """The evidence of the rows that lack only their action."""
+    unlabelled_clusters: Integers | None
+    ids: dict[str, Integers]
+    """By column, what names each of `rows`: --id, and columns whose names say so."""
 
 
 def load_labelled(candidates: Candidates) -> LoadResult:
@@ -64,6 +75,8 @@ def load_labelled(candidates: Candidates) -> LoadResult:
     extras = {"cluster": id_text(table, cluster)} if cluster else {}
     if candidates.truth is not None:
         extras["truth"] = candidates.truth.values
+    ids = {} if cluster else _id_columns(candidates)
+    extras |= {f"id{position}": cells for position, cells in enumerate(ids.values())}
     with reading_errors(table.name):
         frame = candidates.typed(table.frame).select(*candidates.keys, ACTION, **extras).collect()
     labelled = frame.drop_nulls(ACTION)
@@ -79,12 +92,10 @@ def load_labelled(candidates: Candidates) -> LoadResult:
         )
         for key, column in zip(candidates.keys, candidates.evidence, strict=True)
     )
-    evidence = used.select(pl.col(key).cast(given.dtype) for key, given in zip(candidates.keys, inputs, strict=True))
-    evidence = evidence.with_columns(pl.col(pl.String).str.normalize("NFC"))
     check_finite(candidates.counted, [column for column in candidates.evidence if column.kind == "number"])
     rows = LabelledData(
         inputs,
-        evidence,
+        _evidence_of(used, inputs),
         dense_codes(used[ACTION]),
         tuple(candidates.action.label(value) for value in totals),
         dense_codes(used["cluster"], nulls="apart") if cluster else None,
@@ -101,4 +112,26 @@ def load_labelled(candidates: Candidates) -> LoadResult:
             "are related, give them a shared value."
         )
         findings.insert(0, Finding("cluster-empty", message, "warning", {"rows": loners}))
-    return LoadResult(rows, RowCounts(table.dropped, reasons), findings)
+    unlabelled = frame.filter(pl.col(ACTION).is_null() & candidates.is_complete)
+    return LoadResult(
+        rows,
+        RowCounts(table.dropped, reasons),
+        findings,
+        _evidence_of(frame.filter(~candidates.is_used), inputs),
+        _evidence_of(unlabelled, inputs),
+        dense_codes(unlabelled["cluster"], nulls="apart") if cluster else None,
+        {name: dense_codes(used[f"id{position}"], nulls="apart") for position, name in enumerate(ids)},
+    )
+
+
+def _evidence_of(rows: pl.DataFrame, inputs: Sequence[Input]) -> pl.DataFrame:
+    columns = [values.cast(given.dtype) for values, given in zip(rows, inputs, strict=False)]
+    return pl.DataFrame([values.str.normalize("NFC") if values.dtype == pl.String else values for values in columns])
+
+
+def _id_columns(candidates: Candidates) -> dict[str, pl.Expr]:
+    table = candidates.table
+    taken = {*candidates.names, *(column.name for column in candidates.action.columns)}
+    named = [name for name in table.names if _NAMES_A_UNIT.fullmatch(name) and name not in taken][:_MOST_ID_COLUMNS]
+    ids = {name: id_text(table, [name]) for name in named if is_flat(table.dtype(name))}
+    return {" / ".join(table.ids): id_text(table, table.ids), **ids} if table.ids else ids

@@ -118,7 +118,7 @@ def sampled_locally(table: Table, cluster: Sequence[str], max_rows: int, seed: i
         draw = pl.col("position").map_batches(partial(_draw_rows, key), pl.Float64, is_elementwise=True)
         if cluster:  # A row without a cluster is one of its own.
             names = id_text(table, cluster)
-            draw = names.map_batches(partial(_draw_clusters, key), pl.Float64, is_elementwise=True).fill_null(draw)
+            draw = names.map_batches(partial(cluster_draws, key), pl.Float64, is_elementwise=True).fill_null(draw)
         rows = table.frame.with_row_index("position").with_columns(draw=draw)
         rows = rows.filter(pl.col("draw") < (max_rows if cluster else _ample(max_rows)) / total)
         sample = (
@@ -135,7 +135,8 @@ def _draw_rows(key: int, positions: pl.Series) -> pl.Series:
     return pl.Series(splitmix64(positions.to_numpy(), key))
 
 
-def _draw_clusters(key: int, names: pl.Series) -> pl.Series:
+def cluster_draws(key: int, names: pl.Series) -> pl.Series:
+    """The same uniform number for all the rows of a cluster; null for a row without one."""
     distinct = names.drop_nulls().unique()
     draws = splitmix64(text_positions(distinct.to_list()), key)
     return names.replace_strict(distinct, pl.Series(draws), default=None, return_dtype=pl.Float64)

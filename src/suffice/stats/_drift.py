@@ -117,3 +117,29 @@ def label_shares(batch: Integers, rows: int, reference: Integers, reference_rows
     total = filled + reference_filled
     rare = np.array([pooled <= limit for limit in (1, 0.002 * total, 0.02 * total)])
     yield Shares(rare @ batch, filled, rare @ reference, reference_filled)
+
+
+def levels_differ(counts: Integers, other_counts: Integers) -> tuple[float, float]:
+    """For two samples' counts of many levels: a p-value, and their total variation less what chance would give.
+
+    Pearson's statistic is referred to a gamma law with its first three moments, since many counts are small.
+    """
+    from scipy.special import gammaincc
+
+    totals = (counts + other_counts).astype(float)
+    counts, totals = counts[totals > 0], totals[totals > 0]
+    share = counts.sum() / max(totals.sum(), 1)
+    if not 0 < share < 1 or len(totals) < 2:
+        return 1.0, 0.0
+    # Given a level's total, its count in the first sample is binomial.
+    spread = share * (1 - share)
+    variances, gaps = totals * spread, counts - totals * share
+    variance = float(np.sum(2 + (1 - 6 * spread) / variances))
+    third = float(np.sum(8 + (22 - 112 * spread) / variances + (1 - 30 * spread + 120 * spread**2) / variances**2))
+    if variance <= 0 or third <= 0:
+        return 1.0, 0.0
+    scale = third / (2 * variance)
+    shape = variance / scale**2
+    p = gammaincc(shape, max(0.0, shape + (float(np.sum(gaps**2 / variances)) - len(totals)) / scale))
+    by_chance = np.minimum(np.sqrt(2 / np.pi * variances), 2 * variances)
+    return float(p), float(np.sum(np.abs(gaps) - by_chance) / (2 * spread * totals.sum()))

@@ -18,7 +18,6 @@ from suffice._base._files import PathLike, replacing
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
 from suffice.tables._bytes import zstd
-from suffice.tables._table import Table, alias
 
 _STARTS_A_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _HARMLESS = r"^\s*([+-]?[\d.,]+([eE][+-]?\d+)?%?|[+-]+|-inf)\s*$"
@@ -106,25 +105,3 @@ def _as_written(table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         elif dtype in (pl.Categorical, pl.Enum, pl.Duration):
             table = table.with_columns(cells.dt.to_string() if dtype == pl.Duration else cells.cast(pl.String))
     yield from table.collect_batches()
-
-
-_WHOLE = r"^(0|-?[1-9][0-9]{0,17})$"
-
-
-def passthrough_columns(table: Table) -> dict[str, pl.Expr]:
-    """Each column under a distinct name. Text from a file becomes numbers only if no cell would change."""
-    columns = {name: pl.col(alias(position)) for position, name in enumerate(table.output_names())}
-    written = [
-        name
-        for name, original, (sheet, _) in zip(columns, table.names, table.column_origins, strict=True)
-        if sheet.written and original not in table.ids
-    ]
-    checks = []
-    for cells in map(columns.__getitem__, written):
-        reprinted = cells.cast(pl.Float64, strict=False).cast(pl.String)
-        checks += [cells.str.contains(_WHOLE).all(), cells.eq_missing(reprinted).all()]
-    found = table.frame.select(check.alias(str(i)) for i, check in enumerate(checks)).collect().row(0) if checks else ()
-    for name, is_whole, is_float in zip(written, found[::2], found[1::2], strict=True):
-        if is_whole or is_float:
-            columns[name] = columns[name].cast(pl.Int64 if is_whole else pl.Float64)
-    return columns

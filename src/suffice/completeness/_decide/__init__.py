@@ -45,7 +45,8 @@ def decide(
     """Apply a certificate to new candidates: decide each, or send it to be measured.
 
     Every row is kept, in order, with a decision and a reason. An empty decision means that the true
-    action has to be acquired. It warns when the rows do not look like those behind the certificate.
+    action has to be acquired. It warns when the rows do not look like those behind the certificate, or
+    are those very rows.
 
     Returns
     -------
@@ -64,7 +65,8 @@ def decide(
     [1, None, 0]
     """
     from suffice.completeness._certificate import load_certificate
-    from suffice.completeness._decide.run import SpotChecks, decide_table, open_for, read_for
+    from suffice.completeness._decide.evidence import open_for, read_for
+    from suffice.completeness._decide.run import SpotChecks, decide_table
     from suffice.tables._engines.remote import open_remote
 
     spot_checks = None if spot_check is None else SpotChecks(spot_check, common["seed"])

@@ -11,15 +11,15 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._files import PathLike, check_writable
 from suffice.completeness._certificate import Certificate
+from suffice.completeness._decide import tally
+from suffice.completeness._decide.evidence import evidence_values, known_values
 from suffice.completeness._decide.result import DecideResult, InEngine
 from suffice.completeness._decide.run import (
     ROWS_HASHED,
     SpotChecks,
     added_columns,
-    count_outcomes,
+    cluster_names,
     decide_table,
-    evidence_values,
-    names_beside,
     result_of,
     with_decisions,
 )
@@ -28,9 +28,10 @@ from suffice.tables._engines.duck import DuckQuery
 from suffice.tables._engines.query import MOST_ROWS_COLLECTED, POSITION, engine_errors
 from suffice.tables._engines.remote import Remote
 from suffice.tables._engines.spark import SparkQuery
+from suffice.tables._passthrough import names_beside
 from suffice.tables._table import alias
 
-_OUTCOME = ("code", "reason", "next_probe")
+_DRAWN = "drawn"
 
 
 def decide_remotely(certificate: Certificate, remote: Remote, spot_checks: SpotChecks | None) -> DecideResult:
@@ -53,7 +54,10 @@ class _Batches:
         return self._decided(batch).select(**added_columns(self.certificate, self.marks is not None)).collect()
 
     def counts(self, batch: pl.DataFrame) -> pl.DataFrame:
-        return count_outcomes(self.certificate, self._decided(batch), self.marks is not None)
+        rows = self._decided(batch).select(r"^e\d+$", *tally.OUTCOME, f"^({tally.SPOT_CHECK}|{_DRAWN})$").collect()
+        compared = rows.filter(_DRAWN) if _DRAWN in rows else rows
+        parts = [tally.profile_counts(self.certificate, compared), tally.fingerprint_counts(self.certificate, rows)]
+        return tally.summed([tally.outcome_counts(rows), *parts])
 
     def _decided(self, batch: pl.DataFrame) -> pl.LazyFrame:
         rows = with_decisions(self.certificate, batch.lazy(), self.values)
@@ -71,25 +75,34 @@ def _on_spark(
     if spelled:
         cells = take_census(remote, spelled).table(spelled).frame.drop(map(remote.cells, set(names) - set(spelled)))
         typing = replace(table, frame=pl.concat([table.frame.clear(), cells], how="diagonal_relaxed"), weighted=True)
-    values, findings = evidence_values(typing, certificate.inputs)
+    values, findings = evidence_values(typing, certificate.inputs, known_values(certificate))
     marks, read = None, [remote.cells(name) for name in names]
     if spot_checks:
         marks = spot_checks.marks(table.frame.head(ROWS_HASHED).with_columns(values).select(r"^e\d+$"), POSITION)
         query, read = query.numbered(), [*read, POSITION]
     batches, first = _Batches(certificate, values, marks), table.frame.head(1).with_row_index(POSITION).collect()
 
-    like = batches.counts(first)
-    sums = {name: f"sum({name})" for name in like.columns if name not in _OUTCOME}
-    like = like.cast(dict.fromkeys(sums, pl.Int64))
-    counts = query.select(*read).mapped(batches.counts, like, []).grouped(_OUTCOME, sums)
+    counted = query
+    if cluster := list(map(remote.cells, cluster_names(certificate, table))):
+        counted, read = _one_row_a_cluster(query if spot_checks else query.numbered(), cluster), [*read, _DRAWN]
+    counts = (
+        counted.select(*read).mapped(batches.counts, tally.NO_ROWS, []).grouped(list(tally.KEYS), {"rows": "sum(rows)"})
+    )
 
     added = batches.decisions(first)
     passed, renamed = names_beside(table.output_names(), added.columns)
     decided = query.mapped(batches.decisions, added, [alias(position) for position in range(len(passed))])
     outcomes = counts.collect("outcomes", "Certify again.")
-    frame = _SparkDecisions(decided, (*passed, *added.columns), int(outcomes["rows"].sum()))
+    frame = _SparkDecisions(decided, (*passed, *added.columns), int(outcomes.drop_nulls("code")["rows"].sum()))
     engine = InEngine(frame.native, frame.collect, frame.save)
-    return result_of(certificate, table, outcomes, [*findings, *renamed], {}, engine)
+    return result_of(certificate, table, outcomes, [*findings, *renamed], spot_checks, {}, engine)
+
+
+def _one_row_a_cluster(numbered: SparkQuery, cluster: Sequence[str]) -> SparkQuery:
+    """Marks a random row of each cluster. A row without a cluster is one of its own."""
+    is_alone = " OR ".join(f"{cells} IS NULL" for cells in cluster)
+    order = f"row_number() OVER (PARTITION BY {', '.join(cluster)} ORDER BY md5(CAST({POSITION} AS STRING)))"
+    return numbered.adding({_DRAWN: f"({is_alone} OR {order} = 1)"})
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from suffice._base._findings import Finding
 from suffice._core._figures import Conclusion, Detection, Exact
 from suffice._core._result import Result, internal
 from suffice.completeness._certificate import Status
+from suffice.tables._passthrough import Passthrough
 
 
 @dataclass(frozen=True)
@@ -65,4 +66,6 @@ class DecideResult(Result):
         if self._engine and self._engine.save:
             self._engine.save(path)
             return []
+        if isinstance(self._tables, Passthrough):
+            return self._tables.save(path, raw)
         return super()._save(path, raw)

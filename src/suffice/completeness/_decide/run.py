@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -11,23 +11,27 @@ import numpy as np
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice._base._format import join_names, percent, pluralize
-from suffice._base._source import Source
+from suffice._base._format import percent, pluralize
 from suffice.completeness._candidates import NO_EVIDENCE
 from suffice.completeness._certificate import Certificate
+from suffice.completeness._decide.evidence import evidence_names, evidence_values, known_values
 from suffice.completeness._decide.result import DecideResult, InEngine
-from suffice.completeness._rules.base import ACQUIRE, Input
+from suffice.completeness._decide.tally import CLUSTER, OUTCOME, SPOT_CHECK, assumption_findings, counter, tally
+from suffice.completeness._rules import base
+from suffice.completeness._rules.base import ACQUIRE
+from suffice.completeness._rules.plan import PLANNED
 from suffice.stats._random import splitmix64
-from suffice.tables._columns import PLACEHOLDERS, as_text, typed_columns, typing_findings
-from suffice.tables._names import unused_name
-from suffice.tables._open import open_table, reading_errors
-from suffice.tables._table import Table
-from suffice.tables._write import passthrough_columns
+from suffice.tables._columns import is_flat
+from suffice.tables._combine import id_text
+from suffice.tables._open import reading_errors
+from suffice.tables._passthrough import Passthrough
+from suffice.tables._table import WEIGHT, Table
 
-SPOT_CHECK = "spot_check"
 ROWS_HASHED = 100
-_OUTCOME = pl.Struct({"code": pl.Int64, "reason": pl.String, "next_probe": pl.String})
-_ROWS_KEPT_IN_MEMORY = 200_000
+_CELLS_KEPT_IN_MEMORY = 10_000_000
+_CELLS_AT_A_TIME = 2_000_000
+_PREVIEW_ROWS = 50_000
+_MOST_INPUTS_LISTED = 50
 
 
 @dataclass(frozen=True)
@@ -51,45 +55,19 @@ def _uniform(key: int, positions: pl.Series) -> pl.Series:
     return pl.Series(splitmix64(positions.to_numpy(), key))
 
 
-def evidence_values(table: Table, inputs: Sequence[Input]) -> tuple[list[pl.Expr], list[Finding]]:
-    """An expression `e{i}` for each input. The certificate sets the types, whatever this table's cells look like."""
-    names = {
-        given.name: table.resolve(given.name, "evidence of the certificate")
-        for given in inputs
-        if not given.optional or table.has(given.name)
-    }
-    numeric = [names[given.name] for given in inputs if given.name in names and given.kind != "text"]
-    typed = {column.name: column for column in typed_columns(table, numeric, numbers=numeric)} if numeric else {}
-
-    def values(given: Input) -> pl.Expr:
-        if given.name not in names:
-            return pl.lit(None)
-        if given.kind != "text":
-            return typed[names[given.name]].values
-        cells = as_text(table, names[given.name]).str.normalize("NFC")
-        return pl.when(~cells.is_in([mark for mark in PLACEHOLDERS if mark not in given.kept])).then(cells)
-
-    expressions = [values(given).cast(given.dtype).alias(f"e{position}") for position, given in enumerate(inputs)]
-    return expressions, typing_findings(typed.values())
-
-
-def read_for(certificate: Certificate, source: Source) -> Source:
-    """The source, to be read as the certificate's labelled rows were."""
-    reading = replace(
-        source.reading, na=(*source.reading.na, *certificate.na), decimal=source.reading.decimal or certificate.decimal
-    )
-    return replace(source, reading=reading)
-
-
-def open_for(certificate: Certificate, source: Source, id: Sequence[str] | None) -> Table:
-    return open_table(read_for(certificate, source), id=id, every_row=True)
-
-
 def with_decisions(certificate: Certificate, frame: pl.LazyFrame, values: Sequence[pl.Expr]) -> pl.LazyFrame:
     """The frame with its evidence, and each row's `code`, `reason` and `next_probe`."""
     keys = [f"e{position}" for position in range(len(values))]
-    outcome = pl.struct(keys).map_batches(partial(_apply, certificate), _OUTCOME, is_elementwise=True)
+    outcome = pl.struct(keys).map_batches(
+        partial(_apply_to_struct, certificate), pl.Struct(OUTCOME), is_elementwise=True
+    )
     return frame.with_columns(values).with_columns(outcome=outcome).unnest("outcome")
+
+
+def cluster_names(certificate: Certificate, table: Table) -> list[str]:
+    """The columns of the certificate's clusters, if the table has them all."""
+    has_all = all(map(table.has, certificate.cluster))
+    return [table.resolve(name, "cluster of the certificate") for name in certificate.cluster if has_all]
 
 
 def decide_table(
@@ -99,60 +77,68 @@ def decide_table(
     to_native: Callable[[pl.LazyFrame], Any] | None = None,
 ) -> DecideResult:
     """`to_native` hands the decisions back to the engine that the rows came from."""
+    cluster = cluster_names(certificate, table)
     with reading_errors(table.name):
-        values, findings = evidence_values(table, certificate.inputs)
+        rows, batches, findings = _decide(certificate, table, cluster, spot_checks)
+        counts = tally(certificate, batches)
+    decisions = Passthrough("decisions", table, rows, added_columns(certificate, spot_checks is not None))
+    engine = None if to_native is None else InEngine(cache(lambda: to_native(decisions["decisions"])))
+    return result_of(certificate, table, counts, [*findings, *decisions.findings], spot_checks, decisions, engine)
+
+
+def _decide(
+    certificate: Certificate, table: Table, cluster: Sequence[str], spot_checks: SpotChecks | None
+) -> tuple[pl.LazyFrame, Iterable[pl.DataFrame], list[Finding]]:
+    """The table's rows with their outcomes; the same in batches, for `tally`; and how the evidence was read."""
+    most_rows = max(_CELLS_KEPT_IN_MEMORY // (len(table.names) + len(OUTCOME)), 1)
+    opening = table.frame.head(most_rows + 1).collect()
+    is_whole = opening.height <= most_rows
+    names = list(evidence_names(table, certificate.inputs).values())
+    cells = list(map(table.raw, names))
+    counted = table
+    if is_whole:
+        counted = table = replace(table, frame=opening.lazy())
+    elif not cluster and not spot_checks and _repeats(opening.head(_PREVIEW_ROWS).select(cells)):
+        counted = table.condensed(names)
+    del opening
+    values, findings = evidence_values(counted, certificate.inputs, known_values(certificate))
+    if counted.weighted:
+        # Each distinct evidence is decided once, and the rows look their outcome up.
+        distinct = counted.frame.collect()
+        decided = with_outcomes(certificate, distinct.select(values))
+        outcomes = distinct.select(cells).hstack(decided[list(OUTCOME)]).lazy()
+        rows = table.frame.join(outcomes, on=cells, how="left", nulls_equal=True, maintain_order="left")
+        return rows, [decided.with_columns(distinct[WEIGHT])], findings
+    extras = [id_text(table, cluster).alias(CLUSTER)] if cluster else []
+    if is_whole:
+        evidence = table.frame.select(values).collect()
+        rows = table.frame.collect().hstack(with_outcomes(certificate, evidence)).lazy()
+    else:
         rows = with_decisions(certificate, table.frame, values)
-        if spot_checks:
-            rows = spot_checks.add_to(rows, table.frame.with_columns(values).select(r"^e\d+$"))
-        if table.frame.slice(_ROWS_KEPT_IN_MEMORY, 1).select(pl.first()).collect().is_empty():
-            rows = rows.collect().lazy()
-        counts = count_outcomes(certificate, rows, spot_checks is not None)
-    added, passed = added_columns(certificate, spot_checks is not None), passthrough_columns(table)
-    names, renamed = names_beside(list(passed), list(added))
-    decisions = rows.select(*map(pl.Expr.alias, passed.values(), names), **added)
-    engine = None if to_native is None else InEngine(cache(partial(to_native, decisions)))
-    return result_of(certificate, table, counts, [*findings, *renamed], {"decisions": decisions}, engine)
+    if spot_checks:
+        rows = spot_checks.add_to(rows, table.frame.head(ROWS_HASHED).with_columns(values).select(r"^e\d+$"))
+        extras.append(pl.col(SPOT_CHECK))
+    read = rows.select(r"^e\d+$", *OUTCOME, *extras)
+    batches = [read.collect()] if is_whole else read.collect_batches(chunk_size=_CELLS_AT_A_TIME // (len(values) + 10))
+    return rows, batches, findings
 
 
-def result_of(
-    certificate: Certificate,
-    table: Table,
-    counts: pl.DataFrame,
-    findings: Sequence[Finding],
-    tables: Mapping[str, pl.LazyFrame],
-    engine: InEngine | None,
-) -> DecideResult:
-    shift = _shift(certificate, counts)
-    total = int(counts["rows"].sum())
-    by_code = _totals(counts, "code")
-    decided = total - by_code.pop(ACQUIRE, 0)
-    marked = int(counts[SPOT_CHECK].sum()) if SPOT_CHECK in counts.columns else None
-    return DecideResult(
-        verdict=_verdict(certificate, decided, total, _totals(counts, "next_probe"), bool(shift)),
-        status=certificate.status,
-        guarantee=certificate.guarantee,
-        assumptions=certificate.assumptions,
-        decided=decided,
-        acquire=total - decided,
-        decided_fraction=decided / total,
-        decisions={certificate.actions[code]: count for code, count in by_code.items()},
-        reasons=_totals(counts, "reason"),
-        next_probes=_totals(counts, "next_probe"),
-        shifted=bool(shift),
-        spot_checks=marked,
-        findings=(*shift, *_status_findings(certificate), *table.findings, *findings),
-        used=total,
-        dropped_reasons=dict(table.dropped),
-        _source=table.name,
-        _tables=tables,
-        _engine=engine,
-    )
+def _repeats(cells: pl.DataFrame) -> bool:
+    """Whether the distinct rows are so few that those of the whole table will fit in memory."""
+    return all(is_flat(dtype) for dtype in cells.dtypes) and cells.n_unique() <= cells.height // 10
 
 
-def _apply(certificate: Certificate, batch: pl.Series) -> pl.Series:
-    evidence = batch.struct.unnest()
+def with_outcomes(certificate: Certificate, evidence: pl.DataFrame) -> pl.DataFrame:
+    return evidence.hstack(_apply(certificate, evidence))
+
+
+def _apply_to_struct(certificate: Certificate, batch: pl.Series) -> pl.Series:
+    return _apply(certificate, batch.struct.unnest()).to_struct()
+
+
+def _apply(certificate: Certificate, evidence: pl.DataFrame) -> pl.DataFrame:
     if evidence.is_empty():
-        return pl.Series(dtype=_OUTCOME)
+        return pl.DataFrame(schema=OUTCOME)
     decided = certificate.rule.apply(certificate.inputs, certificate.actions, evidence)
     outcome = pl.DataFrame({"code": decided.codes.astype(np.int64), "reason": decided.reasons})
     outcome = outcome.with_columns(next_probe=pl.lit(decided.next_probes, pl.String))
@@ -163,7 +149,7 @@ def _apply(certificate: Certificate, batch: pl.Series) -> pl.Series:
             reason=pl.when(complete).then("reason").otherwise(pl.lit(NO_EVIDENCE)),
             next_probe=pl.when(complete).then("next_probe"),
         )
-    return outcome.to_struct()
+    return outcome
 
 
 def _is_complete(certificate: Certificate) -> pl.Expr:
@@ -171,29 +157,65 @@ def _is_complete(certificate: Certificate) -> pl.Expr:
     return pl.all_horizontal(pl.col(required).is_not_null())
 
 
-def count_outcomes(certificate: Certificate, rows: pl.LazyFrame, has_marks: bool) -> pl.DataFrame:
-    """In one pass: counts by outcome, with what is needed to compare the rows with the calibration rows."""
-    sums = certificate.reference.counters(certificate.inputs) if certificate.reference else []
-    sums += [pl.col(SPOT_CHECK).cast(pl.Int64).sum()] if has_marks else []
-    return rows.group_by("code", "reason", "next_probe").agg(*sums, rows=pl.len().cast(pl.Int64)).collect()
+def result_of(
+    certificate: Certificate,
+    table: Table,
+    counts: pl.DataFrame,
+    findings: Sequence[Finding],
+    spot_checks: SpotChecks | None,
+    tables: Mapping[str, pl.LazyFrame],
+    engine: InEngine | None,
+) -> DecideResult:
+    by_code = _totals(counts, "code", range(len(certificate.actions)))
+    total = sum(by_code.values())
+    decided = total - by_code.pop(ACQUIRE, 0)
+    broken = assumption_findings(certificate, counts, total, bool(cluster_names(certificate, table)))
+    codes = {finding.code for finding in broken}
+    probes = _totals(counts, "next_probe", [given.name for given in certificate.inputs[:-1] if given.optional])
+    return DecideResult(
+        verdict=_verdict(certificate, decided, total, probes, codes),
+        status=certificate.status,
+        guarantee=certificate.guarantee,
+        assumptions=certificate.assumptions,
+        decided=decided,
+        acquire=total - decided,
+        decided_fraction=decided / total if total else None,
+        decisions={certificate.actions[code]: count for code, count in by_code.items()},
+        reasons=_totals(counts, "reason", _possible_reasons(certificate)),
+        next_probes=probes,
+        shifted="distribution-shift" in codes,
+        spot_checks=int(counter(counts, SPOT_CHECK).sum()) if spot_checks else None,
+        findings=(*broken, *_status_findings(certificate), *table.findings, *findings),
+        used=total,
+        dropped_reasons=dict(table.dropped),
+        _source=table.name,
+        _tables=tables,
+        _engine=engine,
+    )
 
 
-def _shift(certificate: Certificate, counts: pl.DataFrame) -> list[Finding]:
-    reference = certificate.reference
-    # Rows that --missing drop turns away were no part of the calibration rows either.
-    comparable = counts.filter(pl.col("reason") != NO_EVIDENCE)
-    if reference is None or comparable.is_empty():
-        return []
-    shares = comparable.select(pl.col(r"^count\d+$").sum()).row(0)
-    decided = int(comparable.filter(pl.col("code") != ACQUIRE)["rows"].sum())
-    return reference.differences(certificate.inputs, shares, int(comparable["rows"].sum()), decided)
-
-
-def _totals(counts: pl.DataFrame, by: str) -> dict[Any, int]:
+def _totals(counts: pl.DataFrame, by: str, possible: Iterable[Any]) -> dict[Any, int]:
+    """The commonest first, and then 0 for each possible key that no row has."""
     totals: Counter[Any] = Counter()
     for key, rows in counts.drop_nulls(by).select(by, "rows").sort(by).iter_rows():
         totals[key] += rows
-    return dict(totals.most_common())
+    return dict(totals.most_common()) | {key: 0 for key in possible if key not in totals}
+
+
+def _possible_reasons(certificate: Certificate) -> list[str]:
+    kind, inputs = certificate.rule.type, certificate.inputs
+    reasons = [PLANNED if kind == "plan" else base.CERTIFIED, base.UNSETTLED, NO_EVIDENCE]
+    if certificate.status == "unguaranteed" and kind != "plan":
+        reasons += [base.UNANIMOUS, base.MIXED, base.TOO_SMALL]
+    if kind in ("fibers", "nearby"):
+        return [*reasons, base.UNSEEN, base.OUT_OF_RANGE]
+    # The other rules name the column.
+    for given in inputs[: -1 if kind == "plan" else None] if len(inputs) <= _MOST_INPUTS_LISTED else ():
+        if given.kind == "continuous":
+            reasons += [f"{base.OUT_OF_RANGE}: {given.name}", f"{base.UNSEEN}: {given.name} is empty"]
+        else:
+            reasons.append(f"{base.UNSEEN}: {given.name}")
+    return reasons
 
 
 def added_columns(certificate: Certificate, has_marks: bool) -> dict[str, pl.Expr]:
@@ -209,20 +231,15 @@ def added_columns(certificate: Certificate, has_marks: bool) -> dict[str, pl.Exp
     return added
 
 
-def names_beside(names: Sequence[str], added: Sequence[str]) -> tuple[list[str], list[Finding]]:
-    """The input's names, changed where a column that is added has the same."""
-    clashes = {name: unused_name(f"{name}_input", names) for name in names if name in added}
-    message = f"The input already has {join_names(list(clashes))}; kept as {join_names(list(clashes.values()))}."
-    return [clashes.get(name, name) for name in names], [Finding("renamed-columns", message)] if clashes else []
-
-
 def _status_findings(certificate: Certificate) -> list[Finding]:
     if certificate.status == "unguaranteed":
         return [Finding("no-guarantee", "These decisions carry no guarantee of their error rate.", "warning")]
     return []
 
 
-def _verdict(certificate: Certificate, decided: int, total: int, probes: dict[str, int], shifted: bool) -> str:
+def _verdict(certificate: Certificate, decided: int, total: int, probes: dict[str, int], broken: set[str]) -> str:
+    if not total:
+        return "The table has no rows, so there is nothing to decide."
     if certificate.status == "insufficient":
         return f"The certificate is insufficient, so all {pluralize(total, 'row')} must be measured."
     waiting = sum(probes.values())
@@ -231,8 +248,10 @@ def _verdict(certificate: Certificate, decided: int, total: int, probes: dict[st
     ) + f"{total - decided - waiting:,} must be measured"
     if certificate.status == "unguaranteed":
         standing = "the decisions carry no guarantee"
-    elif shifted:
+    elif "distribution-shift" in broken:
         standing = "the rows differ from the calibration rows, so the guarantee may not hold"
+    elif "same-rows" in broken:
+        standing = "the rule was learned from rows among these, and the guarantee is about new ones only"
     elif waiting:
         standing = "the guarantee covers all the decisions once every row has finished the plan, not these first ones"
     else:

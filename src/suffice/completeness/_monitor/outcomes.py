@@ -14,7 +14,9 @@ from suffice._base._source import Source
 from suffice.completeness._action import ACTION, ActionSpec
 from suffice.completeness._candidates import NO_EVIDENCE
 from suffice.completeness._certificate import Certificate
-from suffice.completeness._decide.run import SPOT_CHECK, evidence_values, open_for, with_decisions
+from suffice.completeness._decide.evidence import evidence_values, known_values, open_for
+from suffice.completeness._decide.run import with_decisions
+from suffice.completeness._decide.tally import SPOT_CHECK
 from suffice.completeness._risks import action_code
 from suffice.completeness._rules.base import ACQUIRE
 from suffice.tables._columns import (
@@ -75,7 +77,7 @@ def read_outcomes(
 
 def _read(certificate: Certificate, table: Table, action: str) -> tuple[pl.DataFrame, list[Finding]]:
     actions = certificate.actions
-    values, findings = evidence_values(table, certificate.inputs)
+    values, findings = evidence_values(table, certificate.inputs, known_values(certificate))
     extras = {}
     if certificate.cluster:
         names = [table.resolve(name, "cluster of the certificate") for name in certificate.cluster]
