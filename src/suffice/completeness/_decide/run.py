@@ -28,7 +28,8 @@ from suffice.tables._passthrough import Passthrough
 from suffice.tables._table import WEIGHT, Table
 
 ROWS_HASHED = 100
-_CELLS_KEPT_IN_MEMORY = 10_000_000
+_ROWS_KEPT_IN_MEMORY = 400_000
+_CELLS_KEPT_IN_MEMORY = 12_000_000
 _CELLS_AT_A_TIME = 2_000_000
 _PREVIEW_ROWS = 50_000
 _MOST_INPUTS_LISTED = 50
@@ -90,7 +91,7 @@ def _decide(
     certificate: Certificate, table: Table, cluster: Sequence[str], spot_checks: SpotChecks | None
 ) -> tuple[pl.LazyFrame, Iterable[pl.DataFrame], list[Finding]]:
     """The table's rows with their outcomes; the same in batches, for `tally`; and how the evidence was read."""
-    most_rows = max(_CELLS_KEPT_IN_MEMORY // (len(table.names) + len(OUTCOME)), 1)
+    most_rows = min(_ROWS_KEPT_IN_MEMORY, _CELLS_KEPT_IN_MEMORY // len(table.names))
     opening = table.frame.head(most_rows + 1).collect()
     is_whole = opening.height <= most_rows
     names = list(evidence_names(table, certificate.inputs).values())
