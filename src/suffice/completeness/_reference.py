@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 import polars as pl
@@ -10,10 +10,9 @@ from pydantic import Field
 
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, percent
-from suffice._core._stored import Stored
 from suffice.completeness._fingerprint import Fingerprint, cell_hashes
 from suffice.completeness._labelled import LoadResult
-from suffice.completeness._rules.base import Input, Value
+from suffice.completeness._rules.base import Extensible, Input, Value
 from suffice.stats._arrays import Integers
 from suffice.stats._drift import levels_differ, moved_shares
 from suffice.stats._quantiles import bin_edges
@@ -27,8 +26,10 @@ _DIFFERENCE_THAT_MATTERS = 0.03
 _Count = Annotated[int, Field(ge=0)]
 
 
-class Profile(Stored):
+class Profile(Extensible):
     """One column's counts: of empty cells, then of each mark. A continuous column counts the values below it."""
+
+    _since_format_2: ClassVar = ("buckets",)
 
     marks: tuple[Value, ...]
     counts: tuple[_Count, ...]
@@ -50,7 +51,9 @@ class Shift:
         return Finding(code, message, "warning", {"columns": self.columns})
 
 
-class Reference(Stored):
+class Reference(Extensible):
+    _since_format_2: ClassVar = ("cluster_size", "fingerprint")
+
     rows: int = Field(gt=0)
     decided: _Count | None
     """None where the rule was learned on these very rows, or still waits for probes."""

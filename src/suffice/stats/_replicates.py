@@ -15,7 +15,8 @@ _CLOSE = 5.0
 _PROBES = 600
 _MOST_POINTS = 10_000
 _THINNING = 5
-_SHARE_THAT_MATTERS = 0.25
+_FAR_LAG = 50
+_SHARE_THAT_MATTERS = 0.3
 
 
 def copies_of_each(counts: Integers) -> int | None:
@@ -54,6 +55,8 @@ def near_copy_share(points: Floats, labels: Integers, rng: np.random.Generator) 
     Both are needed: evidence also clumps by nature, and that does no harm while the labels are independent.
     """
     points = _dithered(points, rng)
+    if share := _adjacent_share(points, labels, rng):
+        return share
     # Thinning turns a large set of replicates into a small one, which the nearest neighbours can see past.
     for rows in (np.arange(len(points)), rng.permutation(len(points))[::_THINNING]):
         if len(rows) > _MOST_POINTS:  # A ball keeps replicates together, which a random sample would not.
@@ -74,6 +77,23 @@ def _dithered(points: Floats, rng: np.random.Generator) -> Floats:
             step = max(float(np.diff(distinct).min()), 1e-9 * spread)
             columns.append((np.nan_to_num(values - centre) + step * (rng.random(len(values)) - 0.5)) / spread)
     return np.column_stack(columns) if columns else rng.random((len(points), 1))
+
+
+def _adjacent_share(points: Floats, labels: Integers, rng: np.random.Generator) -> float | None:
+    """Replicates that are too noisy to be nearest neighbours still show if they stand on consecutive lines.
+
+    Rows that are `_FAR_LAG` lines apart must look unrelated, which they do not in a sorted table.
+    """
+    if len(points) < 3 * _FAR_LAG:
+        return None
+    rows = rng.permutation(len(points) - _FAR_LAG)[:_MOST_POINTS]
+    partners = rows + 1, rows + _FAR_LAG, rng.integers(len(points), size=len(rows))
+    adjacent, far, random = (np.square(points[rows] - points[others]).sum(axis=1) for others in partners)
+    close = np.quantile(random, 0.1)
+    share = float(np.mean(adjacent < close)) - 0.1
+    differs, differs_far = ((labels[rows] != labels[others])[adjacent < close].sum() for others in partners[:2])
+    is_shown = share > _SHARE_THAT_MATTERS and np.mean(far < close) < 0.15
+    return share if is_shown and differs < 0.1 * differs_far else None
 
 
 def _twinned_share(points: Floats, labels: Integers, rng: np.random.Generator) -> float | None:
@@ -103,4 +123,4 @@ def _twinned_share(points: Floats, labels: Integers, rng: np.random.Generator) -
     gains = differs[:, _NEIGHBOURS : _NEIGHBOURS + 6].mean(axis=1) - differs[:, 0]
     # Twins probe each other, so the variance is doubled.
     stderr = float(gains.std()) * math.sqrt(2 / len(gains))
-    return share if gains.mean() > max(2 * stderr, float(differs[:, 0].mean()) / 2) else None
+    return share if gains.mean() > max(2 * stderr, float(differs[:, 0].mean())) else None
