@@ -62,6 +62,8 @@ CODES: dict[str, str] = {
     "empty-tasks": "No model has a score on a task, which is left out.",
     "encoding-guessed": "A file is not UTF-8, and was read as cp1252.",
     "evidence-equals-truth": "An evidence column is the truth or the action, up to rounding or relabelling.",
+    "evidence-respelled": "Evidence was spelled otherwise than in the labelled rows, and was read as the same values.",
+    "evidence-unrecognised": "No value of an evidence column is one that the labelled rows had.",
     "extrapolation": "The benchmark score is outside those of the fitted models.",
     "failed-as-worst": "Failed answers were given the worst score.",
     "failed-items": "Some scores are empty or errored.",
@@ -309,6 +311,9 @@ CODES: dict[str, str] = {
     "unknown-actions": "Some measured actions are unknown to the certificate, so decisions on them count as wrong.",
     "unknown-is-a-column": "An unknown has the name of a column, which the formulas do not read.",
     "unknown-labels": "Some predictions are labels that no item has.",
+    "unlabelled-rows-differ": (
+        "The table's few unlabelled rows are unlike the labelled ones, so a guarantee may not hold for them."
+    ),
     "unmatched-ids": "Some ids are not in every joined table.",
     "unpaired": "Only totals are known, so comparisons are unpaired.",
     "unpaired-items": "Items that only one of the two models has a score for were left out.",
