@@ -48,7 +48,7 @@ class LabelledData:
         return LabelledData(self.inputs, self.evidence[rows], self.codes[rows], self.actions, clusters, truth)
 
     def with_inputs(self, positions: Sequence[int]) -> "LabelledData":
-        evidence = self.evidence.select(pl.col(f"e{old}").alias(f"e{new}") for new, old in enumerate(positions))
+        evidence = _columns_at(self.evidence, positions)
         return replace(self, inputs=tuple(self.inputs[position] for position in positions), evidence=evidence)
 
     def independent_rows(self, rng: np.random.Generator) -> Integers:
@@ -68,6 +68,14 @@ class LoadResult:
     unlabelled_clusters: Integers | None
     ids: dict[str, Integers]
     """By column, what names each of `rows`: --id, and columns whose names say so."""
+
+    def with_inputs(self, positions: Sequence[int]) -> "LoadResult":
+        left_out, unlabelled = (_columns_at(evidence, positions) for evidence in (self.left_out, self.unlabelled))
+        return replace(self, rows=self.rows.with_inputs(positions), left_out=left_out, unlabelled=unlabelled)
+
+
+def _columns_at(evidence: pl.DataFrame, positions: Sequence[int]) -> pl.DataFrame:
+    return pl.DataFrame([evidence.to_series(old).alias(f"e{new}") for new, old in enumerate(positions)])
 
 
 def load_labelled(candidates: Candidates) -> LoadResult:
