@@ -89,3 +89,26 @@ def test_two_win_rates_from_the_same_battles_are_one_piece_of_evidence():
     table = pl.DataFrame({"h": human, "j": judge, "a": ["x"] * 900, "b": ["y"] * 900})
     result = suffice.judge(table, judge="j", human="h", battle="a,b")
     assert (result.pairs[0].low, result.pairs[0].high) == pytest.approx((2 * result.low - 1, 2 * result.high - 1))
+
+
+@pytest.mark.parametrize("chances", [(0.08, 0, 0, 0.32, 0.6), (0.02, 0.02, 0.06, 0.2, 0.7), (0.2,) * 5])
+@pytest.mark.parametrize("sees_failures", [True, False])
+def test_20_labels_from_1_to_5(chances, sees_failures):
+    random, hits, grades = np.random.default_rng(5), [], np.arange(1.0, 6)
+    for _ in range(500):
+        human = random.choice(grades, 400, p=chances)
+        seen = human if sees_failures else np.where(human == 1, 5, human)
+        judge = np.clip(np.round(seen + random.normal(0.4, 0.5, 400)), 1, 5)
+        human[20:] = np.nan
+        hits.append(covers(corrected_mean(human, judge, bounds=(1.0, 5.0)), grades @ chances))
+    assert np.mean(hits) >= 0.93
+
+
+def test_the_scale_is_inferred_or_given():
+    table = {"h": [4, 5] * 10 + [None] * 80, "j": [4, 5] * 49 + [1, 1]}
+    inferred, given, longer = (suffice.judge(table, judge="j", human="h", scale=s) for s in (None, "1,5", (0, 10)))
+    assert "scale-assumed" in [finding.code for finding in inferred.findings]
+    assert longer.low < inferred.low == given.low
+    for scale, message in (("1,4", "from 4 to 5"), ("5,1", "rising order")):
+        with pytest.raises(suffice.InputError, match=message):
+            suffice.judge(table, judge="j", human="h", scale=scale)

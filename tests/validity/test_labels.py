@@ -7,7 +7,7 @@ from scipy import sparse
 
 import suffice
 from suffice import InputError
-from suffice.stats._agreement import krippendorff, posteriors_of
+from suffice.stats._agreement import krippendorff, midranks, posteriors_of
 
 
 def table_of(rows, **columns):
@@ -257,3 +257,61 @@ def test_a_fit_that_is_cut_short_is_a_finding(monkeypatch):
 def test_next_steps_name_what_was_not_asked():
     steps = " ".join(suffice.labels(PAIR | {"a": [0, 1, 1, 1]}, raters="r*", models="a").to_dict()["next_steps"])
     assert ("--budget" in steps, "--models" in steps) == (True, False)
+
+
+# The example in Krippendorff's "Computing Krippendorff's alpha-reliability" (2011): four observers, twelve units.
+OBSERVERS = {"a": "123321412...", "b": "1233224125.3", "c": ".3332342251.", "d": "12332441251."}
+GRADES = ["poor", "fair", "good", "fine", "best"]
+
+
+@pytest.mark.parametrize(
+    ("spell", "classes"),
+    [(int, None), (lambda cell: 10 ** int(cell), None), (lambda cell: GRADES[int(cell) - 1], GRADES)],
+)
+def test_the_published_ordinal_alpha(spell, classes):
+    table = {name: [None if cell == "." else spell(cell) for cell in cells] for name, cells in OBSERVERS.items()}
+    result = suffice.labels(table, raters="*", level="ordinal", classes=classes)
+    assert (result.level, result.alpha) == ("ordinal", pytest.approx(0.815, abs=5e-4))
+    assert "rank correlation" in str(result)
+
+
+def test_ordinal_words_need_their_order():
+    with pytest.raises(InputError, match="lowest first"):
+        suffice.labels({"a": GRADES, "b": GRADES}, raters="*", level="ordinal")
+
+
+def test_the_ordinal_interval_covers():
+    rng = np.random.default_rng(0)
+
+    def alpha(items):
+        grades = np.digitize(rng.normal(size=(items, 1)) + rng.normal(0, 0.5, (items, 3)), [-1, -0.3, 0.3, 1])
+        counts = sparse.csr_array(np.eye(5)[grades].sum(axis=1))
+        return krippendorff(counts, midranks(counts, np.arange(5.0)))
+
+    truth, ends = alpha(100_000).value, [alpha(60).interval(0.95) for _ in range(300)]
+    assert np.mean([low <= truth <= high for low, high in ends]) >= 0.92
+
+
+@pytest.mark.parametrize(
+    ("code", "table"),
+    [
+        ("placeholder-votes", {"r1": ["None", "cat", "dog"] * 30, "r2": ["None", "cat", "dog"] * 30}),
+        ("label-sets", {"r1": ["a#b", "b", "c"] * 30, "r2": ["b#a", "b", "c"] * 30}),
+        ("label-sets", {"r1": ["['a', 'b']", "b", "c"] * 30, "r2": ["['b', 'a']", "b", "c"] * 30}),
+        ("raters-in-rows", {"WorkerId": range(90), "r1": list("abc") * 30, "r2": list("abc") * 30}),
+    ],
+)
+def test_a_doubtful_reading_voids_a_gate_until_accepted(code, table):
+    gates = [suffice.labels(table, raters="r*", require="alpha > 0.2", **more).gate for more in ({}, {"accept": code})]
+    assert gates == ["inconclusive", "pass"]
+
+
+def test_ordinary_labels_raise_no_doubt():
+    votes = ["none", "a>b", "b>a"] * 30
+    table = {"annotator": ["x", "y"] * 45, "r1": votes, "r2": votes}
+    assert suffice.labels(table, raters="r*", require="alpha > 0.8").gate == "pass"
+
+
+def test_none_can_be_declared_empty():
+    table = {"r1": ["None", "cat", "dog"] * 5, "r2": ["cat", "cat", "dog"] * 5}
+    assert suffice.labels(table, raters="r*", na="None").alpha == 1

@@ -239,3 +239,34 @@ def test_a_metric_that_is_no_mean_is_refused(metric):
     table = ITEMS.with_columns(y=pl.Series([0, 1]), m=pl.Series([0, 1]), n=pl.Series([1, 0]))
     with pytest.raises(suffice.InputError, match="means over items"):
         suffice.overlap(table, content="q", corpus=iter([LEAKED]), models="m,n", truth="y", metric=metric)
+
+
+@pytest.mark.parametrize("batch", [3, 1000])
+@pytest.mark.parametrize(
+    ("item", "document", "expected"),
+    [
+        ("What is 17 + 25 + 3?", "What is 17 - 25 * 3?", False),
+        ("Expand (x - y)(x - z)", "Expand (x + y)(x + z)", False),
+        ("What is 17 + 25?", "What is 17 \u00d7 25?", False),
+        ("What is 17 - 25 * 3?", "- What is 17\u221225\u00d73 =", True),
+        ("What is 17 + 25?", "what is 17 25", True),
+        ("What is 17 + 25?", "What is **17** + **25**?", True),
+        ("Pick A. 5 B. 6", "Pick\n- A. 5\n- B. 6", True),
+        ("a read/write head", "a read-write head", True),
+    ],
+)
+def test_operators(item, document, expected, batch, monkeypatch):
+    monkeypatch.setattr(index, "BATCH", batch)
+    assert flags([item], [document]) == [expected]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_sums_against_brute_force(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(index, "BATCH", [5, 30, 1000][seed % 3])
+
+    def made(terms):
+        return "".join(rng.choice(list("+-*" if at % 2 else "12")) for at in range(2 * terms - 1))
+
+    items, documents = [made(3) for _ in range(40)], [made(8) for _ in range(6)]
+    assert flags(items, documents, boilerplate=0) == [any(item in text for text in documents) for item in items]

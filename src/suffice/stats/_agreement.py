@@ -75,6 +75,14 @@ def krippendorff(counts: sparse.csr_array, values: Floats | None = None, cluster
     return Alpha(1 - ratio, stderr, units, max(1.0, float(furthest * total * (total - 1) / between)))
 
 
+def midranks(counts: sparse.csr_array, values: Floats) -> Floats:
+    """Each label's mean rank among the votes that can be paired. On these, the interval alpha is the ordinal one."""
+    totals, order = counts[np.flatnonzero(counts.sum(axis=1) >= 2)].sum(axis=0), np.argsort(values)
+    ranks = np.empty(len(values))
+    ranks[order] = np.cumsum(totals[order]) - totals[order] / 2
+    return ranks
+
+
 @dataclass(frozen=True)
 class LatentLabels:
     """A fit of Dawid and Skene's model."""

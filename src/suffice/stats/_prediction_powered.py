@@ -136,7 +136,8 @@ def corrected_mean(
 
     df = labels - 1.0 if groups is None else covariance_of_means(residuals[:, None], groups)[1]
     # How far below and above the residual of an item that the labels missed could lie.
-    if bounds:
+    # On a share, the proxy may be at one end and the gold at the other. On a longer scale that is far too cautious.
+    if bounds and -1 <= least < most <= 1:
         centre, leaned = float(residuals.mean()), weight * proxy
         room = (centre - least + float(leaned.max()), most - float(leaned.min()) - centre)
     else:

@@ -22,7 +22,7 @@ _ERRORS = {
 def view(result: LabelsResult) -> Page:
     write: Writer = percent if result.level == "nominal" else number
     ceiling = result.ceiling
-    measure = "accuracy" if result.level == "nominal" else "correlation"
+    measure = {"nominal": "accuracy", "ordinal": "rank correlation"}.get(result.level, "correlation")
     figures = [
         Stat("Alpha", number(result.alpha), format_interval(result.low, result.high, number)),
         Stat(

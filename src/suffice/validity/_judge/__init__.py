@@ -1,6 +1,7 @@
 """The `judge` verb."""
 
-from typing import TYPE_CHECKING, Annotated, Unpack
+import math
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from suffice._base._files import PathLike
 from suffice._core import _option_types as option_types
@@ -9,6 +10,22 @@ from suffice._core._verb import Question, verb
 
 if TYPE_CHECKING:
     from suffice.validity._judge.result import JudgeResult
+
+
+def _as_scale(value: Any) -> tuple[float, float]:
+    lowest, highest = map(float, value.split(",") if isinstance(value, str) else value)
+    if not 0 < highest - lowest < math.inf:
+        raise ValueError
+    return lowest, highest
+
+
+_SCALE = option_types.OptionType(
+    "The lowest and highest score that people can give. Default: inferred, for whole scores up to 10.",
+    "two numbers in rising order, such as 1,5",
+    _as_scale,
+    {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}]},
+    "LOW,HIGH",
+)
 
 
 @verb(Question.VALIDITY, example="suffice judge answers.csv --judge llm_score --human human_score --model system")
@@ -30,6 +47,7 @@ def judge(
     length: Annotated[
         Names | None, option_types.columns("The answer's length, or for battles the lengths of the two sides.")
     ] = None,
+    scale: Annotated[tuple[float, float] | str | None, _SCALE] = None,
     width: Annotated[
         float | None,
         option_types.amount("The wanted width of the interval, from low to high. Default: half the present one."),
@@ -72,6 +90,7 @@ def judge(
         models=models,
         battle=battle,
         length=length,
+        scale=None if scale is None else _as_scale(scale),
         cluster=cluster,
         where=where,
         id=id,

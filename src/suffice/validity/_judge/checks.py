@@ -12,7 +12,7 @@ from suffice._core._result import Interval
 from suffice.stats._arrays import Booleans, Floats, Integers
 from suffice.stats._prediction_powered import Contrast, Corrected
 from suffice.validity._evidence import SCORES_INCOMPLETE
-from suffice.validity._judge.scores import JudgeScores
+from suffice.validity._judge.scores import JudgeScores, lies_within
 
 UNLIKELY = 0.01
 """Below this p-value, the labelled rows are not taken for a random sample."""
@@ -23,7 +23,7 @@ def bias(scores: JudgeScores, among: Booleans | bool = True) -> Corrected:
     """The corrected mean of the judge's error."""
     rows = np.flatnonzero(~np.isnan(scores.judge) & among)
     judge = scores.judge[rows]
-    bounds = None if ((judge < 0) | (judge > 1)).any() else scores.difference_bounds
+    bounds = scores.difference_bounds if scores.bounds and lies_within(judge, scores.bounds) else None
     # With this weight, it is the judge's mean minus the corrected one.
     fit = scores.mean_of(rows)
     weight = 1 - fit.labels / max(fit.rows, 1) - fit.weight

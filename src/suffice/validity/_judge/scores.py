@@ -19,6 +19,8 @@ from suffice.tables._results.battles import FIRST, SECOND, TIE, USUAL
 from suffice.tables._results.columns import Reader, among
 from suffice.tables._results.read import keep_where
 
+_USUAL_SCALES = ((1.0, 5.0), (0.0, 5.0), (1.0, 10.0), (0.0, 10.0))
+
 
 @dataclass(frozen=True, kw_only=True)
 class JudgeColumns:
@@ -29,6 +31,7 @@ class JudgeColumns:
     models: Names | None
     battle: Names | None
     length: Names | None
+    scale: Bounds
     cluster: Names | None
     where: str | None
     id: Names | None
@@ -74,7 +77,7 @@ class JudgeScores:
 
     @property
     def difference_bounds(self) -> Bounds:
-        return None if self.bounds is None else (-1.0, 1.0)
+        return None if self.bounds is None else (self.bounds[0] - self.bounds[1], self.bounds[1] - self.bounds[0])
 
 
 def read_scores(source: Any, roles: JudgeColumns) -> JudgeScores:
@@ -103,7 +106,7 @@ def read_scores(source: Any, roles: JudgeColumns) -> JudgeScores:
     items = reader.groups(reader.columns(roles.item, "item", "item" if model else None), rows, "item")
     clusters = reader.groups(reader.columns(roles.cluster, "cluster"), rows, "cluster") or items
     lengths = _lengths(reader, roles, are_verdicts)
-    human_share, judge_share = (not ((values < 0) | (values > 1)).any() for values in (given, columns[0]))
+    human_share, judge_share = (lies_within(values, (0, 1)) for values in (given, columns[0]))
     if human_share != judge_share and counts.any() and not np.isnan(columns[0]).all():
         message = (
             "Only one of the judge and the people scores from 0 to 1. The estimate holds, on the human scale, but "
@@ -112,12 +115,22 @@ def read_scores(source: Any, roles: JudgeColumns) -> JudgeScores:
         reader.findings.append(Finding("scales-differ", message, "warning"))
     # A few labels of 0 or 1 may come from a longer scale, if the judge uses one.
     is_share = human_share and (judge_share or int(counts.sum()) >= 30)
+    bounds = (0.0, 1.0) if is_share else _usual_scale(given[~np.isnan(given)], columns[0])
+    if roles.scale:
+        bounds = roles.scale
+        if are_verdicts and bounds != (0, 1):
+            raise InputError("Verdicts always run from 0 to 1. Leave out --scale.")
+        if not lies_within(given, bounds):
+            raise InputError(f"The human scores run from {np.nanmin(given):g} to {np.nanmax(given):g}, past --scale.")
+    elif bounds and not is_share:
+        message = f"People were taken to score from {bounds[0]:g} to {bounds[1]:g}. If they do not, give --scale."
+        reader.findings.append(Finding("scale-assumed", message))
     codes = None if named is None else dense_codes(named)
     return JudgeScores(
         judge=columns[0],
         human=human,
         are_verdicts=are_verdicts,
-        bounds=(0.0, 1.0) if is_share else None,
+        bounds=bounds,
         names=() if named is None else tuple(named.unique().sort()),
         model=None if codes is None else codes[: len(rows)],
         opponent=codes[len(rows) :] if sides and codes is not None else None,
@@ -126,6 +139,18 @@ def read_scores(source: Any, roles: JudgeColumns) -> JudgeScores:
         lengths=lengths,
         account=reader.account(),
     )
+
+
+def lies_within(values: Floats, bounds: tuple[float, float]) -> bool:
+    return not ((values < bounds[0]) | (values > bounds[1])).any()
+
+
+def _usual_scale(labels: Floats, judge: Floats) -> Bounds:
+    """The shortest usual scale that holds the labels and, if one does, the judge's many more scores."""
+    if len(np.unique(labels)) < 2 or (labels % 0.5).any():
+        return None
+    fitting = [scale for scale in _USUAL_SCALES if lies_within(labels, scale)]
+    return next((scale for scale in fitting if lies_within(judge, scale)), fitting[0] if fitting else None)
 
 
 def _sides(reader: Reader, roles: JudgeColumns) -> list[str]:

@@ -20,7 +20,8 @@ def labels(
     ] = None,
     counts: Annotated[Names | None, option_types.columns("A column for each class, with its number of votes.")] = None,
     classes: Annotated[
-        Names | None, option_types.texts("The label that each of --counts stands for.", "LABELS")
+        Names | None,
+        option_types.texts("The label that each of --counts stands for; or ordinal grades, lowest first.", "LABELS"),
     ] = None,
     item: Annotated[Names | None, option_types.columns("The column, or columns, that name the test item.")] = None,
     rater: Annotated[
@@ -28,9 +29,12 @@ def labels(
     ] = None,
     label: Annotated[Names | None, option_types.columns("With a row for each vote: the column that holds it.")] = None,
     level: Annotated[
-        Literal["nominal", "interval"] | None,
+        Literal["nominal", "ordinal", "interval"] | None,
         option_types.choice(
-            "Votes are classes, or ratings on a scale. Default: classes, if whole.", "nominal", "interval"
+            "Votes are classes, ordered grades, or ratings on a scale. Default: classes, if whole.",
+            "nominal",
+            "ordinal",
+            "interval",
         ),
     ] = None,
     truth: Annotated[

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from suffice._base._findings import Finding
 from suffice._base._format import format_value, join_names, pluralize, quoted
 from suffice._core._options import Names
 from suffice.stats._arrays import Floats, Integers
-from suffice.tables._columns import typed_columns, typing_findings
+from suffice.tables._columns import PLACEHOLDERS_AMONG_NUMBERS, typed_columns, typing_findings
 from suffice.tables._labels import dense_codes, label_key
 from suffice.tables._names import split_list
 from suffice.tables._open import open_table, reading_errors
@@ -24,6 +25,7 @@ from suffice.validity._labels.votes import EMPTY, Votes
 
 _RATERS = ("rater", "rater_id", "annotator", "annotator_id", "worker", "worker_id", "coder", "labeler", "labeller")
 _LABELS = ("vote", "rating", "annotation", "label", "answer", "response", "score")
+_SET_SEPARATOR = re.compile(r"[#|;,+/&]")
 _MOST_VOTES = 1e9
 
 
@@ -95,8 +97,8 @@ class Codebook:
 def read_votes(source: Any, options: LabelsOptions) -> Votes:
     if bool(options.raters) + bool(options.counts) + bool(options.rater or options.label) > 1:
         raise InputError("Give the votes in one way: --raters, or --counts, or --item, --rater and --label.")
-    if options.classes and not options.counts:
-        raise InputError("--classes names the labels of --counts. Give that too, or leave it out.")
+    if options.classes and not options.counts and options.level != "ordinal":
+        raise InputError("--classes names the labels of --counts or --level ordinal. Give one too, or leave it out.")
     table = open_table(source, id=options.id)
     is_long = not (options.raters or options.counts)
     if is_long:  # There, an item's id repeats by design.
@@ -113,6 +115,7 @@ def read_votes(source: Any, options: LabelsOptions) -> Votes:
     )
     cluster = reader.columns(options.cluster, "cluster")
     taken = [*truths, *item, *table.ids, *cluster]
+    is_ordinal = options.level == "ordinal"
     codebook, are_numbers = Codebook(), options.level == "interval"
     if is_long:
         columns = _long_columns(reader, options, item, taken)
@@ -124,24 +127,35 @@ def read_votes(source: Any, options: LabelsOptions) -> Votes:
         columns = table.select(options.counts or (), "--counts", not_by_glob=taken)
         annotations = _from_counts(reader, codebook, item, columns, options.classes)
     voted = list(codebook.codes)
-    is_scale = are_numbers or (
-        options.level is None and all(isinstance(key, float) for key in voted) and any(float(key) % 1 for key in voted)
+    is_scale = (
+        are_numbers
+        or is_ordinal
+        or (
+            options.level is None
+            and all(isinstance(key, float) for key in voted)
+            and any(float(key) % 1 for key in voted)
+        )
     )
-    if is_scale and any(isinstance(key, str) for key in voted):
+    if are_numbers and any(isinstance(key, str) for key in voted):
         raise InputError("--level interval needs numbers. Give --classes the rating that each column stands for.")
     if options.level is None and len(voted) > 2 and not any(isinstance(key, str) for key in voted):
-        read_as = "ratings on a scale. --level nominal" if is_scale else "classes, in no order. --level interval"
+        read_as = "ratings on a scale. --level nominal" if is_scale else "classes, in no order. --level ordinal"
         reader.findings.append(Finding("level-chosen", f"The votes were read as {read_as} changes that."))
+    if not options.counts:
+        reader.findings += _doubtful_labels([key for key in voted if isinstance(key, str)], is_ordinal)
+    if not is_long:
+        reader.findings += _raters_in_rows(reader)
 
     not_models = [*taken, *columns, *filter(None, [reader.usual("item"), reader.usual("truth")])]
     not_models += [name for name in table.names if name.endswith(".label")]
     models = table.select(options.models, "--models", not_by_glob=not_models) if options.models else []
     others = [*truths[:1], *models]
-    coded = codebook.read(reader, others, is_scale) if others else []
+    coded = codebook.read(reader, others, is_scale and not is_ordinal) if others else []
     coded = [_by_item(reader, annotations, name, codes) for name, codes in zip(others, coded, strict=True)]
     coded = _matched(
         reader, codebook, len(voted), others, coded, bool(options.counts and not options.classes), is_scale
     )
+    values = _grades(codebook, len(voted), options) if is_ordinal else list(codebook.codes)
     groups = reader.groups(cluster, np.unique(annotations.row_item, return_index=True)[1], "cluster")
     if cluster:
         _by_item(reader, annotations, cluster[0], dense_codes(reader.text(cluster)))
@@ -153,13 +167,59 @@ def read_votes(source: Any, options: LabelsOptions) -> Votes:
         raters=annotations.raters,
         ids=annotations.ids,
         classes=codebook.as_column(),
-        values=np.array(list(codebook.codes), dtype=float) if is_scale else None,
+        values=np.array(values, dtype=float) if is_scale else None,
+        level=options.level or ("interval" if is_scale else "nominal"),
         truth=coded[0] if truths else None,
         models=tuple(models),
         predictions=np.array(coded[bool(truths) :], dtype=np.int64).reshape(len(models), len(annotations.ids)).T,
         clusters=None if groups is None else groups.codes,
         account=reader.account(),
     )
+
+
+def _grades(codebook: Codebook, voted: int, options: LabelsOptions) -> list[float | str]:
+    """The number of each ordinal label: itself, or for words their place in --classes or --counts, from 1."""
+    keys = list(codebook.codes)
+    if not any(isinstance(key, str) for key in keys):
+        return keys
+    order = keys[:voted] if options.counts else []
+    if options.classes:
+        order = [label_key(label, keep_codes=True) for label in split_list(options.classes, [])]
+    if unplaced := [label for key, label in zip(keys, codebook.spellings, strict=True) if key not in order]:
+        raise InputError(
+            f"--level ordinal does not know the place of {join_names([quoted(label) for label in unplaced])}. List the "
+            "grades in --classes, lowest first, or declare a value empty with --na."
+        )
+    return [order.index(key) + 1.0 for key in keys]
+
+
+def _doubtful_labels(labels: Sequence[str], are_declared: bool) -> Iterator[Finding]:
+    if not are_declared and (empty := [label for label in labels if label in PLACEHOLDERS_AMONG_NUMBERS]):
+        message = "Votes such as None were taken for a class. If they mean that no vote was cast, give them to --na."
+        # Programs write None for a gap, but 'none' is a class of many coding schemes.
+        yield Finding("placeholder-votes", message, "info" if empty == ["none"] else "warning", examples=tuple(empty))
+    spellings = defaultdict(list)
+    for label in labels:
+        parts = [part.strip(" '\"") for part in _SET_SEPARATOR.split(label.strip("[](){}"))]
+        if len(parts) > 1:
+            spellings[frozenset(parts)].append(label)
+    if alike := [" and ".join(found[:2]) for found in spellings.values() if len(found) > 1]:
+        message = (
+            "Some labels list the same parts in another order, and count as disagreement. If they are sets of labels, "
+            "sort the parts in each cell."
+        )
+        yield Finding("label-sets", message, "warning", {"sets": len(alike)}, tuple(alike[:3]))
+
+
+def _raters_in_rows(reader: Reader) -> Iterator[Finding]:
+    for name in reader.table.names:
+        is_named_so = re.sub(r"[ _-]|id$", "", name.lower()) in _RATERS
+        if is_named_so and len(cells := reader.text([name])) > 2 and cells.n_unique() == len(cells):
+            message = (
+                f"Each row has another {quoted(name)}, so the rows look like raters, but were read as items. Transpose "
+                "the table, or give a row for each vote with --item, --rater and --label."
+            )
+            yield Finding("raters-in-rows", message, "warning")
 
 
 def _truth_columns(reader: Reader, truth: Names | None) -> list[str]:

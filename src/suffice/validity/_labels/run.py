@@ -12,7 +12,7 @@ from suffice._base._findings import Finding
 from suffice._base._format import pluralize
 from suffice._core._figures import FigurePath
 from suffice._core._result import Interval, IntervalAt
-from suffice.stats._agreement import Alpha, LatentLabels, krippendorff
+from suffice.stats._agreement import Alpha, LatentLabels, krippendorff, midranks
 from suffice.stats._arrays import finite_or_none
 from suffice.stats._means import Estimate
 from suffice.validity._evidence import SCORES_INCOMPLETE, could_stand_at
@@ -36,6 +36,7 @@ _CEILING_ASSUMES = {
         "Votes on an item are independent draws from one pool of raters, and a model does not share their errors. "
         "The value holds if errors fall evenly on items and classes; the interval also allows for uneven ones."
     ),
+    "ordinal": "A grade's rank is the true rank plus noise that is independent of it, of others and of the model.",
     "interval": (
         "A rating is the item's true value plus noise that is independent of it, of other ratings and of the model."
     ),
@@ -55,11 +56,12 @@ class _Figures:
 
 
 def run_labels(votes: Votes, budget: BudgetOptions | None, confidence: float, seed: int) -> LabelsResult:
-    level = "nominal" if votes.values is None else "interval"
-    if budget and level == "interval":
+    level = votes.level
+    if budget and level != "nominal":
         raise InputError("--budget plans votes on classes. Give --level nominal, or leave it out.")
     figures = _Figures(confidence)
-    fitted = krippendorff(votes.counts, votes.values, votes.clusters)
+    values = midranks(votes.counts, votes.values) if level == "ordinal" and votes.values is not None else votes.values
+    fitted = krippendorff(votes.counts, values, votes.clusters)
     if fitted.units < _FEWEST_FOR_AN_INTERVAL:
         fitted = replace(fitted, stderr=math.nan)
     alpha = figures.add(fitted, "alpha")

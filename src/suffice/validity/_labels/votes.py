@@ -32,6 +32,7 @@ class Votes:
     classes: pl.Series
     values: Floats | None
     """The number that each class stands for, if the votes are ratings on a scale."""
+    level: str
     truth: Integers | None
     models: tuple[str, ...]
     predictions: Integers

@@ -155,8 +155,8 @@ def tau_interval(first: Floats, second: Floats, groups: Integers, confidence: fl
     if tau is None or count < _FEWEST_MODELS or np.isnan(without).any():
         return -1.0, 1.0
     share, units = (1 + tau) / 2, 1 / float((cluster_shares(len(groups), groups) ** 2).sum())
-    # One more group, placed at random, keeps a perfect order of a few from looking certain.
-    variance = (count - 1) * float(without.var()) / 4 + 1 / units**2
+    # The added term keeps a perfect order of a few from looking certain.
+    variance = (count - 1) * float(without.var()) / 4 + (0.5 / units) ** 2
     trials = max(share * (1 - share) / variance, units)
     low, high = Estimate(share, df=max(units - 1, 1), trials=trials).interval(confidence)
     return 2 * low - 1, 2 * high - 1

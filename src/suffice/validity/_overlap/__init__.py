@@ -74,8 +74,9 @@ def overlap(
 ) -> "OverlapResult":
     """Find test items that share word n-grams with a training corpus, and score models without them.
 
-    The corpus is streamed. Case, punctuation and Unicode forms are ignored, and items shorter than an n-gram are
-    matched whole. With --models, --score or --results, each model's score on clean items stands beside that on all.
+    The corpus is streamed. Case, punctuation and Unicode forms are ignored, but sums with other operators differ.
+    Items shorter than an n-gram are matched whole. With --models, --score or --results, each model's score on
+    clean items stands beside that on all.
 
     Returns
     -------

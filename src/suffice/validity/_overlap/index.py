@@ -13,6 +13,8 @@ from suffice.stats._arrays import Integers
 
 Codes = NDArray[np.uint32]
 Hashes = NDArray[np.uint64]
+Operators = NDArray[np.uint8]
+"""For each word, a bit for each of OPERATORS that stands between it and the word before."""
 BATCH = 1 << 18
 _LONGEST_WORD = 1 << 16
 BORDER = b" | "
@@ -20,19 +22,29 @@ BORDER = b" | "
 # Thai and Lao, Myanmar, Khmer, kana and Han.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 UNSPACED = re.compile(f"[{_UNSPACED}]")
-_ASCII = bytes(code if code > 127 else ord(chr(code).lower()) if chr(code).isalnum() else 32 for code in range(256))
+OPERATORS = "+-*/^=<>"
+"""No words. They only tell apart runs of words that are otherwise equal, such as 17 + 25 and 17 - 25."""
+_OPERATOR_SPELLINGS = {"\u2212": "-", "\u00d7": "*", "\u00f7": "/"}
+_ASCII = bytes(
+    code if code > 127 else ord(chr(code).lower()) if chr(code).isalnum() or chr(code) in OPERATORS else 32
+    for code in range(256)
+)
 
 
 def folded(text: str) -> bytes:
-    """In one case and Unicode form, with spaces for ASCII punctuation."""
+    """In one case and Unicode form, with spaces for ASCII punctuation other than operators."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+        for spelling, operator in _OPERATOR_SPELLINGS.items():
+            text = text.replace(spelling, operator)
     return text.encode(errors="replace").translate(_ASCII)
 
 
 def words_of(parts: Iterable[bytes]) -> pl.Series:
-    """The words of folded parts, in order."""
+    """The words and operators of folded parts, in order."""
     joined = b" ".join(parts)
+    for operator in OPERATORS.encode():
+        joined = joined.replace(b"%c" % operator, b" %c " % operator)
     text = pl.Series([joined.decode()])
     if not joined.isascii():
         text = (
@@ -67,11 +79,17 @@ def multipliers() -> Iterator[int]:
 class Grams:
     """The items' n-grams of one length. A hash only proposes a match; the words themselves settle it."""
 
-    def __init__(self, codes: Codes, hashes: Hashes, starts: Integers, length: int) -> None:
+    def __init__(self, codes: Codes, operators: Operators, hashes: Hashes, starts: Integers, length: int) -> None:
         self.codes, self.starts, self.length = codes, starts, length
         self.keys, first, self.kinds = np.unique(hashes[starts], return_index=True, return_inverse=True)
         self.examples = starts[first]
         self.found = np.zeros(len(self.keys), bool)
+        """For each kind, whether its words were met, with any operators."""
+        counts = np.cumsum(operators > 0)
+        formulas = np.flatnonzero(counts[starts + length - 1] > counts[starts])
+        self.unmet = formulas[np.argsort(self.kinds[formulas], kind="stable")]
+        """The n-grams with operators that have yet to be met with the same ones, in order of kind."""
+        self.operators = operators
         bits = min(26, len(self.keys).bit_length() + 6)
         self.shift = np.uint64(64 - bits)
         self.sieve = np.zeros(1 << bits, bool)
@@ -80,13 +98,35 @@ class Grams:
     def has_collision(self) -> bool:
         return not self._equal(self.codes, self.starts, self.kinds).all()
 
-    def mark(self, codes: Codes, hashes: Hashes) -> None:
+    def matches(self) -> NDArray[np.bool_]:
+        """For each of `starts`, whether the corpus holds it."""
+        found = self.found[self.kinds]
+        found[self.unmet] = False
+        return found
+
+    def mark(self, codes: Codes, operators: Operators, hashes: Hashes) -> None:
         starts = np.flatnonzero(self.sieve[(hashes >> self.shift).view(np.int64)])
         kinds = np.minimum(np.searchsorted(self.keys, hashes[starts]), len(self.keys) - 1)
-        proposed = (self.keys[kinds] == hashes[starts]) & ~self.found[kinds]
+        is_open = ~self.found[kinds] | np.isin(kinds, self.kinds[self.unmet])
+        proposed = (self.keys[kinds] == hashes[starts]) & is_open
         if proposed.any():
             starts, kinds = starts[proposed], kinds[proposed]
-            self.found[kinds[self._equal(codes, starts, kinds)]] = True
+            equal = self._equal(codes, starts, kinds)
+            self.found[kinds[equal]] = True
+            if len(self.unmet):
+                self._meet_formulas(operators, starts[equal], kinds[equal])
+
+    def _meet_formulas(self, operators: Operators, starts: Integers, kinds: Integers) -> None:
+        """Operators clash only where both texts have some and share none, so text without punctuation matches."""
+        offsets = np.arange(1, self.length)
+        met = np.unique(np.column_stack([kinds, operators[starts[:, None] + offsets]]), axis=0)
+        first, last = (np.searchsorted(self.kinds[self.unmet], met[:, 0], side) for side in ("left", "right"))
+        is_met = np.zeros(len(self.unmet), bool)
+        for at in np.flatnonzero(last > first):
+            waiting, theirs = slice(first[at], last[at]), met[at, 1:]
+            ours = self.operators[self.starts[self.unmet[waiting], None] + offsets]
+            is_met[waiting] |= ((ours == 0) | (theirs == 0) | (ours & theirs > 0)).all(axis=1)
+        self.unmet = self.unmet[~is_met]
 
     def _equal(self, codes: Codes, starts: Integers, kinds: Integers) -> NDArray[np.bool_]:
         equal, examples = np.ones(len(starts), bool), self.examples[kinds]
@@ -98,12 +138,18 @@ class Grams:
 class Index:
     def __init__(self, texts: Sequence[str], size: int) -> None:
         marked = words_of(folded(text) + BORDER for text in texts)
+        tokens = pl.concat([pl.Series(list(OPERATORS)), marked.filter(marked != BORDER.decode().strip())])
+        self.vocabulary = pl.Enum(tokens.unique(maintain_order=True))
+        is_word, operators = _without_operators(self._coded(marked), 0)
+        marked = marked.filter(is_word)
+        # Between longer words, a hyphen or a slash is punctuation.
+        is_operand = marked.str.contains(r"\d|^\p{L}$").to_numpy()
+        operators = operators[:-1] * (is_operand & np.roll(is_operand, 1))
         is_border = (marked == BORDER.decode().strip()).to_numpy()
         self.size, self.words = size, marked.filter(~is_border)
         self.owners = np.cumsum(is_border)[~is_border]
         self.lengths = np.bincount(self.owners, minlength=len(texts))
         self.ends = np.cumsum(self.lengths)
-        self.vocabulary = pl.Enum(self.words.unique(maintain_order=True))
         self.codes = self._coded(self.words)
         self.corpus_words = 0
         spans = np.minimum(self.lengths, size)[self.owners]
@@ -111,7 +157,7 @@ class Index:
         wanted = set(np.unique(spans).tolist())
         for self.multiplier in multipliers():
             self.grams = {
-                length: Grams(self.codes, hashes, np.flatnonzero(spans == length), length)
+                length: Grams(self.codes, operators[~is_border], hashes, np.flatnonzero(spans == length), length)
                 for length, hashes in self._hashes(self.codes)
                 if length in wanted
             }
@@ -121,17 +167,20 @@ class Index:
     def scan(self, pieces: Iterable[tuple[str, bool]]) -> None:
         """Each piece is some text, and whether its document ends there."""
         carried: Codes = np.zeros(0, np.uint32)
+        operators: Operators = np.zeros(1, np.uint8)
         for parts in _batches(pieces):
-            words = words_of(parts)
-            self.corpus_words += len(words) - parts.count(BORDER)
-            codes = np.concatenate([carried, self._coded(words)])
+            tokens = self._coded(words_of(parts))
+            is_word, new_operators = _without_operators(tokens, operators[-1])
+            self.corpus_words += int(is_word.sum()) - parts.count(BORDER)
+            codes = np.concatenate([carried, tokens[is_word]])
+            operators = np.concatenate([operators[-len(carried) - 1 : -1], new_operators])
             for length, hashes in self._hashes(codes):
                 if length in self.grams:
-                    self.grams[length].mark(codes, hashes)
+                    self.grams[length].mark(codes, operators, hashes)
             carried = codes[-self.size :]
 
     def _coded(self, words: pl.Series) -> Codes:
-        """Each word's number, from 1. It is 0 for a border, and for a word that no item has."""
+        """Each token's number, from 1, operators first. It is 0 for a border, and for a word that no item has."""
         return (words.cast(self.vocabulary, strict=False).to_physical().cast(pl.UInt32) + 1).fill_null(0).to_numpy()
 
     def _hashes(self, codes: Codes) -> Iterator[tuple[int, Hashes]]:
@@ -142,6 +191,16 @@ class Index:
             hashes += wide[length - 1 :]
             hashes *= np.uint64(self.multiplier)
             yield length, hashes
+
+
+def _without_operators(tokens: Codes, pending: int) -> tuple[NDArray[np.bool_], Operators]:
+    """Which tokens are words, and their operators. The last entry is `pending` for the text that follows."""
+    is_word = (tokens == 0) | (tokens > len(OPERATORS))
+    places = np.flatnonzero(~is_word)
+    operators = np.zeros(len(tokens) - len(places) + 1, np.uint8)
+    operators[0] = pending
+    np.bitwise_or.at(operators, places - np.arange(len(places)), (1 << (tokens[places] - 1)).astype(np.uint8))
+    return is_word, operators
 
 
 def _batches(pieces: Iterable[tuple[str, bool]]) -> Iterator[list[bytes]]:
@@ -173,7 +232,7 @@ def item_matches(index: Index, max_sharing: int) -> pl.DataFrame:
     length, is_found, is_common = np.zeros(words, np.int64), np.zeros(words, bool), np.zeros(words, bool)
     for grams in index.grams.values():
         holders = np.unique(grams.kinds * items + originals[index.owners[grams.starts]]) // items
-        length[grams.starts], is_found[grams.starts] = grams.length, grams.found[grams.kinds]
+        length[grams.starts], is_found[grams.starts] = grams.length, grams.matches()
         is_common[grams.starts] = np.bincount(holders)[grams.kinds] > (max_sharing or items)
 
     def count(marks: np.ndarray) -> np.ndarray:
