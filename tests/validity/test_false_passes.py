@@ -146,7 +146,7 @@ def test_missing_scores_void_estimates_until_accepted():
     }
     for requirement, result in cases.items():
         assert (gate(result, requirement), gate(result, "used > 0")) == ("inconclusive", "pass"), requirement
-        assert gate(result, requirement, ["scores-incomplete"]) == "pass", requirement
+        assert gate(result, requirement, ["results-incomplete"]) == "pass", requirement
     assert gate(cases["agreement > 0.8"], "estimate > 0.5") == "pass"
 
 
@@ -155,3 +155,13 @@ def test_labels_that_are_no_random_sample_can_be_accepted():
     result = suffice.judge({"j": scores, "h": np.where(scores > 0.7, scores, np.nan)}, judge="j", human="h")
     assert (gate(result, "estimate > 0.1"), gate(result, "labels > 100")) == ("inconclusive", "pass")
     assert gate(result, "estimate > 0.1", ["labels-not-random"]) == "pass"
+
+
+def test_a_lead_outside_the_older_models_compute_needs_accepting():
+    rng, new = np.random.default_rng(5), np.arange(30) % 2
+    x = rng.uniform(21, 22, 30) + new
+    table = {name: 0.3 + 0.1 * (x - 21) + rng.normal(0, 0.01, 30) for name in ("before", "after")}
+    table |= {"model": [f"m{at}" for at in range(30)], "flops": 10**x, "new": new}
+    result = suffice.adjust(table, before="before", after="after", compute="flops", newer="new", chance=0.25)
+    gates = [gate(result, "leads.score.after.value < 0.5", accept) for accept in ([], ["compute-differs"])]
+    assert gates == ["inconclusive", "pass"]

@@ -14,8 +14,8 @@ from suffice.stats._means import covariance_of_means
 SettledAt = Callable[[float], Booleans]
 """Whether each row's model is shown to beat each column's. All pairs hold together at the given confidence."""
 ConfidenceSet = Callable[[float], Collection[str]]
-SCORES_INCOMPLETE = Finding(
-    "scores-incomplete", "Missing scores may not be missing at random, which no interval allows for.", "warning"
+RESULTS_INCOMPLETE = Finding(
+    "results-incomplete", "Missing scores may not be missing at random, which no interval allows for.", "warning"
 )
 
 
@@ -44,7 +44,7 @@ def could_stand_at(settled: SettledAt, names: Sequence[str], place: int) -> Conf
     def members(confidence: float) -> list[str]:
         beats = settled(confidence)
         fits = (beats.sum(axis=0) <= place) & (place < len(names) - beats.sum(axis=1))
-        return [names[model] for model in np.flatnonzero(fits)]
+        return [names[model] for model in np.flatnonzero(fits).tolist()]
 
     return members
 

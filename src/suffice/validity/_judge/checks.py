@@ -11,7 +11,7 @@ from suffice._base._format import number, pluralize
 from suffice._core._result import Interval
 from suffice.stats._arrays import Booleans, Floats, Integers
 from suffice.stats._prediction_powered import Contrast, Corrected
-from suffice.validity._evidence import SCORES_INCOMPLETE
+from suffice.validity._evidence import RESULTS_INCOMPLETE
 from suffice.validity._judge.scores import JudgeScores, lies_within
 
 UNLIKELY = 0.01
@@ -91,7 +91,7 @@ def sampling_findings(scores: JudgeScores, p: float, trait: str) -> Iterator[Fin
         )
         yield Finding("judge-empty", message, "warning", {"rows": empty})
         if 2 * empty > len(scores.judge):
-            yield SCORES_INCOMPLETE
+            yield RESULTS_INCOMPLETE
 
 
 def _traits(scores: JudgeScores) -> Iterator[tuple[str, Floats]]:

@@ -106,7 +106,7 @@ class JudgeResult(Result):
         return self._table("estimates")
 
     def _rests_on(self, code: str, path: FigurePath) -> bool:
-        if code == "scores-incomplete":  # The corrected means hold whatever the judge lacks.
+        if code == "results-incomplete":  # The corrected means hold whatever the judge lacks.
             return path[0] not in ("estimate", "human_only", "humans_pick_first", "models", "pairs")
         return path != ("random_sample_p",)
 

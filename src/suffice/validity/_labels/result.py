@@ -128,7 +128,7 @@ class LabelsResult(Result):
         return self._table("consensus")
 
     def _rests_on(self, code: str, path: FigurePath) -> bool:
-        return code != "scores-incomplete" or path[0] in ("models", "ranking")
+        return code != "results-incomplete" or path[0] in ("models", "ranking")
 
     def _verdict(self) -> str:
         parts = [self._on_agreement()]

@@ -15,7 +15,7 @@ from suffice._core._result import Interval, IntervalAt
 from suffice.stats._agreement import Alpha, LatentLabels, krippendorff, midranks
 from suffice.stats._arrays import finite_or_none
 from suffice.stats._means import Estimate
-from suffice.validity._evidence import SCORES_INCOMPLETE, could_stand_at
+from suffice.validity._evidence import RESULTS_INCOMPLETE, could_stand_at
 from suffice.validity._labels import consensus
 from suffice.validity._labels.budget import BudgetOptions, plan_budget
 from suffice.validity._labels.relabel import ModelScores, score_models
@@ -94,7 +94,7 @@ def run_labels(votes: Votes, budget: BudgetOptions | None, confidence: float, se
         )
         findings.append(Finding("failed-items", message, "warning"))
     if scored and (scored.lacking or ((votes.predictions == EMPTY).mean(axis=0) > 0.5).any()):
-        findings.append(SCORES_INCOMPLETE)
+        findings.append(RESULTS_INCOMPLETE)
     sets = dict(scored.confidence_sets) if scored else {}
     if scored and scored.settled:
         sets |= {("models", at, "model"): could_stand_at(scored.settled, votes.models, at) for at in range(len(models))}

@@ -15,7 +15,7 @@ from suffice.tables._results.columns import spelled_alike
 from suffice.tables._results.options import Layout
 from suffice.tables._results.read import Shape, opened, shaped
 from suffice.tables._results.shapes import Battles, Board, ItemScores
-from suffice.validity._evidence import SCORES_INCOMPLETE
+from suffice.validity._evidence import RESULTS_INCOMPLETE
 from suffice.validity._lint import gaming, headline, items, submissions
 from suffice.validity._lint.card import check_card, read_card
 from suffice.validity._lint.inputs import ONE_POINT, LintOptions, item_columns, model_facts
@@ -127,7 +127,7 @@ def _assembled(
     figures = {name: value for outcome in outcomes for name, value in outcome.figures.items()}
     figures |= {name: made.subset for name, made in subsets.items()}
     return LintResult(
-        findings=(*warnings, *matrix.results.findings, *[SCORES_INCOMPLETE] * matrix.is_incomplete, *notes),
+        findings=(*warnings, *matrix.results.findings, *[RESULTS_INCOMPLETE] * matrix.is_incomplete, *notes),
         warnings=len(warnings),
         not_checked=sum(check.status == "not checked" for check in checks),
         metric=matrix.results.metric,

@@ -1,6 +1,7 @@
 """Models' scores on clean items beside those on all."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -16,7 +17,7 @@ from suffice.stats._arrays import Booleans, Floats, Integers
 from suffice.stats._means import Estimate, mean_estimate
 from suffice.tables._results.shapes import ItemScores
 from suffice.validity._evidence import (
-    SCORES_INCOMPLETE,
+    RESULTS_INCOMPLETE,
     ConfidenceSet,
     OrderChange,
     between,
@@ -60,7 +61,7 @@ def compare(
         message = f"The scores leave out {pluralize(left, 'item')} without a text, or without some model's score."
         found.findings.append(Finding("items-not-compared", message, "warning", {"items": left}))
     if found.findings:
-        found.findings.append(SCORES_INCOMPLETE)
+        found.findings.append(RESULTS_INCOMPLETE)
     values, flagged, sign = values[kept], flagged[kept], -1 if scores.lower_is_better else 1
     clusters = None if scores.cluster_codes is None else scores.cluster_codes[kept]
 
@@ -130,7 +131,7 @@ def _inflation(dirty: Estimate, clean: Estimate, factor: float, confidence: floa
     return (low, high) if factor > 0 else (high, low)
 
 
-def _favoured(inflations: list[IntervalAt], confidence: float) -> tuple[float, float]:
+def _favoured(inflations: Sequence[IntervalAt], confidence: float) -> tuple[float, float]:
     """How many models are shown to gain, and how many may."""
     ends = [inflation(1 - (1 - confidence) / len(inflations)) for inflation in inflations]
     return sum(low > 0 for low, _ in ends), sum(not high <= 0 for _, high in ends)
