@@ -113,7 +113,7 @@ def fields_of(
 
 def _public_fields(owner: type) -> dict[str, Any]:
     names = [field.name for field in dataclasses.fields(owner)] if dataclasses.is_dataclass(owner) else []
-    return {name: _hint(owner, name) for name in names or getattr(owner, "model_fields", ()) if name[0] != "_"}
+    return {name: _hint(owner, name) for name in names or getattr(owner, "model_fields", []) if name[0] != "_"}
 
 
 def _hint(owner: type, name: str) -> Any:

@@ -132,7 +132,7 @@ def _from_ranking(runner: Runner) -> Measured | None:
 
 def _from_columns(runner: Runner, prediction: str) -> Callable[[Metric | None], Measured | None]:
     given = {**runner.defaults, **runner.study.claim.options}
-    known = VERBS["certify"].options | VERBS["audit"].options
+    known = {**VERBS["certify"].options, **VERBS["audit"].options}
     options = {name: option.check(given.get(name)) for name, option in known.items() if name in given}
     written, reading = given["table"], Reading.among(options)
 

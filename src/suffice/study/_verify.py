@@ -157,7 +157,7 @@ def diff_packages(before: Any, after: Any, tolerance: float) -> DiffResult:
     if not changes:
         differing = [name for name in {**old.files, **new.files} if old.files.get(name) != new.files.get(name)]
         changes = [Change("file", name, old.files.get(name), new.files.get(name)) for name in differing]
-    counts = Counter(change.area for change in changes)
+    counts = Counter[str](change.area for change in changes)
     if changes:
         gate = f"; the gate went from {old.gate or 'none'} to {new.gate or 'none'}" if old.gate != new.gate else ""
         verdict = (
