@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 import suffice
 from suffice.completeness._decide import run as deciding
 from suffice.stats import _confidence_sequences
-from suffice.stats._confidence_sequences import log_evidence, rate_limits
+from suffice.stats._confidence_sequences import log_evidence, log_recent_evidence, rate_limits
 
 ALARM = math.log(20)
 
@@ -222,3 +222,28 @@ def test_in_a_study_and_as_a_command(certificate, tmp_path, cli):
     certificate.save(tmp_path / "certificate.json")
     done = cli("monitor", tmp_path / "certificate.json", tmp_path / "old.csv", "--json")
     assert (done.status, json.loads(done.out)["errors"]) == (3, 0)
+
+
+def test_recent_evidence_is_the_sum_over_bets_and_starts():
+    errors, limit = np.random.default_rng(0).random(30) < 0.3, 0.1
+    expected = sum(
+        share * np.prod(np.where(errors[start:], odds, 1) / (1 + limit * (odds - 1)))
+        for odds, share in _confidence_sequences._BETS.items()
+        for start in range(30)
+    )
+    assert math.exp(log_recent_evidence(errors, limit)[-1]) == pytest.approx(expected)
+
+
+def test_false_alarms_keep_their_rate_per_10000_checks():
+    lives = np.random.default_rng(1).random((300, 10_000)) < 0.02
+    assert 0 < np.mean([log_recent_evidence(life, 0.02).max() >= math.log(10_000 / 0.2) for life in lives]) <= 0.2
+
+
+def test_a_late_rise_raises_the_alarm_sooner_than_it_refutes(certificate):
+    history = pl.concat([population(60_000, 0.01, 1), population(3000, 0.06, 2)])
+    result = suffice.monitor(certificate, history, false_alarms=0.05)
+    assert 60_000 < result.alarm_at < result.refuted_at
+    early = suffice.monitor(certificate, history.head(result.alarm_at), false_alarms=0.05)
+    assert (early.gate, early.alarm, early.refuted, early.checks[0].status) == ("fail", True, False, "alarm")
+    assert "0.05 such alarms per 10,000 checks" in str(early).replace("\n", " ")
+    assert suffice.monitor(certificate, history.head(result.alarm_at)).gate == "inconclusive"

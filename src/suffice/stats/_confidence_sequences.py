@@ -24,7 +24,20 @@ def log_evidence(errors: Booleans, limit: float) -> Floats:
     """
     unstaked = _HELD_BACK / np.sqrt(1 + np.arange(len(errors)) / _PACE)
     stakes = np.log(-np.diff(unstaked, prepend=1.0))
-    total = np.log(unstaked)
+    return np.asarray(np.logaddexp(np.log(unstaked), _log_wealth(errors, limit, stakes)))
+
+
+def log_recent_evidence(errors: Booleans, limit: float) -> Floats:
+    """After each outcome, the log of the Shiryaev-Roberts statistic: a stake of 1 at every outcome, so it never ages.
+
+    While no chance of an error is above `limit`, it reaches A within n outcomes with a chance of at most n / A.
+    """
+    return _log_wealth(errors, limit, np.zeros(len(errors)))
+
+
+def _log_wealth(errors: Booleans, limit: float, stakes: Floats) -> Floats:
+    """`stakes` are the logs of what is staked just before each outcome."""
+    total = np.full(len(errors), -np.inf)
     for odds, share in _BETS.items():
         gains = errors * math.log(odds) - math.log1p(limit * (odds - 1))
         growth = np.cumsum(gains)

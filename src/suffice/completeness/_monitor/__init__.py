@@ -15,6 +15,9 @@ _ACTION = option_types.text("The measured action, if it is not the certificate's
 _SAMPLE = option_types.choice(
     "What the measured rows are a random sample of. Only `all` can test --miss and --false-rate.", "decided", "all"
 )
+_FALSE_ALARMS = option_types.fraction(
+    "Add a test whose power does not fade over a long life, with at most this many false alarms per 10,000 checks."
+)
 
 
 @verb(Question.COMPLETENESS, example="suffice monitor certificate.json outcomes.csv")
@@ -24,13 +27,15 @@ def monitor(
     *,
     action: Annotated[str | None, _ACTION] = None,
     sample: Annotated[str, _SAMPLE] = "decided",
+    false_alarms: Annotated[float | None, _FALSE_ALARMS] = None,
     id: Id = None,
     **common: Unpack[Common],
 ) -> "MonitorResult":
     """Test a certificate in service against measured outcomes, as often as you like.
 
-    The gate is `fail` once a limit is refuted, and until then `inconclusive`: outcomes never prove
-    that a guarantee still holds. Give the whole history each time, with new outcomes at the end.
+    The gate is `fail` once a limit is refuted or --false-alarms raises an alarm, and until then `inconclusive`:
+    outcomes never prove that a guarantee still holds. Give the whole history each time, with new outcomes at
+    the end.
 
     Returns
     -------
@@ -54,4 +59,4 @@ def monitor(
 
     loaded = load_certificate(certificate)
     history = read_outcomes(loaded, outcomes, id=id, action=action, of_all_rows=sample == "all")
-    return run_monitor(loaded, history, common["confidence"])
+    return run_monitor(loaded, history, common["confidence"], false_alarms)

@@ -34,7 +34,7 @@ from suffice.tables._table import Table
 _DECIDED = pl.col("code") != ACQUIRE
 _UNMEASURED = pl.col("truth").is_null()
 _UNMARKED = _DECIDED & ~pl.col(SPOT_CHECK)
-_COLUMNS = dict.fromkeys(("row", "code", "truth"), pl.Int64)
+_COLUMNS = dict.fromkeys(("row", "code", "truth", "group"), pl.Int64)
 _UNKNOWN = -2
 """The code of a value that is none of the actions. It must differ from ACQUIRE."""
 
@@ -42,7 +42,8 @@ _UNKNOWN = -2
 @dataclass(frozen=True)
 class Outcomes:
     rows: pl.DataFrame
-    """`row`, counted from 1; `code`, the decision; `truth`, the measured action."""
+    """`row`, counted from 1; `code`, the decision; `truth`, the measured action; `group`, its place
+    among the certificate's groups, or -1."""
     of_all_rows: bool
     name: str = ""
     dropped: dict[str, int] = field(default_factory=dict)
@@ -78,7 +79,7 @@ def read_outcomes(
 def _read(certificate: Certificate, table: Table, action: str) -> tuple[pl.DataFrame, list[Finding]]:
     actions = certificate.actions
     values, findings = evidence_values(table, certificate.inputs, known_values(certificate))
-    extras = {}
+    extras = {"group": _group(certificate)}
     if certificate.cluster:
         names = [table.resolve(name, "cluster of the certificate") for name in certificate.cluster]
         extras["cluster"] = id_text(table, names)
@@ -93,6 +94,13 @@ def _read(certificate: Certificate, table: Table, action: str) -> tuple[pl.DataF
     if "recorded" in rows:
         rows = rows.with_columns(recorded=_codes_of(rows["recorded"], actions).fill_null(ACQUIRE))
     return rows.with_columns(truth=_codes_of(rows[ACTION], actions), row=pl.int_range(1, pl.len() + 1)), findings
+
+
+def _group(certificate: Certificate) -> pl.Expr:
+    if certificate.by is None or not certificate.groups:
+        return pl.lit(-1, pl.Int64)
+    groups = pl.Series(certificate.groups, dtype=certificate.inputs[certificate.by].dtype)
+    return pl.col(f"e{certificate.by}").replace_strict(groups, range(len(groups)), default=-1, return_dtype=pl.Int64)
 
 
 def _marks(table: Table) -> pl.Expr:

@@ -9,7 +9,7 @@ from suffice._core._figures import Conclusion, Detection, Estimated, Exact, Lowe
 from suffice._core._result import Result
 from suffice.completeness._certificate import Status
 
-Standing = Literal["refuted", "not refuted", "not checked", "no limit"]
+Standing = Literal["refuted", "alarm", "not refuted", "not checked", "no limit"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -17,10 +17,13 @@ class LimitCheck:
     """One rate, and the test of its limit."""
 
     name: Exact[str]
-    """'risk', 'miss' or 'false_rate'."""
+    """'risk', 'precision', 'miss' or 'false_rate'."""
     action: Exact[Any] = None
-    """For 'miss': the action whose candidates it is about."""
+    """For 'miss' and 'precision': the action that it is about."""
+    group: Exact[str | None] = None
+    """For a certificate made with --by: the group, as 'column = value'."""
     limit: Exact[float | None]
+    """On the rate of errors, which for 'precision' is 1 less the precision."""
     status: Estimated[Standing]
     checked: Exact[int] = 0
     errors: Exact[int] = 0
@@ -32,6 +35,8 @@ class LimitCheck:
     """The most that the e-process has reached."""
     refuted_at: Conclusion[int | None] = None
     """The row of the outcomes, counted from 1."""
+    alarm_at: Conclusion[int | None] = None
+    """With --false-alarms: the row at which that test first raised an alarm."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -49,6 +54,9 @@ class MonitorResult(Result):
     refuted: Detection[bool]
     refuted_at: Conclusion[int | None]
     """The first row of the outcomes, counted from 1, at which a limit was refuted."""
+    alarm: Detection[bool | None]
+    """Whether the test that --false-alarms adds has raised an alarm; None without it."""
+    alarm_at: Conclusion[int | None]
     checked: Exact[int]
     """The decisions that were compared with a measured action."""
     errors: Exact[int]
@@ -66,6 +74,11 @@ class MonitorResult(Result):
             return [
                 "Stop deciding with this certificate, and review the decisions made since the evidence began to climb.",
                 "Label a fresh random sample of today's candidates, certify again, and start a new log of outcomes.",
+            ]
+        if self.alarm:
+            return [
+                "Review the recent decisions, and label a fresh random sample to see whether the limit still holds.",
+                "If it does, start a new log of outcomes: the rate of false alarms holds across restarts.",
             ]
         if self.status != "guaranteed":
             return ["Get a guarantee with `suffice certify --risk RATE`, then monitor that certificate."]

@@ -1,5 +1,6 @@
 """Testing each of a certificate's limits against the outcomes so far."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,32 +10,38 @@ import numpy as np
 import polars as pl
 
 from suffice._base._findings import Finding
-from suffice._base._format import percent, pluralize
+from suffice._base._format import format_value, percent, pluralize
 from suffice._core._result import IntervalAt
 from suffice.completeness._certificate import Certificate
 from suffice.completeness._monitor.outcomes import Outcomes
 from suffice.completeness._monitor.result import LimitCheck, MonitorResult
 from suffice.completeness._rules.base import ACQUIRE
 from suffice.stats._arrays import Booleans, Integers
-from suffice.stats._confidence_sequences import log_evidence, rate_limits
+from suffice.stats._confidence_sequences import log_evidence, log_recent_evidence, rate_limits
 from suffice.stats._risks import RISKS, Cases, Risk, SelectiveRisk
 
 _PATH = dict.fromkeys(("check", "row", "checked", "errors"), pl.Int64) | {"log10_evidence": pl.Float64}
 _UNLIMITED: Risk = SelectiveRisk(1.0)
 """The risk among the decided is reported even where it has no limit."""
+_PERIOD = 10_000
 
 
-def run_monitor(certificate: Certificate, outcomes: Outcomes, confidence: float) -> MonitorResult:
+def run_monitor(
+    certificate: Certificate, outcomes: Outcomes, confidence: float, false_alarms: float | None
+) -> MonitorResult:
     planned = _planned(certificate, outcomes.of_all_rows)
-    tests = sum(check.status == "not refuted" for check, _ in planned)
+    tests = sum(check.status == "not refuted" for check, _, _ in planned)
     # The chance of a false alarm is shared equally, so that an alarm can name its limit.
     needed = math.log10(max(tests, 1) / (1 - confidence))
     rows = outcomes.rows
     cases = Cases(rows["code"].to_numpy(), rows["truth"].to_numpy())
     checks, paths = [], [pl.DataFrame(schema=_PATH)]
     intervals: dict[tuple[str | int, ...], IntervalAt] = {}
-    for position, (check, risk) in enumerate(planned):
+    for position, (check, risk, group) in enumerate(planned):
         events, among = risk.masks(cases, cases.predicted != ACQUIRE)
+        if group is not None:
+            among = among & (rows["group"] == group).to_numpy()
+            events = events & among
         if check.status != "not checked" and among.any():
             errors, checked = int(events.sum()), int(among.sum())
             interval = intervals["checks", position, "rate"] = partial(rate_limits, errors, checked)
@@ -43,24 +50,28 @@ def run_monitor(certificate: Certificate, outcomes: Outcomes, confidence: float)
             if check.limit is not None:
                 paths.append(_path(position, rows["row"].to_numpy()[among], events[among], check.limit))
                 check = _judged(check, paths[-1], needed)
+                if false_alarms:
+                    recent = log_recent_evidence(events[among], check.limit)
+                    check = _alarmed(check, paths[-1]["row"].filter(recent >= math.log(tests * _PERIOD / false_alarms)))
         checks.append(check)
     overall = checks[0]
     if overall.checked:
         intervals[("risk",)] = intervals["checks", 0, "rate"]
     first = min((check for check in checks if check.refuted_at), key=lambda check: check.refuted_at or 0, default=None)
+    alarm = min((check for check in checks if check.alarm_at), key=lambda check: check.alarm_at or 0, default=None)
     return MonitorResult(
-        verdict=_verdict(certificate, checks, first, outcomes),
-        gate="fail" if first else "inconclusive",
-        gate_reason=(
-            f"The {RISKS[first.name].limit_name} was refuted at row {first.refuted_at:,}."
-            if first
-            else "Outcomes can refute a guarantee, but never prove it."
-        ),
+        verdict=_alarm_verdict(alarm, false_alarms)
+        if alarm and not first
+        else _verdict(certificate, checks, first, outcomes),
+        gate="fail" if first or alarm else "inconclusive",
+        gate_reason=_gate_reason(first, alarm),
         status=certificate.status,
         guarantee=certificate.guarantee,
         assumptions=_assumptions(certificate, outcomes.of_all_rows),
         refuted=first is not None,
         refuted_at=first.refuted_at if first else None,
+        alarm=alarm is not None if false_alarms else None,
+        alarm_at=alarm.alarm_at if alarm else None,
         checked=overall.checked,
         errors=overall.errors,
         risk=overall.rate,
@@ -75,21 +86,30 @@ def run_monitor(certificate: Certificate, outcomes: Outcomes, confidence: float)
     )
 
 
-def _planned(certificate: Certificate, of_all_rows: bool) -> list[tuple[LimitCheck, Risk]]:
-    """Each rate before any outcome is read, with the risk among the decided first."""
-    actions, planned = certificate.actions, []
+def _planned(certificate: Certificate, of_all_rows: bool) -> list[tuple[LimitCheck, Risk, int | None]]:
+    """Each rate and the position of its group, before any outcome is read. The risk among all the decided is first."""
+    actions = certificate.actions
     risks = certificate.limits.resolve(actions, "The certificate").risks if certificate.status == "guaranteed" else ()
-    if not any(isinstance(risk, SelectiveRisk) for risk in risks):
-        planned.append((LimitCheck(name=_UNLIMITED.name, limit=None, status="no limit"), _UNLIMITED))
-    for risk in risks:
+    planned: list[tuple[LimitCheck, Risk, int | None]] = []
+    groups: dict[int | None, str | None] = {None: None}
+    if certificate.by is not None:
+        column = certificate.inputs[certificate.by].name
+        groups = {
+            place: f"{column} is empty" if value is None else f"{column} = {format_value(value)}"
+            for place, value in enumerate(certificate.groups)
+        }
+    if certificate.by is not None or not any(risk.name == _UNLIMITED.name for risk in risks):
+        planned.append((LimitCheck(name=_UNLIMITED.name, limit=None, status="no limit"), _UNLIMITED, None))
+    for risk, (place, group) in itertools.product(risks, groups.items()):
         check = LimitCheck(
             name=risk.name,
             action=None if risk.action is None else actions[risk.action],
+            group=group,
             limit=risk.limit,
             # Spot checks sample the decided rows, so they say nothing of a rate that counts the others.
             status="not refuted" if risk.only_decided or of_all_rows else "not checked",
         )
-        planned.append((check, risk))
+        planned.append((check, risk, place))
     return planned
 
 
@@ -103,6 +123,31 @@ def _judged(check: LimitCheck, path: pl.DataFrame, needed: float) -> LimitCheck:
     check = replace(check, log10_evidence=float(path["log10_evidence"].to_numpy().max()))
     alarms = path.filter(pl.col("log10_evidence") >= needed)["row"]
     return replace(check, status="refuted", refuted_at=alarms[0]) if len(alarms) else check
+
+
+def _alarmed(check: LimitCheck, rows: pl.Series) -> LimitCheck:
+    if rows.is_empty():
+        return check
+    return replace(check, alarm_at=rows[0], status="refuted" if check.refuted_at else "alarm")
+
+
+def _limit_name(check: LimitCheck) -> str:
+    return RISKS[check.name].limit_name + (f" where {check.group}" if check.group else "")
+
+
+def _gate_reason(refuted: LimitCheck | None, alarm: LimitCheck | None) -> str:
+    if refuted:
+        return f"The {_limit_name(refuted)} was refuted at row {refuted.refuted_at:,}."
+    if alarm:
+        return f"The {_limit_name(alarm)} raised an alarm at row {alarm.alarm_at:,}."
+    return "Outcomes can refute a guarantee, but never prove it."
+
+
+def _alarm_verdict(alarm: LimitCheck, false_alarms: float | None) -> str:
+    return (
+        f"Alarm: by row {alarm.alarm_at:,}, recent errors had come too fast for the {percent(alarm.limit)} "
+        f"{_limit_name(alarm)}; a sound certificate raises at most {false_alarms:g} such alarms per {_PERIOD:,} checks."
+    )
 
 
 def _verdict(
@@ -127,7 +172,7 @@ def _verdict(
         )
         return (
             f"{subject}: by row {first.refuted_at:,}, errors had come too fast for the {percent(first.limit)} "
-            f"{RISKS[first.name].limit_name}{caveat}."
+            f"{_limit_name(first)}{caveat}."
         )
     unchecked = sum(check.status == "not checked" for check in checks)
     if not any(check.status == "not refuted" for check in checks):

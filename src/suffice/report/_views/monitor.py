@@ -18,18 +18,24 @@ def view(result: MonitorResult) -> Page:
         figures.append(Stat("Risk so far", percent(risk.rate), format_interval(risk.low, risk.high, percent)))
     if result.refuted_at:
         figures.append(Stat("Refuted at row", f"{result.refuted_at:,}", "later rows cannot undo that"))
+    if result.alarm_at:
+        figures.append(Stat("Alarm at row", f"{result.alarm_at:,}", "by the test of recent errors"))
     promise = [Paragraph(result.guarantee)] if result.guarantee else []
     sections = [
         Section("Limits", [_limits(result), *_chart(result)]),
         Section("What is tested", [*promise, Paragraph("The test assumes:"), Bullets(result.assumptions)]),
     ]
     is_tested = any(check.log10_evidence is not None for check in result.checks)
-    status = "Refuted" if result.refuted else "Not refuted" if is_tested else "Not checked"
-    return Page("Certificate in service", status, "bad" if result.refuted else "open", figures, sections)
+    status = "Refuted" if result.refuted else "Alarm" if result.alarm else "Not refuted" if is_tested else "Not checked"
+    return Page(
+        "Certificate in service", status, "bad" if result.refuted or result.alarm else "open", figures, sections
+    )
 
 
 def _name(check: LimitCheck) -> str:
-    return RISKS[check.name].heading.format(value=format_value(check.action))
+    return RISKS[check.name].heading.format(value=format_value(check.action)) + (
+        f", {check.group}" if check.group else ""
+    )
 
 
 def _limits(result: MonitorResult) -> Table:
@@ -39,7 +45,7 @@ def _limits(result: MonitorResult) -> Table:
             percent(check.limit),
             f"{check.errors:,} of {check.checked:,}" if check.checked else "",
             f"{percent(check.rate)} ({format_interval(check.low, check.high, percent)})" if check.checked else "",
-            check.status + (f" at row {check.refuted_at:,}" if check.refuted_at else ""),
+            check.status + (f" at row {row:,}" if (row := check.refuted_at or check.alarm_at) else ""),
         ]
         for check in result.checks
     ]
@@ -56,12 +62,12 @@ def _chart(result: MonitorResult) -> list[Block]:
         return [
             Lines(
                 "Evidence against the guarantee",
-                "Errors raise the evidence and right decisions lower it. A limit is refuted once it reaches the alarm.",
+                "Errors raise the evidence and right decisions lower it. A limit is refuted once it reaches the line.",
                 lines,
                 Axis("Row of the outcomes"),
                 Axis("Evidence (powers of ten)"),
                 {"refuted": result.refuted_at} if result.refuted_at else {},
-                {"alarm": result.log10_evidence_needed},
+                {"enough to refute": result.log10_evidence_needed},
             )
         ]
     risk = result.checks[0]
