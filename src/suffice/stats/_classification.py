@@ -58,6 +58,41 @@ def f1_influence(truth: Floats, classes: Floats, labels: int, macro: bool = Fals
     return np.asarray(scale[actual] * (2 * (classes == truth[:, None]) - values[actual]) - guessed)
 
 
+def macro_f1_bias(truth: Floats, classes: Floats, labels: int, clusters: Integers | None) -> Floats:
+    """The jackknife's estimate, in closed form. With few items a label, the mean of the labels' F1 is far too low."""
+    units = np.arange(len(truth)) if clusters is None else np.unique(clusters, return_inverse=True)[1]
+    count, actual = int(units.max()) + 1, truth.astype(int)
+    biases = np.zeros(classes.shape[1])
+    for column, guessed in enumerate(classes.T.astype(int) if count > 1 else ()):
+        named = guessed >= 0
+        # Leaving a unit out changes only the labels that it has or is given.
+        cells, place = np.unique(
+            np.append(units * labels + actual, (units * labels + guessed)[named]), return_inverse=True
+        )
+        unit, label = np.divmod(cells, labels)
+        of_truth = place[: len(truth)]
+        parts = np.array(
+            [np.bincount(at, minlength=len(cells)) for at in (of_truth[guessed == actual], of_truth, place)]
+        )
+        whole = np.array([np.bincount(label, part, labels) for part in parts])
+        rest = whole[:, label] - parts
+        before, after = (2 * hits / np.maximum(totals, 1) for hits, _, totals in (whole, rest))
+        present = (whole[1] > 0).sum()
+        left = present - np.bincount(unit, (rest[1] == 0) & (parts[1] > 0), count)
+        left_out = (before.sum() + np.bincount(unit, after - before[label], count)) / left
+        biases[column] = (count - 1) * (left_out.mean() - before.sum() / present)
+    return biases
+
+
+def effective_label_counts(truth: Floats, influence: Floats, clusters: Integers | None) -> tuple[float, float]:
+    """The positives and negatives, divided by the clusters' design effect."""
+    effect = 1.0
+    if clusters is not None:
+        clustered, plain = (float(covariance_of_means(influence[:, None], by)[0][0, 0]) for by in (clusters, None))
+        effect = max(1.0, clustered / plain) if plain > 0 else len(truth) / len(np.unique(clusters))
+    return max(1.0, (truth == 1).sum() / effect), max(1.0, (truth != 1).sum() / effect)
+
+
 def rarest_label(truth: Floats, clusters: Integers | None, *, only_positive: bool = False) -> int:
     """How many independent units hold the label that has the fewest."""
     counted = [1.0] if only_positive else np.unique(truth)

@@ -158,7 +158,17 @@ class Metric:
         if not (self.is_share and target.labels):
             return replace(mean_estimate(contributions, clusters), value=value)
         fewest = self.rarest_label(target, clusters)
-        return classification.share_estimate(value, contributions, target.values, len(target.labels), fewest, clusters)
+        share = classification.share_estimate(value, contributions, target.values, len(target.labels), fewest, clusters)
+        if self.name == AUC.name:
+            counts = classification.effective_label_counts(target.values, contributions, clusters)
+            return replace(share, label_counts=counts)
+        return replace(share, bias=float(self.bias(target, inputs[:, None], clusters)[0]))
+
+    def bias(self, target: Target, inputs: Floats, clusters: Integers | None = None) -> Floats:
+        """How far each column's score is expected to lie above the truth, where that is no small matter."""
+        if self.name == F1_MACRO.name or (self.name == F1.name and len(target.labels) > 2):
+            return classification.macro_f1_bias(target.values, inputs, len(target.labels), clusters)
+        return np.zeros(inputs.shape[1])
 
     def rarest_label(self, target: Target, clusters: Integers | None) -> int:
         """How many independent units hold the rarest of the labels that the metric rests on."""

@@ -1,7 +1,7 @@
 """Tests and intervals for differences between models that were scored on the same items."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +9,15 @@ from scipy import special
 
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._binomial import binom_cdf
-from suffice.stats._intervals import half_width, hall_transform, skewness_of
-from suffice.stats._means import cluster_shares, cluster_sums, covariance_of_means
+from suffice.stats._intervals import half_width, hall_transform, skewness_of, tail_width
+from suffice.stats._means import (
+    cluster_shares,
+    cluster_sums,
+    covariance_of_means,
+    residual_sums,
+    tail_of_mean,
+    weighted,
+)
 from suffice.stats._multiple_testing import variance_of_differences
 
 FEW_UNITS = 100
@@ -34,10 +41,16 @@ class PairedScores:
     max_cost: float = 0.0
     """For costs: the most that one item can add."""
     max_swaps: int = 10_000
+    weights: Floats | None = None
+    """For a weighted mean: each item's weight. They average 1."""
+    bias: Floats | None = None
+    """Each score's, from `Metric.bias`."""
+    runs: Floats | None = None
+    """A row for each column, from `variance_between_runs`."""
 
     @cached_property
     def spread(self) -> tuple[Floats, float]:
-        return covariance_of_means(self.contributions, self.clusters)
+        return covariance_of_means(self.contributions, self.clusters, self.weights)
 
     @property
     def units(self) -> int:
@@ -45,7 +58,7 @@ class PairedScores:
 
     @cached_property
     def is_binary(self) -> bool:
-        is_plain = self.evaluate is None and self.max_cost in (0, 1)
+        is_plain = self.evaluate is None and self.weights is None and self.max_cost in (0, 1)
         return is_plain and bool(((self.contributions == 0) | (self.contributions == 1)).all())
 
 
@@ -59,11 +72,20 @@ class Differences:
     stderrs: Floats
     df: Floats
     skewness: Floats | float = 0.0
+    tail: Floats | float = 0.0
+    bias: Floats | float = 0.0
 
     def limits(self, level: float) -> tuple[Floats, Floats]:
         """An interval never excludes zero where the test, which may be exact, does not."""
         critical_value = -special.stdtrit(self.df, level / 2)
-        down, up = (half_width(critical_value, side * self.skewness) * self.stderrs for side in (-1, 1))
+        down, up = (
+            np.hypot(
+                half_width(critical_value, side * self.skewness) * self.stderrs,
+                tail_width(critical_value, side * self.tail),
+            )
+            + np.maximum(-side * self.bias, 0)
+            for side in (-1, 1)
+        )
         low, high = np.minimum(self.centres - down, self.values), np.maximum(self.centres + up, self.values)
         open_ = self.p_values > level
         return np.where(open_, np.minimum(low, 0), low), np.where(open_, np.maximum(high, 0), high)
@@ -80,6 +102,25 @@ def student(differences: Floats, stderrs: Floats, df: float | Floats) -> Floats:
 
 
 def compare(columns: PairedScores, first: Integers, second: Integers, seed: int) -> Differences:
+    found = _over_items(columns, first, second, seed)
+    if columns.runs is None or not columns.runs[:, 0].any():
+        return found
+    variances, df = columns.runs.T
+    between = variances[first] + variances[second]
+    within = np.nan_to_num(found.stderrs) ** 2
+    # Welch's degrees of freedom for the runs. Satterthwaite's for the sum would trust a variance from three runs, so
+    # each source keeps its own critical value, nearly.
+    per_df = (variances[first] ** 2 / df[first] + variances[second] ** 2 / df[second]) / np.maximum(between, 1e-150)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        pooled_df = np.where(between > 0, (within + between) / (within / found.df + per_df), found.df)
+    stderrs = np.where(between > 0, np.sqrt(within + between), found.stderrs)
+    p_values = np.where(
+        between > 0, np.maximum(found.p_values, student(found.values, stderrs, pooled_df)), found.p_values
+    )
+    return replace(found, p_values=p_values, stderrs=stderrs, df=pooled_df)
+
+
+def _over_items(columns: PairedScores, first: Integers, second: Integers, seed: int) -> Differences:
     items, values = len(columns.contributions), columns.scores[first] - columns.scores[second]
     values[np.abs(values) <= 1e-13 * np.abs(columns.scores[first])] = 0
     if columns.is_binary and columns.clusters is None:
@@ -98,19 +139,35 @@ def compare(columns: PairedScores, first: Integers, second: Integers, seed: int)
     if skewness.any():
         sizes = hall_transform(values / np.where(stderrs > 0, stderrs, np.inf), skewness)
         p_values = np.maximum(p_values, (skewness != 0) * student(sizes, np.ones(len(sizes)), df))
+    tail = _tails_of_differences(columns, first, second, skewness)
+    bias = np.zeros(len(first)) if columns.bias is None else columns.bias[first] - columns.bias[second]
+    if tail.any() or bias.any():
+        # Only what could carry a difference back to zero counts against it.
+        sizes = np.maximum(np.abs(values) - np.maximum(np.sign(values) * bias, 0), 0)
+        against = np.where(np.sign(tail) * values < 0, np.abs(tail) / 2, 0)
+        p_values = np.maximum(p_values, student(sizes, np.minimum(np.hypot(stderrs, against), 1e300), df))
     if columns.units > 1:
         p_values = np.maximum(p_values, _swap_p_values(columns, first, second, p_values, seed))
     if columns.is_share:  # As above, or two models that happen to agree would be certainly equal.
-        stderrs = np.sqrt(stderrs**2 + 2 * float((cluster_shares(items, columns.clusters) ** 2).sum()) / (items + 2))
+        shares = cluster_shares(items, columns.clusters, columns.weights)
+        effective = items if columns.weights is None else items / float((columns.weights**2).mean())
+        stderrs = np.sqrt(stderrs**2 + 2 * float((shares**2).sum()) / (effective + 2))
     stderrs = np.where(stderrs > 0, stderrs, np.nan)
-    return Differences(values, p_values, values, stderrs, np.full(len(first), df), skewness)
+    return Differences(values, p_values, values, stderrs, np.full(len(first), df), skewness, tail, bias)
+
+
+def _tails_of_differences(columns: PairedScores, first: Integers, second: Integers, skewness: Floats) -> Floats:
+    tails, values = np.zeros(len(first)), columns.contributions
+    for pair in () if columns.is_share or columns.max_cost else np.flatnonzero(skewness):
+        tails[pair] = tail_of_mean(values[:, first[pair]] - values[:, second[pair]], columns.clusters, columns.weights)
+    return tails
 
 
 def _skewness_of_differences(columns: PairedScores, first: Integers, second: Integers) -> Floats:
     """The skew of each difference. Among clusters of bounded scores it would only tell of their sizes."""
     if columns.is_share and columns.clusters is not None:
         return np.zeros(len(first))
-    residuals = cluster_sums(columns.contributions - columns.contributions.mean(axis=0), columns.clusters)
+    residuals = residual_sums(columns.contributions, columns.clusters, columns.weights)
     residuals /= max(residuals.max(), -residuals.min()) or 1
     mixed = (residuals * residuals).T @ residuals
     cubes = mixed[first, first] - 3 * mixed[first, second] + 3 * mixed[second, first] - mixed[second, second]
@@ -135,7 +192,8 @@ def _swap_p_values(columns: PairedScores, first: Integers, second: Integers, rou
             len(differing), int(np.clip(_SWAP_CELLS // (width * len(candidates)), 200, columns.max_swaps)), seed
         )
         if columns.evaluate is None:
-            sizes = np.abs(cluster_sums(one - other, columns.clusters)[differing] @ (1 - 2.0 * swaps))
+            gaps = cluster_sums(weighted(one - other, columns.weights), columns.clusters)
+            sizes = np.abs(gaps[differing] @ (1 - 2.0 * swaps))
         else:
             by_unit = np.zeros((columns.units, swaps.shape[1]), dtype=bool)
             by_unit[differing] = swaps
