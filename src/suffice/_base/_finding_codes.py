@@ -152,7 +152,7 @@ CODES: dict[str, str] = {
     "log-splits-differ": "Tasks were read with different splits.",
     "log-tables-left-out": "Tables among the logs were not read.",
     "log-unfinished": "A run was cancelled, failed or is still running.",
-    "looks-like-a-loss": "The score is named like a loss, but higher counts as better.",
+    "looks-like-a-loss": "The score is named like a loss or a cost, and its direction was guessed.",
     "loss-not-negated": "A loss asked for by its neg_ name is reported as a positive number.",
     "low-agreement": "Krippendorff's alpha is shown to be below 0.667.",
     "low-coverage": "Intervals held too few of the models left out.",
@@ -179,6 +179,9 @@ CODES: dict[str, str] = {
     "net-unused": "No row reached the safety net, so it is untested.",
     "no-better-than-chance": (
         "The clean rows do not show that a stressed model is better than chance, so its drops say nothing."
+    ),
+    "no-better-than-constant": (
+        "The rule meets its limits, but is not clearly better than giving every candidate one answer."
     ),
     "no-better-than-random": "A policy leaves no fewer errors than measuring as many candidates at random.",
     "no-expected-digest": "The package was not checked against a digest kept elsewhere.",
@@ -240,10 +243,7 @@ CODES: dict[str, str] = {
     "repeated-ids": "Several rows have the same id.",
     "repeated-models": "Rows of a leaderboard repeat a model's name, and were numbered.",
     "repeated-names": "Totals repeat a model's name, and were numbered.",
-    "repeated-rows": (
-        "Many labelled rows are copies or repeated measurements, which voids the guarantee unless they are named as"
-        " clusters."
-    ),
+    "repeated-rows": "Many rows are copies or replicates, and no --cluster says which belong together.",
     "repeated-samples": "Several samples of one item were averaged.",
     "repeated-times": "Some rows share a time; they stay in one period.",
     "repeated-votes": "A rater voted again on an item, and only the last vote counts.",
@@ -254,6 +254,7 @@ CODES: dict[str, str] = {
     "rounds-not-comparable": "Scores on each round's collected rows cannot be compared between rounds.",
     "row-order": "No time column was named, so the order of the rows is taken as time.",
     "rows-not-sorted": "The first fifth of the rows, which the convention takes as the top, are not the best.",
+    "runs": "A column names each model's runs, whose variance is in the intervals.",
     "same-difficulty": "Reweighting assumes that cases of one kind are equally hard in both settings.",
     "same-rows": "Rows given as new are among those that the rule was learned from.",
     "sample-assumed-random": "Only some decided rows were measured, and nothing shows that they were drawn at random.",
@@ -277,7 +278,7 @@ CODES: dict[str, str] = {
     "similar-names": "Models' names differ only in case or form.",
     "single-votes": "Items with one vote are left out of the agreement.",
     "sites-limited": "Only the largest sites are listed.",
-    "skewed-scores": "A few items dominate some scores, so intervals may be too narrow.",
+    "skewed-scores": "A few items dominate some scores, so intervals are stretched, or lack an end.",
     "slices-by-accuracy": "Slices are scored by accuracy, since one row has no value of the main metric.",
     "spot-checks-unmeasured": "Some rows marked for a spot check have no outcome yet.",
     "stacked": "Tables with the same columns were stacked.",
@@ -347,8 +348,11 @@ BROKEN_ASSUMPTIONS = frozenset(
         "labels-not-random",
         "low-coverage",
         "model-fails",
+        "models-left-out",
         "nearly-dependent-probes",
         "no-better-than-chance",
+        "no-better-than-constant",
+        "numbers-as-text",
         "placeholder-votes",
         "raters-in-rows",
         "repeated-rows",
