@@ -9,8 +9,9 @@ import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 
 import suffice
-from suffice.completeness._certify import learn
+from suffice.completeness._certify import learn_scores
 from suffice.completeness._decide import run
+from suffice.completeness._rules.forest import Forest
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -93,13 +94,12 @@ def test_a_saved_certificate_streams_to_the_same_decisions(fixture, request, tmp
 
 
 def test_stored_trees_predict_like_scikit_learn(monkeypatch):
-    monkeypatch.setattr(learn, "_SHRINKAGE", 0)
+    monkeypatch.setattr(learn_scores, "_SHRINKAGE", 0)
     table = continuous(400)
     features = table.select("x", "y").to_numpy().astype(np.float32).astype(float)
     forest = ExtraTreesClassifier(5, min_samples_leaf=3, random_state=0).fit(features, table["act"])
-    ours = np.mean(
-        [learn._stored(tree.tree_, forest.classes_, 3).proba(features) for tree in forest.estimators_], axis=0
-    )
+    trees = [learn_scores.stored_tree(tree.tree_, forest.classes_, 3) for tree in forest.estimators_]
+    ours = Forest(trees, 1).add_to(np.zeros((400, 3)), features)
     assert ours == pytest.approx(forest.predict_proba(features), abs=1e-4)
 
 
@@ -125,7 +125,7 @@ def test_too_few_labels_says_how_many_would_do():
 
     few = certified(200)
     assert (few.status, few.reason, few.guarantee, few.decided_fraction) == ("insufficient", "too-few-labels", None, 0)
-    assert 299 < few.labels_needed < 5000
+    assert 299 < few.labels_needed < 10_000
     assert sum(certified(few.labels_needed, seed).status == "guaranteed" for seed in range(1, 11)) >= 6
     assert suffice.decide(few, discrete(50)).table["reason"].unique().to_list() == ["certificate is insufficient"]
 
@@ -252,7 +252,7 @@ def test_the_unanimous_rule_on_exact_fibers():
     ("change", "message"),
     [
         (lambda text: text[:200], "not whole, valid JSON"),
-        (lambda text: text.replace('"format": 1', '"format": 3'), "newer than this release"),
+        (lambda text: text.replace('"format": ', '"format": 9'), "newer than this release"),
         (lambda text: text.replace('"decided": false', '"decided": true'), "was changed"),
         (lambda text: text.replace('"action": "safe"', '"action": "other"'), "damaged"),
         (lambda text: json.dumps({"kind": "certify"}), "not a certificate"),

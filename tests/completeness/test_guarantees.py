@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from suffice.completeness._certify import learn
+from suffice.completeness._certify import learn_scores
 from suffice.completeness._certify.calibrate import calibrate
 from suffice.completeness._labelled import LabelledData
 from suffice.completeness._rules.base import ACQUIRE, Input
@@ -67,7 +67,7 @@ CASES = {
 
 @pytest.fixture(autouse=True)
 def small_forests(monkeypatch):
-    monkeypatch.setattr(learn, "_TREES", 8)
+    monkeypatch.setattr(learn_scores, "_TREES", 8)
 
 
 def simulate(population, risks, runs, sample):

@@ -19,11 +19,14 @@ from suffice.completeness._rules.fibers import FiberRule
 from suffice.completeness._rules.nearby import NearbyRule
 from suffice.completeness._rules.plan import PlanRule
 from suffice.completeness._rules.scores import ScoreRule
+from suffice.completeness._rules.thresholds import ThresholdRule
 from suffice.stats._risks import RiskTargets
 
 FORMAT = 2
 Status = Literal["guaranteed", "insufficient", "unguaranteed"]
-Rule = Annotated[AcquireAll | FiberRule | ScoreRule | NearbyRule | PlanRule, Field(discriminator="type")]
+Rule = Annotated[
+    AcquireAll | FiberRule | ScoreRule | ThresholdRule | NearbyRule | PlanRule, Field(discriminator="type")
+]
 
 
 class Certificate(Extensible):
@@ -44,23 +47,23 @@ class Certificate(Extensible):
     decimal: Literal[".", ","] | None = None
     rule: Rule
     reference: Reference | None = None
-    by: int | None = Field(default=None, ge=0)
-    """The position of the input that names a row's group."""
-    groups: tuple[Value, ...] = ()
-    """The groups in which anything is decided. Every limit holds in each."""
-
-    _since_format_2 = ("by", "groups")
 
     @model_validator(mode="after")
     def _check_parts_fit(self) -> Self:
         self.rule.check(self.inputs, self.actions)
         if self.reference is not None:
             self.reference.check(self.inputs)
-        if self.by is not None:
-            if self.by >= len(self.inputs):
-                raise ValueError("the groups do not fit the inputs")
-            self.inputs[self.by].check(self.groups)
         return self
+
+    @property
+    def by(self) -> int | None:
+        """The position of the input that names a row's group."""
+        return self.rule.by if isinstance(self.rule, ThresholdRule) else None
+
+    @property
+    def groups(self) -> tuple[Value, ...]:
+        """The groups in which anything is decided. Every limit holds in each."""
+        return self.rule.groups if isinstance(self.rule, ThresholdRule) else ()
 
     def to_json(self) -> str:
         values = self.model_dump(mode="json") | {"format": 2 if _needs_format_2(self) else 1}
@@ -88,13 +91,14 @@ def issue(
 ) -> Certificate:
     """A certificate for a rule, with its promise in words."""
     guarantee = None
+    by = rows.inputs[rule.by].name if isinstance(rule, ThresholdRule) and rule.by is not None else None
     if status == "guaranteed":
         subject = "a random row of a new cluster" if candidates.cluster else "new candidates like the labelled ones"
-        guarantee = f"For {subject}: {guarantee_text(limits, candidates.action.text, rows.actions)}."
+        guarantee = f"For {subject}: {guarantee_text(limits, candidates.action.text, rows.actions, by)}."
     return Certificate(
         status=status,
         guarantee=guarantee,
-        assumptions=assumptions(limits, candidates.cluster, candidates.drops_incomplete) if guarantee else (),
+        assumptions=assumptions(limits, candidates.cluster, candidates.drops_incomplete, by) if guarantee else (),
         limits=AskedLimits.of(limits, rows.actions),
         action=candidates.action.text,
         actions=rows.actions,

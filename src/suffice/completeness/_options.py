@@ -1,6 +1,6 @@
 """Options that the completeness verbs share."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
@@ -26,12 +26,23 @@ def _as_window(value: Any) -> float | str | dict[str, float]:
     return widths.get("", widths)
 
 
-Evidence = Annotated[
-    Names, option_types.columns("What the benchmark measured: column names, lists or globs such as 'NR-*'.")
+_EVIDENCE = option_types.columns("What the benchmark measured: column names, lists or globs such as 'NR-*'.")
+_ACTION = option_types.text("What each candidate really needs: a column, or an expression such as 'gap > 1'.", "ACTION")
+
+
+def _as_action(value: Any) -> Any:
+    is_array = hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping | set | frozenset)
+    return value if is_array else _ACTION.convert(value)
+
+
+Evidence = Annotated[Names, _EVIDENCE]
+Action = Annotated[str, _ACTION]
+EvidenceOrAll = Annotated[
+    Names | None, replace(_EVIDENCE, help=f"{_EVIDENCE.help} Required, unless the action is an array.")
 ]
-Action = Annotated[
-    str,
-    option_types.text("What each candidate really needs: a column, or an expression such as 'gap > 1'.", "ACTION"),
+ActionOrLabels = Annotated[
+    str | Collection[Any],
+    replace(_ACTION, help=f"{_ACTION.help} In Python, also an array with a value for each row.", convert=_as_action),
 ]
 Bins = Annotated[
     int | None, option_types.whole("Cut each continuous column into this many equally filled bins.", 1, 10**6)
@@ -68,6 +79,17 @@ Miss = Annotated[
         metavar="VALUE=RATE",
     ),
 ]
+Precision = Annotated[
+    Mapping[Any, float] | str | None,
+    option_types.named_numbers(
+        "Guarantee, at --confidence, that at least this share of the candidates given one decision truly need it. "
+        "With no other kind of limit, only these decisions are made.",
+        example="active=0.8",
+        each=option_types.as_fraction,
+        metavar="VALUE=RATE",
+    ),
+]
+By = Annotated[Names | None, option_types.columns("A column of groups. Every limit is then guaranteed in each group.")]
 Cluster = Annotated[
     Names | None, option_types.columns("The column that groups related rows, such as a scaffold or a patient.")
 ]

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from suffice._base._errors import InputError
 from suffice._base._format import format_value, join_names, quoted
-from suffice._core._stored import Stored
+from suffice.completeness._rules.base import Extensible
 from suffice.stats._risks import RISKS, Risk, RiskTargets
 from suffice.tables._labels import label_key
 
@@ -16,13 +16,16 @@ DEFAULT_RISK = 0.05
 _Rate = Annotated[float, Field(gt=0, lt=1)]
 
 
-class AskedLimits(Stored):
+class AskedLimits(Extensible):
     """A field for each of `RISKS`, with actions as they are written. They hold only if the status is 'guaranteed'."""
 
     risk: _Rate | None = None
     false_rate: _Rate | None = None
     miss: dict[str, _Rate] = Field(default_factory=dict)
+    precision: dict[str, _Rate] = Field(default_factory=dict)
     confidence: _Rate = 0.95
+
+    _since_format_2 = ("precision",)
 
     def __bool__(self) -> bool:
         return any(getattr(self, name) for name in RISKS)
@@ -39,7 +42,7 @@ class AskedLimits(Stored):
             if risk.action is None:
                 limits[risk.name] = risk.limit
             else:
-                limits.setdefault(risk.name, {})[format_value(actions[risk.action])] = risk.limit
+                limits.setdefault(risk.name, {})[format_value(actions[risk.action])] = risk.as_asked(risk.limit)
         return cls(**limits, confidence=targets.confidence)
 
     def resolve(self, actions: Sequence[Any], source: str | None = None) -> RiskTargets:
@@ -51,7 +54,7 @@ class AskedLimits(Stored):
                 by_code = {action_code(value, actions, option): rate for value, rate in asked.items()}
                 if len(by_code) < len(asked):
                     raise InputError(f"{option} names the same action twice. Give one rate for each.")
-                risks += [kind(rate, code) for code, rate in by_code.items()]
+                risks += [kind(kind.as_asked(rate), code) for code, rate in by_code.items()]
             elif asked is not None:
                 risks.append(kind(asked))
         return RiskTargets(tuple(risks), self.confidence)
@@ -71,7 +74,7 @@ def _exactly(rate: float) -> str:
     return f"{100 * rate:.10f}".rstrip("0").rstrip(".") + "%"
 
 
-def guarantee_text(limits: RiskTargets, action: str, actions: Sequence[Any]) -> str:
+def guarantee_text(limits: RiskTargets, action: str, actions: Sequence[Any], by: str | None = None) -> str:
     """The guarantees as a clause, starting in lower case."""
 
     def clause(risk: Risk) -> str:
@@ -81,10 +84,12 @@ def guarantee_text(limits: RiskTargets, action: str, actions: Sequence[Any]) -> 
     likely = [clause(risk) for risk in limits.risks if risk.test == "binomial"]
     parts = [f"with {_exactly(limits.confidence)} confidence, {join_names(likely, len(likely))}"] if likely else []
     parts += [f"on average over calibration sets, {clause(risk)}" for risk in limits.risks if risk.test == "mean"]
-    return "; ".join(parts)
+    return "; ".join(part + (f", in each group by {by}" if by else "") for part in parts)
 
 
-def assumptions(limits: RiskTargets, cluster: Sequence[str], drops_incomplete: bool) -> tuple[str, ...]:
+def assumptions(
+    limits: RiskTargets, cluster: Sequence[str], drops_incomplete: bool, by: str | None = None
+) -> tuple[str, ...]:
     if cluster:
         sampling = (
             f"Clusters ({join_names(cluster)}) are independent and drawn from one population. The guarantee covers a "
@@ -100,7 +105,9 @@ def assumptions(limits: RiskTargets, cluster: Sequence[str], drops_incomplete: b
         "The labels are right, and evidence is measured for new candidates as it was for the labelled ones.",
         "The evidence, limits and seed were not picked by trying several on these labels, nor labels added until a "
         "try passed.",
-        "The rates are those of the whole population, not of each candidate, subgroup or batch.",
+        f"The rates are those of each group by {by}, not of each candidate, other subgroup or batch."
+        if by
+        else "The rates are those of the whole population, not of each candidate, subgroup or batch.",
     ]
     if any(risk.test == "mean" for risk in limits.risks):
         stated.append(

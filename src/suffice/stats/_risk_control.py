@@ -11,14 +11,12 @@ import numpy as np
 from scipy import special
 
 from suffice.stats._arrays import Booleans, Floats, Integers
-from suffice.stats._binomial import binom_cdf
+from suffice.stats._binomial import binom_cdf, clopper_pearson
 from suffice.stats._risks import Cases, Risk, RiskTargets
 
 _SHARE_OF_SIDE_STARTS = 0.1
 _ALMOST_SURE = 0.99
 _NEARLY_BEST = 0.9
-_SMALLEST_USEFUL_SHARE = 0.1
-_WANTED_POWER = 0.8
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ def plan_tests(out_of_fold: RiskCurve, calibration_rows: int, limits: RiskTarget
         alpha_weights[0] = 1  # The other errors only grow with the rule.
         return alpha_weights
     scale = calibration_rows / out_of_fold.rows
-    power = _power_of_rules(out_of_fold, scale, limits)
+    power = power_of_rules(out_of_fold, scale, limits)
     # The very best of noisy estimates tends to be too wide, so start from the narrowest that is nearly as good.
     likely = np.flatnonzero(power >= _NEARLY_BEST * power.max())
     main = int(likely[0]) if power.max() > 0 else len(alpha_weights) - 1
@@ -109,7 +107,7 @@ def plan_tests(out_of_fold: RiskCurve, calibration_rows: int, limits: RiskTarget
     return alpha_weights
 
 
-def _power_of_rules(out_of_fold: RiskCurve, scale: float, limits: RiskTargets) -> Floats:
+def power_of_rules(out_of_fold: RiskCurve, scale: float, limits: RiskTargets) -> Floats:
     """For each rule, roughly the chance that `scale` times as many new rows pass every test."""
     power = np.ones(len(out_of_fold.decided))
     for risk in limits.risks:
@@ -133,30 +131,13 @@ def fewest_rows(limits: RiskTargets, actual: Integers) -> int:
     return math.ceil(max(needs))
 
 
-def rows_needed(seen: RiskCurve, limits: RiskTargets) -> int | None:
-    """About how many calibration rows would let a useful rule pass, if the rates seen so far hold.
-
-    None if every rule that decides a tenth of the rows already breaks a limit.
-    """
-    useful = seen.decided >= max(1.0, _SMALLEST_USEFUL_SHARE * seen.rows)
-    for risk in limits.risks:
-        useful &= seen.events[risk] < risk.limit * seen.trials[risk]
-    rows = 10.0
-    while useful.any() and rows < 1e10:
-        power = np.ones(int(useful.sum()))
-        for risk in limits.risks:
-            events, among = seen.events[risk][useful], seen.trials[risk][useful]
-            trials = np.floor(rows * among / seen.rows)
-            allowed = risk.allowed_events(trials, limits.level)
-            power *= np.where(allowed >= 0, binom_cdf(np.maximum(allowed, 0), trials, events / among), 0)
-        if power.max() >= _WANTED_POWER:
-            return math.ceil(rows)
-        rows *= 1.15
-    return None
-
-
 def nested_share_interval(share: float, rows: int, confidence: float) -> tuple[float, float]:
     """An interval for the share that a rule decides. It holds for all nested rules at once (DKW), so also
     for the one that was chosen on these rows."""
     margin = math.sqrt(math.log(2 / (1 - confidence)) / (2 * rows))
     return max(0.0, share - margin), min(1.0, share + margin)
+
+
+def chosen_rate_interval(events: float, trials: float, alternatives: float, confidence: float) -> tuple[float, float]:
+    """An exact interval that holds for this many rules at once (Bonferroni), so also for one chosen on these rows."""
+    return clopper_pearson(events, trials, 1 - (1 - confidence) / alternatives)

@@ -1,7 +1,8 @@
 """The error rates that a guarantee can limit. A new one is a subclass of `Risk`, listed in `RISKS`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -39,6 +40,11 @@ class Risk:
     failure: ClassVar[str] = "get a wrong decision"
     limit_name: ClassVar[str]
     heading: ClassVar[str]
+
+    @staticmethod
+    def as_asked(rate: float) -> float:
+        """From the limit to the number that its option takes, and back."""
+        return rate
 
     def among(self, cases: Cases) -> Booleans:
         """The rows that the rate is about. Unless it is `only_decided`, they must not depend on `predicted`."""
@@ -78,13 +84,26 @@ class MissRate(Risk):
         return np.asarray(cases.actual == self.action)
 
 
+class Precision(Risk):
+    name, per_action, only_decided = "precision", True, True
+    population, failure = "the decisions that {action} is {value}", "are wrong"
+    limit_name, heading = "limit on wrong calls", "Wrong, of called {value}"
+
+    @staticmethod
+    def as_asked(rate: float) -> float:
+        return float(1 - Decimal(repr(rate)))
+
+    def among(self, cases: Cases) -> Booleans:
+        return np.asarray(cases.predicted == self.action)
+
+
 class FalseRate(Risk):
     name, test = "false_rate", "mean"
     population = "all candidates"
     limit_name, heading = "operating limit on false decisions", "Wrong, of all (operating limit)"
 
 
-RISKS: dict[str, type[Risk]] = {kind.name: kind for kind in (SelectiveRisk, MissRate, FalseRate)}
+RISKS: dict[str, type[Risk]] = {kind.name: kind for kind in (SelectiveRisk, MissRate, Precision, FalseRate)}
 """In the order in which a guarantee states them."""
 
 
@@ -101,3 +120,7 @@ class RiskTargets:
     @property
     def level(self) -> float:
         return 1 - self.confidence
+
+    def share(self, share: float) -> "RiskTargets":
+        """The same limits, with this share of the significance level."""
+        return self if share == 1 else replace(self, confidence=1 - share * self.level)

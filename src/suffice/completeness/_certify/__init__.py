@@ -1,5 +1,6 @@
 """The `certify` verb."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
 from suffice._base._errors import InputError
@@ -27,11 +28,13 @@ _RULE = option_types.choice(
 def certify(
     table: TableInput,
     *,
-    evidence: options.Evidence,
-    action: options.Action,
+    evidence: options.EvidenceOrAll = None,
+    action: options.ActionOrLabels,
     risk: options.Risk = None,
     false_rate: options.FalseRate = None,
     miss: options.Miss = None,
+    precision: options.Precision = None,
+    by: options.By = None,
     cluster: options.Cluster = None,
     id: Id = None,
     missing: options.Missing = "keep",
@@ -54,6 +57,8 @@ def certify(
     and sends the rest to be measured. Limits combine; with none, --risk is 0.05. If no rule passes, the
     result says whether labels or evidence are lacking.
 
+    In Python, `certify(X, action=y)` takes arrays. The columns of `X` are called x0, x1 and so on.
+
     Returns
     -------
     CertifyResult
@@ -69,17 +74,20 @@ def certify(
     >>> certificate.status, round(certificate.decided_fraction, 1)
     ('guaranteed', 0.5)
     """
-    from suffice.completeness._candidates import CandidateColumns, load_candidates
+    from suffice.completeness._arrays import with_labels
+    from suffice.completeness._candidates import CandidateColumns
     from suffice.completeness._certify.run import CertifyOptions, certify_guaranteed, certify_unanimous
+    from suffice.completeness._groups import load_grouped
     from suffice.completeness._resolution import ResolutionOptions
     from suffice.completeness._risks import AskedLimits
     from suffice.completeness._sample import open_or_sample
 
-    limits = AskedLimits.given(risk=risk, false_rate=false_rate, miss=miss, confidence=common["confidence"])
-    if rule == "unanimous" and limits:
-        raise InputError(
-            "The unanimous rule carries no guarantee. Leave out --rule, or --risk, --false-rate and --miss."
-        )
+    limits = AskedLimits.given(
+        risk=risk, false_rate=false_rate, miss=miss, precision=precision, confidence=common["confidence"]
+    )
+    if rule == "unanimous" and (limits or by):
+        raise InputError("The unanimous rule carries no guarantee. Leave out --rule, or the limits and --by.")
+    table, evidence, action = with_labels(table, evidence, action)
     resolution = ResolutionOptions(bins=bins, window=window, neighbors=neighbors)
     columns = CandidateColumns(
         evidence=evidence,
@@ -91,9 +99,11 @@ def certify(
         expects_continuous=bool(resolution),
         cluster=cluster,
     )
-    rows = open_or_sample(table, columns, id=id, engine=engine, master=master, rows=sample_rows, seed=common["seed"])
+    needed = replace(columns, evidence=[*evidence, *(by or ())])
+    rows = open_or_sample(table, needed, id=id, engine=engine, master=master, rows=sample_rows, seed=common["seed"])
+    candidates, grouping = load_grouped(rows, columns, by)
     run = certify_unanimous if rule == "unanimous" else certify_guaranteed
     return run(
-        load_candidates(rows, columns),
-        CertifyOptions(limits=limits, resolution=resolution, min_support=min_support, seed=common["seed"]),
+        candidates,
+        CertifyOptions(limits=limits, resolution=resolution, min_support=min_support, seed=common["seed"], by=grouping),
     )

@@ -4,45 +4,42 @@ The first two order candidates from safest to least safe, and see the fitting ro
 """
 
 import itertools
-import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.linear_model import LogisticRegression
 
+from suffice.completeness._certify.columns import MOST_COLUMNS, PredictedLabel, Screen, predicted_label, unique_text
+from suffice.completeness._certify.learn_scores import (
+    FOLDS,
+    MANY_ACTIONS,
+    fit_linear,
+    held_out_count,
+    learn_scores,
+    log_losses,
+    rounded,
+)
 from suffice.completeness._labelled import LabelledData
 from suffice.completeness._resolution import Resolution
-from suffice.completeness._rules.base import MIXED, TOO_SMALL, UNANIMOUS, UNSETTLED, Assessment, Input
+from suffice.completeness._rules.base import MIXED, TOO_SMALL, UNANIMOUS, UNSETTLED, Assessment, Input, Value
 from suffice.completeness._rules.fibers import FiberEntry, FiberRule, binned, bins_of
 from suffice.completeness._rules.nearby import NearbyRule
-from suffice.completeness._rules.scores import (
-    DecisionTree,
-    LogisticModel,
-    ScoreRule,
-    assessed,
-    feature_matrix,
-    fit_encoder,
-)
+from suffice.completeness._rules.scores import ScoreRule, assessed, feature_matrix, fit_encoder
+from suffice.completeness._rules.thresholds import WRONG_OR_RIGHT, ThresholdRule
 from suffice.completeness._votes import group_numbers, grouped_votes
 from suffice.stats._arrays import Booleans, Floats, Integers
 from suffice.stats._splitting import dealt_folds, held_out_masks
 
-_FOLDS = 5
 _MOST_RULES = 500
-_ABSENT = -30.0
-"""The log-odds of an action that the fitting rows lack."""
 _MOST_UNSEEN_FOR_A_TABLE = 0.3
 _MOST_ROWS_FOR_A_SCORE = 20_000
 _PRIOR_STRENGTHS = (256.0, 64.0, 16.0, 4.0, 1.0)
 _NEW_FIBERS_ARE_ROUTINE = 0.02
 _MOST_INFERRED = 50_000
-_FOREST_SHARES = (0.0, 0.5, 0.95)
-_TREES = 150
-_MOST_LEAVES = 256
-_SHRINKAGE = 8.0
+_MOST_TABLE_CELLS = 10_000_000
+_SCREENING_FOLDS = 4
+_EFFORT_IN_A_FOLD = 0.2
 
 
 @dataclass(frozen=True)
@@ -52,54 +49,115 @@ class Learned:
     rule: FiberRule | ScoreRule
     thresholds: Floats
     out_of_fold: Assessment
+    """Of the leading fitting rows."""
     actual: Integers
     """The actions of the rows in `out_of_fold`."""
+    positions: tuple[int, ...]
+    """The inputs that it reads. With `labels`, the last is a predicted label, and `rule` says whether to trust it."""
+    labels: tuple[Value, ...] = ()
+    only: tuple[int, ...] = ()
+    """With `labels`: if given, the only labels that may be trusted."""
+
+    @property
+    def whole(self) -> ThresholdRule:
+        """Over the inputs at `positions`, and as yet without thresholds."""
+        return ThresholdRule(score=self.rule, reads=len(self.positions) - bool(self.labels), labels=self.labels)
 
     def assess(self, rows: LabelledData) -> Assessment:
-        if isinstance(self.rule, FiberRule):
-            return self.rule.assess(rows.actions, rows.evidence)
-        return self.rule.assess(rows.inputs, rows.evidence)
+        read = only_inputs(rows, self.positions)
+        return _barring(self.whole.assess(read.inputs, read.actions, read.evidence), self.only)
+
+    def among(self, positions: Sequence[int]) -> "Learned":
+        """The same, for rows in which its inputs stand at these positions."""
+        return replace(self, positions=tuple(positions[position] for position in self.positions))
 
 
-def learn(rows: LabelledData, seed: int, bins: int | None = None) -> Learned:
-    """A table of fibers if the evidence is binned, or is discrete and mostly repeats; else a score.
+def _barring(assessment: Assessment, only: tuple[int, ...]) -> Assessment:
+    allowed = np.isin(assessment.codes, only) if only else assessment.codes >= 0
+    return Assessment(assessment.codes, np.where(allowed, assessment.error_probability, np.inf))
 
-    The rows are in random order.
-    """
+
+def only_inputs(rows: LabelledData, positions: Sequence[int]) -> LabelledData:
+    return rows if list(positions) == list(range(len(rows.inputs))) else rows.with_inputs(positions)
+
+
+def learn(rows: LabelledData, seed: int, bins: int | None = None, *, only: tuple[int, ...] = ()) -> Learned:
+    """From rows in random order. With `only`, every row is given the likeliest of these actions."""
     if bins is not None:
         cuts = bins_of(rows.inputs, rows.evidence, bins)
         inputs = tuple(
             Input(name=given.name, kind="text" if given.kind == "text" else "number") for given in rows.inputs
         )
-        table = _learn_table(replace(rows, inputs=inputs, evidence=binned(rows.evidence, cuts)))
+        table = _learn_table(replace(rows, inputs=inputs, evidence=binned(rows.evidence, cuts)), only)
         return replace(table, rule=table.rule.model_copy(update={"bins": cuts}))
-    is_discrete = all(given.kind != "continuous" for given in rows.inputs)
-    if is_discrete and (
-        len(rows.inputs) == 1 or _unseen_share(group_numbers(rows.evidence)) <= _MOST_UNSEEN_FOR_A_TABLE
-    ):
-        return _learn_table(rows)
-    return _learn_scores(rows.take(np.arange(min(len(rows), _MOST_ROWS_FOR_A_SCORE))), seed)
+    label = predicted_label(rows) if len(rows.actions) > 2 and 1 < len(rows.inputs) <= MOST_COLUMNS else None
+    if label is None:
+        return _learn_actions(rows, seed, only)
+    trusting = _learn_to_trust(rows, label, seed, only)
+    if len(rows.actions) > MANY_ACTIONS and len(rows.inputs) <= 3:
+        return trusting
+    rivals = trusting, _learn_actions(rows, seed, only)
+    shared = min(len(rival.actual) for rival in rivals)
+    return min(rivals, key=lambda rival: _mean_risk(rival, shared))
 
 
-def _log_losses(proba: Floats, codes: Integers) -> Floats:
-    return np.asarray(-np.log(np.maximum(proba[np.arange(len(codes)), codes], 1e-4)))
+def _mean_risk(learned: Learned, rows: int) -> float:
+    """The area under the curve of risk against the share decided, on the leading rows."""
+    codes, scores = learned.out_of_fold.codes[:rows], learned.out_of_fold.error_probability[:rows]
+    wrong = ((codes != learned.actual[:rows]) | np.isinf(scores))[np.argsort(scores, kind="stable")]
+    return float(np.mean(np.cumsum(wrong) / np.arange(1, rows + 1)))
 
 
-def _rounded(values: Any) -> Any:
-    return np.vectorize(lambda value: float(f"{value:.9g}"), otypes=[float])(values).tolist()
+def _learn_to_trust(rows: LabelledData, label: PredictedLabel, seed: int, only: tuple[int, ...]) -> Learned:
+    """Whether a predicted label is right is one question of two answers, however many classes there are."""
+    others = [position for position in range(len(rows.inputs)) if position != label.position]
+    is_right = (label.codes == rows.codes).astype(np.int64)
+    trust = _learn_actions(replace(rows.with_inputs(others), codes=is_right, actions=WRONG_OR_RIGHT), seed, (1,))
+    codes = label.codes[: len(trust.actual)]
+    return replace(
+        trust,
+        out_of_fold=_barring(Assessment(codes, trust.out_of_fold.error_probability), only),
+        actual=rows.codes[: len(codes)],
+        positions=(*trust.among(others).positions, label.position),
+        labels=label.labels,
+        only=only,
+    )
 
 
-def _fit_linear(features: Floats, codes: Integers, actions: int, counts: Floats | None = None) -> LogisticModel:
-    present = np.unique(codes)
-    weights, intercepts = np.zeros((actions, features.shape[1])), np.full(actions, _ABSENT)
-    intercepts[present] = 0
-    if len(present) > 1:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # A poor fit costs power, never validity.
-            model = LogisticRegression(max_iter=200).fit(features, codes, sample_weight=counts)
-        fitted = present[-len(model.coef_) :]
-        weights[fitted], intercepts[fitted] = model.coef_, model.intercept_
-    return LogisticModel(weights=_rounded(weights), intercepts=_rounded(intercepts))
+def _learn_actions(rows: LabelledData, seed: int, only: tuple[int, ...]) -> Learned:
+    """A table of fibers if the evidence is discrete and mostly repeats; else a score."""
+    if 0 < len(unique := set(unique_text(rows))) < len(rows.inputs):
+        # Every new row would be unseen in these.
+        others = [position for position in range(len(rows.inputs)) if position not in unique]
+        return _learn_actions(rows.with_inputs(others), seed, only).among(others)
+    if all(given.kind != "continuous" for given in rows.inputs) and len(rows.inputs) <= MOST_COLUMNS:
+        fibers = group_numbers(rows.evidence)
+        fits = (fibers.max() + 1) * len(rows.actions) <= _MOST_TABLE_CELLS
+        if fits and (len(rows.inputs) == 1 or _unseen_share(fibers) <= _MOST_UNSEEN_FOR_A_TABLE):
+            return _learn_table(rows, only)
+    if len(rows) > _MOST_ROWS_FOR_A_SCORE:
+        rows = rows.take(np.arange(_MOST_ROWS_FOR_A_SCORE))
+    positions = list(range(len(rows.inputs)))
+    if len(positions) > MOST_COLUMNS:
+        positions, rule, out_of_fold = _learn_screened(rows, seed, only)
+    else:
+        rule, out_of_fold = learn_scores(rows, seed, only)
+    scores = out_of_fold.error_probability
+    thresholds = _thresholds_between(np.minimum(scores, 1))
+    return Learned(rule, thresholds, out_of_fold, rows.codes[: len(scores)], tuple(positions))
+
+
+def _learn_screened(rows: LabelledData, seed: int, only: tuple[int, ...]) -> tuple[list[int], ScoreRule, Assessment]:
+    """A score from the most telling columns. Each fold picks its own, or held-out rows would look too easy."""
+    screen = Screen(rows)
+    codes, scores = np.zeros(len(rows), dtype=np.int64), np.zeros(len(rows))
+    for held in held_out_masks(dealt_folds(len(rows), _SCREENING_FOLDS)):
+        narrow = rows.with_inputs(screen.kept(~held))
+        rule, _ = learn_scores(narrow.take(np.flatnonzero(~held)), seed, only, _EFFORT_IN_A_FOLD)
+        assessment = rule.assess(narrow.inputs, narrow.evidence.filter(held))
+        codes[held], scores[held] = assessment.codes, assessment.error_probability
+    kept = screen.kept(np.ones(len(rows), dtype=bool))
+    return kept, learn_scores(rows.with_inputs(kept), seed, only)[0], Assessment(codes, scores)
 
 
 def _thresholds_between(error_probability: Floats) -> Floats:
@@ -116,11 +174,11 @@ def _unseen_share(fibers: Integers) -> float:
     return float(np.mean(np.bincount(fibers)[fibers] == 1))
 
 
-def _learn_table(rows: LabelledData) -> Learned:
+def _learn_table(rows: LabelledData, only: tuple[int, ...]) -> Learned:
     """Each fiber's own counts, shrunk towards an additive model, so that small fibers borrow from their like."""
     actions, fibers = len(rows.actions), group_numbers(rows.evidence)
     distinct = rows.evidence[np.unique(fibers, return_index=True)[1]]
-    if _unseen_share(fibers) >= _NEW_FIBERS_ARE_ROUTINE:
+    if _unseen_share(fibers) >= _NEW_FIBERS_ARE_ROUTINE and actions <= MANY_ACTIONS:
         distinct = pl.concat([distinct, _in_between(distinct)])
     features = feature_matrix([fit_encoder(*pair) for pair in zip(rows.inputs, rows.evidence, strict=True)], distinct)
 
@@ -128,17 +186,19 @@ def _learn_table(rows: LabelledData) -> Learned:
         counts = np.zeros((distinct.height, actions))
         np.add.at(counts, (fibers[chosen], rows.codes[chosen]), 1)
         fiber, code = np.nonzero(counts)
-        additive = _fit_linear(features[fiber], code, actions, counts[fiber, code]).proba(features)
+        additive = fit_linear(features[fiber], code, actions, counts[fiber, code]).proba(features)
         return counts, 0.999 * additive + 0.001 / actions
 
-    held_counts, held_prior = np.zeros((2, len(rows), actions))
-    for held in held_out_masks(dealt_folds(len(rows), _FOLDS)):
-        held_counts[held], held_prior[held] = (part[fibers[held]] for part in fitted(~held))
-    strength = _strongest_adequate(held_counts, held_prior, rows.codes)
+    scored = held_out_count(rows)
+    held_counts, held_prior = np.zeros((2, scored, actions))
+    for held in held_out_masks(dealt_folds(len(rows), FOLDS)):
+        leading = np.flatnonzero(held[:scored])
+        held_counts[leading], held_prior[leading] = (part[fibers[leading]] for part in fitted(~held))
+    strength = _strongest_adequate(held_counts, held_prior, rows.codes[:scored])
     counts, prior = fitted(np.ones(len(rows), dtype=bool))
-    final = assessed(_shrunk(counts, prior, strength))
+    final = assessed(_shrunk(counts, prior, strength), only)
     error_probability, evidence, sizes = (
-        np.array(_rounded(final.error_probability)),
+        np.array(rounded(final.error_probability)),
         distinct.rows(),
         counts.sum(axis=1),
     )
@@ -154,14 +214,13 @@ def _learn_table(rows: LabelledData) -> Learned:
         for fiber in np.argsort(error_probability, kind="stable")
     ]
     # Folds score one fiber differently, so the held-out rows take the final scores by rank.
-    held_out = assessed(_shrunk(held_counts, held_prior, strength))
-    seen = np.flatnonzero(sizes[fibers] > 1)
-    ranked = np.full(len(rows), np.inf)
+    held_out = assessed(_shrunk(held_counts, held_prior, strength), only)
+    seen = np.flatnonzero(sizes[fibers[:scored]] > 1)
+    ranked = np.full(scored, np.inf)
     ranked[seen[np.argsort(held_out.error_probability[seen], kind="stable")]] = np.sort(error_probability[fibers[seen]])
     out_of_fold = Assessment(held_out.codes, ranked)
-    return Learned(
-        FiberRule(fibers=tuple(entries)), _thresholds_between(error_probability[fibers]), out_of_fold, rows.codes
-    )
+    thresholds, positions = _thresholds_between(error_probability[fibers]), tuple(range(len(rows.inputs)))
+    return Learned(FiberRule(fibers=tuple(entries)), thresholds, out_of_fold, rows.codes[:scored], positions)
 
 
 def _shrunk(counts: Floats, prior: Floats, strength: float) -> Floats:
@@ -170,7 +229,7 @@ def _shrunk(counts: Floats, prior: Floats, strength: float) -> Floats:
 
 def _strongest_adequate(counts: Floats, prior: Floats, codes: Integers) -> float:
     """The most shrinkage whose held-out loss is within a standard error of the best."""
-    losses = np.array([_log_losses(_shrunk(counts, prior, strength), codes) for strength in _PRIOR_STRENGTHS])
+    losses = np.array([log_losses(_shrunk(counts, prior, strength), codes) for strength in _PRIOR_STRENGTHS])
     excess = losses - losses[losses.mean(axis=1).argmin()]
     return _PRIOR_STRENGTHS[np.argmax(excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(len(codes)))]
 
@@ -191,71 +250,6 @@ def _in_between(seen: pl.DataFrame) -> pl.DataFrame:
         pairs = first * (second.max() + 1) + second
         is_familiar &= np.isin(pairs, pairs[: seen.height])
     return both.filter(is_familiar)
-
-
-def _learn_scores(rows: LabelledData, seed: int) -> Learned:
-    """A logistic model blended with extremely randomised trees, in the share that predicts held-out rows best."""
-    actions = len(rows.actions)
-    encoders = tuple(fit_encoder(*pair) for pair in zip(rows.inputs, rows.evidence, strict=True))
-    features = feature_matrix(encoders, rows.evidence)
-    linear = np.zeros((len(rows), actions))
-    for held in held_out_masks(dealt_folds(len(rows), _FOLDS)):
-        linear[held] = _fit_linear(features[~held], rows.codes[~held], actions).proba(features[held])
-    forest = ExtraTreesClassifier(
-        _TREES,
-        criterion="entropy",
-        max_features=0.6,
-        min_samples_leaf=2,
-        max_leaf_nodes=_MOST_LEAVES,
-        bootstrap=True,
-        random_state=seed,
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # About tiny samples, which cost power only.
-        forest.fit(features, rows.codes)
-    trees = tuple(_stored(tree.tree_, forest.classes_, actions) for tree in forest.estimators_)
-    out_of_bag = np.zeros_like(linear)
-    for tree, drawn in zip(trees, forest.estimators_samples_, strict=True):
-        unused = np.bincount(drawn, minlength=len(rows)) == 0
-        out_of_bag[unused] += tree.proba(features[unused])
-    out_of_bag /= np.maximum(out_of_bag.sum(axis=1, keepdims=True), 1e-9)
-    blends = {share: share * out_of_bag + (1 - share) * linear for share in _FOREST_SHARES}
-    share = min(blends, key=lambda share: _log_losses(blends[share], rows.codes).mean())
-    rule = ScoreRule(
-        forest_share=share,
-        codings=encoders,
-        linear=_fit_linear(features, rows.codes, actions),
-        forest=trees if share else (),
-    )
-    out_of_fold = assessed(blends[share])
-    return Learned(rule, _thresholds_between(out_of_fold.error_probability), out_of_fold, rows.codes)
-
-
-def _shrunk_to_ancestors(tree: Any) -> Floats:
-    """Damp each split by its size (hierarchical shrinkage), so that a small pure leaf is less sure than a large one."""
-    shares, sizes = tree.value[:, 0], tree.weighted_n_node_samples
-    shrunk: Floats = shares.copy()
-    parents = np.zeros(1, dtype=np.int64)
-    while len(parents := parents[tree.children_left[parents] >= 0]):
-        children = tree.children_left[parents], tree.children_right[parents]
-        for side in children:
-            shrunk[side] = shrunk[parents] + (shares[side] - shares[parents]) / (1 + _SHRINKAGE / sizes[parents, None])
-        parents = np.concatenate(children)
-    return np.maximum(shrunk, 0)
-
-
-def _stored(tree: Any, classes: Integers, actions: int) -> DecisionTree:
-    splits = tree.children_left >= 0
-    numbers = np.where(splits, np.cumsum(splits) - 1, ~(np.cumsum(~splits) - 1))
-    leaves = np.zeros((int((~splits).sum()), actions))
-    leaves[:, classes] = _shrunk_to_ancestors(tree)[~splits]
-    return DecisionTree(
-        features=tree.feature[splits].tolist(),
-        thresholds=tree.threshold[splits].round(6).tolist(),
-        left=numbers[tree.children_left[splits]].tolist(),
-        right=numbers[tree.children_right[splits]].tolist(),
-        leaves=tuple(map(tuple, leaves.round(6).tolist())),
-    )
 
 
 def unanimous_rule(rows: LabelledData, resolution: Resolution, min_support: int) -> FiberRule | NearbyRule:

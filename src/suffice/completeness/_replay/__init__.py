@@ -21,6 +21,8 @@ def replay(
     risk: options.Risk = None,
     false_rate: options.FalseRate = None,
     miss: options.Miss = None,
+    precision: options.Precision = None,
+    by: options.By = None,
     cluster: options.Cluster = None,
     acquire_cost: options.AcquireCost = None,
     error_cost: options.ErrorCost = None,
@@ -58,7 +60,8 @@ def replay(
     >>> round(policy.decided_fraction, 1), policy.false_rate
     (0.5, 0.0)
     """
-    from suffice.completeness._candidates import CandidateColumns, load_candidates
+    from suffice.completeness._candidates import CandidateColumns
+    from suffice.completeness._groups import load_grouped
     from suffice.completeness._replay.run import ReplayOptions, run_replay
     from suffice.completeness._resolution import ResolutionOptions
     from suffice.completeness._risks import AskedLimits
@@ -75,14 +78,18 @@ def replay(
         expects_continuous=bool(resolution),
         cluster=cluster,
     )
+    candidates, grouping = load_grouped(open_table(table, id=id), columns, by)
     asked = ReplayOptions(
         resolution=resolution,
         min_support=min_support,
-        limits=AskedLimits.given(risk=risk, false_rate=false_rate, miss=miss, confidence=common["confidence"]),
+        limits=AskedLimits.given(
+            risk=risk, false_rate=false_rate, miss=miss, precision=precision, confidence=common["confidence"]
+        ),
         splits=splits,
         seed=common["seed"],
         prices=options.DecisionPrices.given(acquire_cost, error_cost),
         each=each,
+        by=grouping,
         workers=Workers(jobs, scheduler),
     )
-    return run_replay(load_candidates(open_table(table, id=id), columns), asked)
+    return run_replay(candidates, asked)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice._base._errors import InputError
+from suffice.completeness._groups import Grouping
 from suffice.completeness._labelled import LabelledData
 from suffice.completeness._resolution import Resolution
 from suffice.completeness._rules.base import ACQUIRE
-from suffice.completeness._rules.fibers import binned, bins_of
+from suffice.completeness._rules.fibers import FiberRule, binned, bins_of
 from suffice.completeness._votes import group_numbers, grouped_votes, nearby_votes
 from suffice.stats._arrays import Booleans, Integers
 from suffice.stats._nearby import own_windows
@@ -40,9 +41,9 @@ def half_split(rows: LabelledData, seed: int) -> HalfSplit:
 
 @dataclass(frozen=True)
 class FiberDecisions:
-    """Decisions for the held-out rows, whose actions are `actual`."""
+    """Decisions for the held-out rows, which are these among all."""
 
-    actual: Integers
+    rows: Integers
     majority: Integers
     unanimous: Integers
     certified: float
@@ -62,8 +63,7 @@ class FiberPolicies:
             values = rows.evidence["e0"].to_numpy()
             self._order = np.argsort(values, kind="stable")  # Empty cells come last.
             self._values = values[self._order][: rows.evidence["e0"].count()]
-        self._codes = rows.codes[self._order]
-        self._is_action = self._codes == np.arange(len(rows.actions))[:, None]
+        self._is_action = rows.codes[self._order] == np.arange(len(rows.actions))[:, None]
 
     def play(self, split: HalfSplit, mae: float) -> FiberDecisions:
         known, held = split.is_calibration[self._order], np.flatnonzero(split.is_held_out[self._order])
@@ -80,7 +80,8 @@ class FiberPolicies:
         support = self._min_support if overlaps else 1
         majority = np.where(size[held] >= support, leader, by_frequency[0])
         certified = np.count_nonzero(is_pure & known) / len(split.calibration)
-        return FiberDecisions(self._codes[held], majority, np.where(is_pure[held], leader, ACQUIRE), certified)
+        rows = held if isinstance(self._order, slice) else self._order[held]
+        return FiberDecisions(rows, majority, np.where(is_pure[held], leader, ACQUIRE), certified)
 
     def _widths(self, mae: float) -> list[float]:
         value = self._resolution.value
@@ -110,15 +111,16 @@ class FiberPolicies:
 
 
 def guaranteed_policy(
-    rows: LabelledData, split: HalfSplit, limits: RiskTargets, seed: int, bins: int | None
+    rows: LabelledData, split: HalfSplit, limits: RiskTargets, seed: int, bins: int | None, by: Grouping | None
 ) -> tuple[Integers, Integers | None]:
     """What `certify` with this seed, given the calibration rows in their order, and then `decide` would do.
 
     Also what a learned score would decide for everyone: beside fibers, a better model would pass for choosing well.
     """
     from suffice.completeness._certify.calibrate import calibrate
-    from suffice.completeness._rules.scores import ScoreRule
 
-    rule, held = calibrate(rows.take(split.calibration), limits, seed, bins).rule, rows.evidence[split.held_out]
-    always = rule.assess(rows.inputs, held).codes if isinstance(rule, ScoreRule) else None
-    return rule.apply(rows.inputs, rows.actions, held).codes, always
+    calibrated, held = calibrate(rows.take(split.calibration), limits, seed, bins, by=by), rows.take(split.held_out)
+    decisions, learned = calibrated.decide(held), calibrated.learned
+    if learned is None or isinstance(learned.rule, FiberRule) or (decisions == ACQUIRE).all():
+        return decisions, None
+    return decisions, learned.assess(held).codes

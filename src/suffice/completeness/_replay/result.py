@@ -1,7 +1,7 @@
 """What `replay` returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import polars as pl
@@ -27,6 +27,8 @@ class PolicyOutcome:
     false_rate_if_random_sd: Estimated[float | None]
     miss_rates: Estimated[Mapping[str, float | None]]
     """For each action with a --miss limit, the share of its candidates that is wrongly decided."""
+    precisions: Estimated[Mapping[str, float | None]]
+    """For each action with a --precision limit, the share of the candidates given it that need it."""
     break_even: Estimated[float | None]
     """False decisions avoided for each acquisition, against deciding everything in that way."""
     cost: Estimated[float | None]
@@ -56,11 +58,13 @@ class ReplayResult(Result):
     """How each policy does on rows that it has not seen. With `each`, `policies` is the mean over models."""
 
     kind: ClassVar[str] = "replay"
-    _aggregates = ("policies", "models", "selection", "resolution", "miss_rates")
+    _aggregates = ("policies", "models", "selection", "resolution", "miss_rates", "precisions")
 
     splits: Exact[int]
     resolution: Resolution | None
     policies: Mapping[str, PolicyOutcome]
+    groups: Mapping[str, Mapping[str, PolicyOutcome]] = field(default_factory=dict)
+    """With `by`: the policies on the held-out rows of each group."""
     cheapest: Estimated[str | None] = None
     """The policy of lowest mean cost, or 'acquire-all'."""
     models: tuple[ModelReplay, ...] = ()
@@ -75,4 +79,4 @@ class ReplayResult(Result):
     def _next_steps(self) -> list[str]:
         if "guaranteed" in self.policies:
             return []
-        return ["Add --risk, --false-rate or --miss to replay a rule with a guarantee."]
+        return ["Add --risk, --false-rate, --miss or --precision to replay a rule with a guarantee."]

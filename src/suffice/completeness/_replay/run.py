@@ -17,6 +17,7 @@ from suffice._core._figures import FigurePath
 from suffice._core._result import IntervalAt
 from suffice.completeness._benchmark_error import answer_keys, error_metric, leak_finding
 from suffice.completeness._candidates import Candidates
+from suffice.completeness._groups import Grouping
 from suffice.completeness._labelled import LabelledData, load_labelled
 from suffice.completeness._options import DecisionPrices
 from suffice.completeness._replay import summary
@@ -24,8 +25,10 @@ from suffice.completeness._replay.policies import FiberPolicies, guaranteed_poli
 from suffice.completeness._replay.result import ModelReplay, PolicyOutcome, ReplayResult, Selection
 from suffice.completeness._resolution import Resolution, ResolutionOptions
 from suffice.completeness._risks import AskedLimits
+from suffice.completeness._rules.base import positions_among
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._risks import RiskTargets
+from suffice.stats._thresholds import callable_actions
 
 _MOST_TASKS = 32
 _ACQUIRE_ALL = "acquire-all"
@@ -41,6 +44,7 @@ class ReplayOptions:
     prices: DecisionPrices | None
     each: bool
     workers: Workers
+    by: Grouping | None = None
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,13 @@ class _ReplayedModel:
     rows: LabelledData
     resolution: Resolution
     policies: FiberPolicies
+    by: Grouping | None
+    """Among the inputs of `rows`."""
 
 
 @dataclass(frozen=True)
 class _SplitCounts:
-    """Arrays indexed by split and model."""
+    """Arrays indexed by split and model. Counts are then of all rows, and of each group."""
 
     counts: dict[str, Floats]
     baselines: dict[str, Floats]
@@ -64,47 +70,55 @@ class _SplitCounts:
 
 def run_replay(candidates: Candidates, options: ReplayOptions) -> ReplayResult:
     loaded = load_labelled(candidates)
-    rows = loaded.rows
-    limits = options.limits.resolve(rows.actions)
-    models = _models(candidates, rows, options)
-    played = _play(rows, models, _row_errors(candidates, rows, models), limits, options)
+    rows, by, settings, groups = loaded.rows, options.by, candidates.settings, []
+    limits, evidence, codes = options.limits.resolve(rows.actions), rows, np.zeros(0, dtype=np.int64)
+    if by is not None:
+        levels = by.levels(rows)
+        groups = [format_value(candidates.evidence[by.position].label(level)) for level in levels]
+        codes, settings = positions_among(by.values(rows), levels), by.settings(candidates)
+        candidates, evidence = by.evidence_of(candidates), rows.with_inputs(by.evidence_among(range(len(rows.inputs))))
+    models = _models(candidates, rows, evidence, options)
+    played = _play(rows, codes, models, _row_errors(candidates, evidence, models), limits, options)
     limited = [(risk.name, format_value(rows.actions[risk.action])) for risk in limits.risks if risk.action is not None]
     intervals: dict[tuple[str | int, ...], IntervalAt] = {}
 
-    def outcomes(path: tuple[str | int, ...], chosen: Integers | None) -> dict[str, PolicyOutcome]:
+    def outcomes(path: tuple[str | int, ...], chosen: Integers | None, part: int = 0) -> dict[str, PolicyOutcome]:
         """The policies for the model chosen in each split, or for the mean over all."""
         index = slice(None) if chosen is None else (np.arange(options.splits)[:, None], chosen[:, None])
         found = {}
         for policy, counts in played.counts.items():
-            arguments = counts[index], played.baselines[policy][index], limited, options.prices
+            ours, baseline = counts[index][:, :, part], played.baselines[policy][index][:, :, part]
+            if not (present := ours[:, 0, summary.ROWS] > 0).any():
+                continue
+            arguments = ours[present], baseline[present], limited, options.prices
             found[policy] = summary.summarise(*arguments)
-            intervals.update(
-                {(*path, "policies", policy, *end): at for end, at in summary.intervals(*arguments).items()}
-            )
+            intervals.update({(*path, policy, *end): at for end, at in summary.intervals(*arguments).items()})
         return found
 
     leaks = answer_keys(candidates)
-    policies = outcomes((), None)
+    policies = outcomes(("policies",), None)
+    by_group = {name: outcomes(("groups", name), None, 1 + place) for place, name in enumerate(groups)}
     by_model, selection = [], {}
     if options.each:
         for place, model in enumerate(models):
             benchmark_error = float(played.errors[:, place].mean())
-            alone = outcomes(("models", place), np.full(options.splits, place))
+            alone = outcomes(("models", place, "policies"), np.full(options.splits, place))
             by_model.append(ModelReplay(model.name, benchmark_error if np.isfinite(benchmark_error) else None, alone))
         for way, chosen in _choices(played, [model.name in leaks for model in models]).items():
             names = Counter(models[place].name for place in chosen)
-            selection[way] = Selection(dict(names.most_common()), outcomes(("selection", way), chosen))
+            selection[way] = Selection(dict(names.most_common()), outcomes(("selection", way, "policies"), chosen))
     resolutions = {str(model.resolution) for model in models}
     return ReplayResult(
         verdict=_verdict(policies, options.splits, len(by_model)),
         splits=options.splits,
         resolution=models[0].resolution if len(resolutions) == 1 else None,
         policies=policies,
+        groups=by_group,
         cheapest=_cheapest(policies, options.prices),
         models=tuple(by_model),
         selection=selection,
         findings=(*(leak_finding(*leak) for leak in leaks.items()), *_findings(policies), *loaded.findings),
-        settings=candidates.settings,
+        settings=settings,
         used=len(rows),
         dropped_reasons=loaded.dropped,
         _source=candidates.table.name,
@@ -116,17 +130,25 @@ def run_replay(candidates: Candidates, options: ReplayOptions) -> ReplayResult:
     )
 
 
-def _models(candidates: Candidates, rows: LabelledData, options: ReplayOptions) -> list[_ReplayedModel]:
+def _models(
+    candidates: Candidates, grouped: LabelledData, rows: LabelledData, options: ReplayOptions
+) -> list[_ReplayedModel]:
+    """`grouped` has the column of groups, and `rows` the evidence alone."""
     if options.resolution.window == "mae" and (candidates.truth is None or not (options.each or len(rows.inputs) == 1)):
         raise InputError("--window mae needs a numeric --truth, and one evidence column or --each.")
     sets = [(candidates, rows)]
     if options.each:
         sets = [(candidates.alone(column), rows.with_inputs([i])) for i, column in enumerate(candidates.evidence)]
     models = []
-    for evidence, labelled in sets:
+    for place, (evidence, labelled) in enumerate(sets):
         resolution = options.resolution.for_columns(evidence, len(rows) // 2)
         policies = FiberPolicies(labelled, resolution, options.min_support)
-        models.append(_ReplayedModel(evidence.names[0], labelled, resolution, policies))
+        if (by := options.by) is not None and options.each:
+            pair = [by.evidence_among(range(len(grouped.inputs)))[place], by.position]
+            labelled, by = grouped.with_inputs(pair), Grouping(1, is_evidence=False)
+        elif by is not None:
+            labelled = grouped
+        models.append(_ReplayedModel(evidence.names[0], labelled, resolution, policies, by))
     return models
 
 
@@ -150,12 +172,13 @@ def _row_errors(candidates: Candidates, rows: LabelledData, models: list[_Replay
 
 def _play(
     rows: LabelledData,
+    groups: Integers,
     models: list[_ReplayedModel],
     row_errors: Floats | None,
     limits: RiskTargets,
     options: ReplayOptions,
 ) -> _SplitCounts:
-    play, splits = partial(_play_splits, rows, models, row_errors, limits, options), range(options.splits)
+    play, splits = partial(_play_splits, rows, groups, models, row_errors, limits, options), range(options.splits)
     if not options.workers.are_several:
         return play(splits)
     # The rows travel with each task, so a task is several splits.
@@ -173,6 +196,7 @@ def _play(
 
 def _play_splits(
     rows: LabelledData,
+    groups: Integers,
     models: list[_ReplayedModel],
     row_errors: Floats | None,
     limits: RiskTargets,
@@ -182,7 +206,14 @@ def _play_splits(
     shape = len(splits), len(models)
     names = ["majority", "unanimous", *(["guaranteed"] if limits else [])]
     limited = [risk for risk in limits.risks if risk.action is not None]
-    counts = {name: np.zeros((*shape, summary.FIRST_RISK + 2 * len(limited))) for name in names}
+    group_count = int(groups.max(initial=-1)) + 1
+
+    def counted(decisions: Integers, held: Integers) -> list[list[int]]:
+        return summary.counts_by_group(
+            decisions, rows.codes[held], limited, groups[held] if group_count else groups, group_count
+        )
+
+    counts = {name: np.zeros((*shape, 1 + group_count, summary.FIRST_RISK + 2 * len(limited))) for name in names}
     baselines = {name: counts["majority"].copy() if name == "guaranteed" else counts["majority"] for name in names}
     played = _SplitCounts(counts, baselines, np.full(shape, np.nan), np.zeros(shape))
     if row_errors is not None:
@@ -195,14 +226,17 @@ def _play_splits(
             mae = played.errors[number, place]
             fibers = model.policies.play(split, float(mae) if np.isfinite(mae) else 0.0)
             played.certified[number, place] = fibers.certified
-            counts["majority"][number, place] = summary.counts_of(fibers.majority, fibers.actual, limited)
-            counts["unanimous"][number, place] = summary.counts_of(fibers.unanimous, fibers.actual, limited)
+            counts["majority"][number, place] = counted(fibers.majority, fibers.rows)
+            counts["unanimous"][number, place] = counted(fibers.unanimous, fibers.rows)
             if limits:
                 decisions, always = guaranteed_policy(
-                    model.rows, split, limits, options.seed + offset, options.resolution.bins
+                    model.rows, split, limits, options.seed + offset, options.resolution.bins, model.by
                 )
-                counts["guaranteed"][number, place] = summary.counts_of(decisions, rows.codes[split.held_out], limited)
-                baseline = None if always is None else summary.counts_of(always, rows.codes[split.held_out], limited)
+                counts["guaranteed"][number, place] = counted(decisions, split.held_out)
+                if only := callable_actions(limits):
+                    # Such a rule is up against calling every candidate a hit.
+                    always = np.full(len(decisions), max(only, key=np.bincount(rows.codes).__getitem__))
+                baseline = None if always is None else counted(always, split.held_out)
                 baselines["guaranteed"][number, place] = baseline or counts["majority"][number, place]
     return played
 
@@ -220,7 +254,7 @@ def _split_table(played: _SplitCounts, names: list[str] | None) -> pl.DataFrame:
     parts = []
     for policy, counts in played.counts.items():
         splits, models = np.indices(counts.shape[:2]).reshape(2, -1)
-        whole = counts.reshape(len(splits), -1).astype(np.int64)
+        whole = counts[:, :, 0].reshape(len(splits), -1).astype(np.int64)
         columns = {
             "held_out": whole[:, summary.ROWS],
             "decided": whole[:, summary.DECIDED],

@@ -10,7 +10,7 @@ from suffice.completeness._options import DecisionPrices
 from suffice.completeness._replay.result import PolicyOutcome
 from suffice.completeness._rules.base import ACQUIRE
 from suffice.stats._arrays import Floats, Integers
-from suffice.stats._risks import Cases, MissRate, Risk
+from suffice.stats._risks import Cases, MissRate, Precision, Risk
 from suffice.stats._splitting import rate_interval, spread
 
 ROWS, DECIDED, ERRORS, FIRST_RISK = range(4)
@@ -24,6 +24,14 @@ def counts_of(decisions: Integers, actual: Integers, limited: Sequence[Risk]) ->
         events, among = risk.masks(Cases(decisions, actual), decided)
         masks += [among, events]
     return [len(actual), *(int(np.count_nonzero(mask)) for mask in masks)]
+
+
+def counts_by_group(
+    decisions: Integers, actual: Integers, limited: Sequence[Risk], groups: Integers, count: int
+) -> list[list[int]]:
+    """Of all rows, and then of each group."""
+    masks = [slice(None), *(groups == group for group in range(count))]
+    return [counts_of(decisions[mask], actual[mask], limited) for mask in masks]
 
 
 def summarise(
@@ -52,6 +60,12 @@ def summarise(
             for place, (name, action) in enumerate(limited)
             if name == MissRate.name
         },
+        precisions={
+            action: _ratio(called - wrong, called)
+            for place, (name, action) in enumerate(limited)
+            if name == Precision.name
+            for called, wrong in [totals[FIRST_RISK + 2 * place :][:2]]
+        },
         break_even=_ratio((baseline - false).sum(), (1 - share).sum()),
         cost=None if cost is None else float(cost.mean()),
         cost_sd=None if cost is None else spread(cost.mean(axis=1)),
@@ -77,7 +91,11 @@ def intervals(
         ("break_even",): (np.clip(baseline[:, ERRORS] - errors, 0, rows - decided), rows - decided),
     }
     for place, (name, action) in enumerate(limited):
-        pairs[f"{name}_rates", action] = means[:, FIRST_RISK + 2 * place + 1], means[:, FIRST_RISK + 2 * place]
+        trials, events = means[:, FIRST_RISK + 2 * place], means[:, FIRST_RISK + 2 * place + 1]
+        if name == Precision.name:
+            pairs["precisions", action] = trials - events, trials
+        else:
+            pairs["miss_rates", action] = events, trials
     found: dict[tuple[str, ...], IntervalAt] = {path: partial(rate_interval, *pair) for path, pair in pairs.items()}
     if prices is not None:
         found["cost",] = partial(_cost_interval, found["decided_fraction",], found["false_rate",], prices)

@@ -98,6 +98,17 @@ def equals_value(values: pl.Series, value: Value) -> Booleans:
     return (values.is_null() if value is None else values.eq_missing(value)).to_numpy()
 
 
+def positions_among(values: pl.Series, levels: Sequence[Value]) -> Integers:
+    """Each value's position in `levels`, where None matches the empty cells; -1 if it is none of them."""
+    places = {level: place for place, level in enumerate(levels)}
+    empty = places.pop(None, -1)
+    known = pl.Series(list(places), dtype=values.dtype)
+    found = values.replace_strict(
+        known, pl.Series(list(places.values()), dtype=pl.Int64), default=-1, return_dtype=pl.Int64
+    )
+    return np.where(values.is_null().to_numpy(), empty, found.to_numpy())
+
+
 @dataclass(frozen=True)
 class Decisions:
     """For each row: the position of its action, or ACQUIRE, and why."""
@@ -115,7 +126,7 @@ class Assessment:
     error_probability: Floats
 
 
-class BaseRule(Stored):
+class BaseRule(Extensible):
     """`evidence` has a column `e{i}` for input i, of its dtype, null where empty."""
 
     def check(self, inputs: Sequence[Input], actions: Sequence[Label]) -> None:

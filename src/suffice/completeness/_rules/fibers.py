@@ -118,17 +118,19 @@ class FiberRule(BaseRule):
             places[is_outside(values, bins.low, bins.high)] = len(self.fibers) + 1
         return places
 
-    def assess(self, actions: Sequence[Label], evidence: pl.DataFrame) -> Assessment:
+    def assess_with_refusals(self, actions: Sequence[Label], evidence: pl.DataFrame) -> tuple[Assessment, pl.Series]:
+        """The assessment, and the reason for each row that is in no fiber."""
         places = self.locate(evidence)
-        return Assessment(self._listed.codes(actions)[places], self._listed.error_probability[places])
+        refusals = pl.Series([None, UNSEEN, OUT_OF_RANGE]).gather(np.maximum(places - len(self.fibers) + 1, 0))
+        return Assessment(self._listed.codes(actions)[places], self._listed.error_probability[places]), refusals
 
-    def at(self, threshold: float) -> "FiberRule":
-        """The rule that also decides the fibers whose estimated error is within `threshold`."""
+    def at(self, thresholds: Mapping[Label, float]) -> "FiberRule":
+        """The rule that also decides the fibers whose estimated error is within their action's threshold."""
         settled = {"decided": True, "reason": CERTIFIED}
         fibers = [
-            entry.model_copy(update=settled) if entry.estimated_error <= threshold else entry
+            entry.model_copy(update=settled) if entry.estimated_error <= thresholds[entry.action] else entry
             for entry in self.fibers
-            if entry.rows or entry.estimated_error <= threshold
+            if entry.rows or entry.estimated_error <= thresholds[entry.action]
         ]
         return FiberRule(bins=self.bins, fibers=tuple(fibers))  # A copy would keep `_listed`.
 

@@ -1,7 +1,9 @@
 """A rule that decides wherever a learned score says that an error is unlikely enough."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -17,6 +19,7 @@ from suffice.completeness._rules.base import (
     Assessment,
     BaseRule,
     Decisions,
+    Extensible,
     Input,
     Label,
     Support,
@@ -24,12 +27,14 @@ from suffice.completeness._rules.base import (
     equals_value,
     usual_range,
 )
+from suffice.completeness._rules.forest import DecisionTree, Forest
 from suffice.stats._arrays import Floats
 
 _KNOTS = 21
 _MOST_INDICATORS = 50
 _CLIP = 6.0
-_ROWS_AT_A_TIME = 20_000
+_ROWS_AT_A_TIME = 8192
+_CHANCES_AT_A_TIME = 2_000_000
 
 
 class NumericScale(Stored):
@@ -43,11 +48,15 @@ class NumericScale(Stored):
     heights: tuple[float, ...]
 
 
-class FeatureEncoder(Stored):
+class FeatureEncoder(Extensible):
     """One input. `levels` are the values seen, commonest first; of a continuous input, only 'empty' can be one."""
 
     levels: tuple[Value, ...]
     scale: NumericScale | None = None
+    ordinal: bool = False
+    """Whether a discrete number is read as if it were continuous."""
+
+    _since_format_2 = ("ordinal",)
 
     @property
     def width(self) -> int:
@@ -68,12 +77,14 @@ class FeatureEncoder(Stored):
 
     def support(self, given: Input) -> Support:
         """A discrete number has a scale too, but only its levels were seen."""
-        span = (self.scale.low, self.scale.high) if self.scale and given.kind == "continuous" else None
+        span = (
+            (self.scale.low, self.scale.high) if self.scale and (given.kind == "continuous" or self.ordinal) else None
+        )
         return Support(levels=self.levels, span=span)
 
 
-def fit_encoder(given: Input, values: pl.Series) -> FeatureEncoder:
-    if given.kind == "continuous":
+def fit_encoder(given: Input, values: pl.Series, *, ordinal: bool = False) -> FeatureEncoder:
+    if given.kind == "continuous" or ordinal:
         levels: tuple[Value, ...] = (None,) if values.has_nulls() else ()
     else:
         levels = tuple(level for level, _ in Counter(values.sort()).most_common())
@@ -95,7 +106,7 @@ def fit_encoder(given: Input, values: pl.Series) -> FeatureEncoder:
         knots=tuple(knots.tolist()),
         heights=tuple(heights.tolist()),
     )
-    return FeatureEncoder(levels=levels, scale=scale)
+    return FeatureEncoder(levels=levels, scale=scale, ordinal=ordinal)
 
 
 def feature_matrix(encoders: Sequence[FeatureEncoder], evidence: pl.DataFrame) -> Floats:
@@ -103,7 +114,7 @@ def feature_matrix(encoders: Sequence[FeatureEncoder], evidence: pl.DataFrame) -
     columns = [
         column for encoder, values in zip(encoders, evidence, strict=True) for column in encoder.features(values)
     ]
-    return np.column_stack(columns).astype(np.float32).astype(float)
+    return np.array(columns, dtype=np.float32).T.astype(float, order="C")
 
 
 class LogisticModel(Stored):
@@ -118,37 +129,6 @@ class LogisticModel(Stored):
         return np.asarray(special.softmax(logits, axis=1))
 
 
-class DecisionTree(Stored):
-    """Node i sends a row left if its feature is at most the threshold. A negative child is the leaf `~child`."""
-
-    features: tuple[int, ...]
-    thresholds: tuple[float, ...]
-    left: tuple[int, ...]
-    right: tuple[int, ...]
-    leaves: tuple[tuple[float, ...], ...] = Field(min_length=1)
-
-    def check(self, width: int, actions: int) -> None:
-        nodes = zip(self.features, self.thresholds, self.left, self.right, strict=True)
-        for node, (feature, _, *children) in enumerate(nodes):
-            # Children come after their parent, so that every walk ends.
-            leads_on = all(node < child < len(self.features) or 0 <= ~child < len(self.leaves) for child in children)
-            if not (0 <= feature < width and leads_on):
-                raise ValueError("a tree is malformed")
-        if any(len(leaf) != actions for leaf in self.leaves):
-            raise ValueError("a leaf does not fit the actions")
-
-    def proba(self, features: Floats) -> Floats:
-        tested, thresholds = np.array(self.features), np.array(self.thresholds)
-        children = np.array([self.left, self.right])
-        nodes = np.full(len(features), 0 if self.features else ~0)
-        walking = np.flatnonzero(nodes >= 0)
-        while len(walking):
-            at = nodes[walking]
-            nodes[walking] = at = children[(features[walking, tested[at]] > thresholds[at]).view(np.int8), at]
-            walking = walking[at >= 0]
-        return np.asarray(np.array(self.leaves)[~nodes])
-
-
 class ScoreRule(BaseRule):
     type: Literal["score"] = "score"
     threshold: float = -1.0
@@ -156,7 +136,17 @@ class ScoreRule(BaseRule):
     forest_share: float = Field(ge=0, le=1)
     codings: tuple[FeatureEncoder, ...]
     linear: LogisticModel
+    only: tuple[int, ...] = ()
+    """If given, the positions of the only actions that may be decided."""
+    sharpness: float = Field(default=1.0, ge=1, le=10)
+    """The power to which the chances are raised. Votes of trees are too even."""
+    open_ended: bool = False
+    """Whether a finite number beyond the fitted range is decided like one at its end."""
+    tolerated: int = Field(default=0, ge=0)
+    """How many inputs may hold something that fitting never saw."""
     forest: tuple[DecisionTree, ...] = ()
+
+    _since_format_2 = ("only", "sharpness", "open_ended", "tolerated")
 
     def check(self, inputs: Sequence[Input], actions: Sequence[Label]) -> None:
         for encoder, given in zip(self.codings, inputs, strict=True):
@@ -165,6 +155,8 @@ class ScoreRule(BaseRule):
         shape = [len(row) for row in self.linear.weights]
         if not width or shape != [width] * len(actions) or len(self.linear.intercepts) != len(actions):
             raise ValueError("the weights do not fit the inputs or the actions")
+        if not set(self.only) <= set(range(len(actions))):
+            raise ValueError("the actions to decide are not among the actions")
         for tree in self.forest:
             tree.check(width, len(actions))
 
@@ -172,35 +164,55 @@ class ScoreRule(BaseRule):
         return self.model_copy(update={"threshold": threshold})
 
     def assess(self, inputs: Sequence[Input], evidence: pl.DataFrame) -> Assessment:
-        return self._assess(inputs, evidence)[0]
+        return self.assess_with_refusals(inputs, evidence)[0]
 
     def apply(self, inputs: Sequence[Input], actions: Sequence[Label], evidence: pl.DataFrame) -> Decisions:
-        assessment, out_of_support = self._assess(inputs, evidence)
+        assessment, out_of_support = self.assess_with_refusals(inputs, evidence)
         decided = assessment.error_probability <= self.threshold
         reasons = out_of_support.fill_null(pl.Series([UNSETTLED, CERTIFIED]).gather(decided.astype(np.int64)))
         return Decisions(np.where(decided, assessment.codes, ACQUIRE), reasons)
 
-    def _assess(self, inputs: Sequence[Input], evidence: pl.DataFrame) -> tuple[Assessment, pl.Series]:
-        batches = [self._proba(batch) for batch in evidence.iter_slices(_ROWS_AT_A_TIME)]
-        likeliest = assessed(np.concatenate(batches) if batches else np.ones((0, len(self.linear.intercepts))))
+    def assess_with_refusals(self, inputs: Sequence[Input], evidence: pl.DataFrame) -> tuple[Assessment, pl.Series]:
+        """The assessment, and the reason for each row that is unlike the fitting rows."""
+        size = min(_ROWS_AT_A_TIME, _CHANCES_AT_A_TIME // len(self.linear.intercepts))
+        batches = [assessed(self._proba(batch), self.only) for batch in evidence.iter_slices(size)]
+        codes = np.concatenate([np.zeros(0, dtype=np.int64), *(batch.codes for batch in batches)])
+        error_probability = np.concatenate([np.zeros(0), *(batch.error_probability for batch in batches)])
         reasons: list[str | None] = [None]
-        refusal = np.zeros(evidence.height, dtype=np.int64)
+        refusal, novelties = np.zeros((2, evidence.height), dtype=np.int64)
         for encoder, given, values in zip(self.codings, inputs, evidence, strict=True):
-            for refused, reason in encoder.support(given).out_of_support(given, values):
-                refusal[refused & (refusal == 0)] = len(reasons)
-                reasons.append(reason)
-        error_probability = np.where(refusal == 0, likeliest.error_probability, np.inf)
-        return Assessment(likeliest.codes, error_probability), pl.Series(reasons, dtype=pl.String).gather(refusal)
+            support = encoder.support(given)
+            if self.open_ended:
+                support = Support(levels=support.levels, span=(-sys.float_info.max, sys.float_info.max))
+            for refused, reason in support.out_of_support(given, values):
+                if refused.any():
+                    refusal[refused & (refusal == 0)] = len(reasons)
+                    reasons.append(reason)
+                    novelties += refused
+            if self.tolerated and given.kind != "text":
+                novelties += self.tolerated * np.isinf(values.to_numpy())
+        refusal[novelties <= self.tolerated] = 0
+        error_probability[refusal > 0] = np.inf
+        return Assessment(codes, error_probability), pl.Series(reasons, dtype=pl.String).gather(refusal)
+
+    @cached_property
+    def _trees(self) -> Forest:
+        return Forest(self.forest, self.forest_share)
 
     def _proba(self, evidence: pl.DataFrame) -> Floats:
         features = feature_matrix(self.codings, evidence)
-        proba = (1 - self.forest_share) * self.linear.proba(features)
-        for tree in self.forest:
-            proba += self.forest_share / len(self.forest) * tree.proba(features)
+        proba = self._trees.add_to((1 - self.forest_share) * self.linear.proba(features), features)
+        return sharpened(proba, self.sharpness)
+
+
+def sharpened(proba: Floats, power: float) -> Floats:
+    if power == 1:
         return proba
+    raised = proba**power
+    return np.asarray(raised / raised.sum(axis=1, keepdims=True))
 
 
-def assessed(proba: Floats) -> Assessment:
-    """The likeliest action. The others' chances are summed, since 1 - p would lose the smallest."""
-    codes = proba.argmax(axis=1)
+def assessed(proba: Floats, only: Sequence[int] = ()) -> Assessment:
+    """The likeliest action, among `only` if given. The others' chances are summed: 1 - p would lose the smallest."""
+    codes = np.array(only)[proba[:, list(only)].argmax(axis=1)] if only else proba.argmax(axis=1)
     return Assessment(codes, np.where(np.arange(proba.shape[1]) == codes[:, None], 0, proba).sum(axis=1))

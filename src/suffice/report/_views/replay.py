@@ -26,6 +26,7 @@ def view(result: ReplayResult) -> Page:
         figures.append(Stat("Cheapest", result.cheapest, "at your prices, on average"))
     sections = [
         Section("Policies on held-out rows", _policies(result)),
+        *_groups(result),
         Section("Costs", _costs(result.policies)),
         *_models(result),
     ]
@@ -36,9 +37,26 @@ def _with_spread(value: float | None, spread: float | None) -> str:
     return percent(value) + (f" (sd {percent(spread)})" if spread else "")
 
 
+def _limited(policy: PolicyOutcome) -> dict[str, str]:
+    """The rates of single actions, by heading."""
+    return {f"Missed {action}": percent(rate) for action, rate in policy.miss_rates.items()} | {
+        f"Precision of {action}": percent(rate) for action, rate in policy.precisions.items()
+    }
+
+
+def _groups(result: ReplayResult) -> list[Section]:
+    name = list(result.policies)[-1]
+    rows = [
+        [group, percent(policy.decided_fraction), percent(policy.error_among_decided), *_limited(policy).values()]
+        for group, policies in result.groups.items()
+        if (policy := policies.get(name))
+    ]
+    header = ["Group", "Decided", "Wrong, of decided", *_limited(result.policies[name])]
+    return [Section("Groups", [Table(header, rows, f"Under the {name} policy.")])] if rows else []
+
+
 def _policies(result: ReplayResult) -> list[Block]:
     policies = result.policies
-    limited = list(policies["majority"].miss_rates)
     rows = [
         [
             name,
@@ -46,11 +64,11 @@ def _policies(result: ReplayResult) -> list[Block]:
             _with_spread(policy.error_among_decided, policy.error_among_decided_sd),
             _with_spread(policy.false_rate, policy.false_rate_sd),
             percent(policy.false_rate_if_random),
-            *(percent(policy.miss_rates[action]) for action in limited),
+            *_limited(policy).values(),
         ]
         for name, policy in policies.items()
     ]
-    header = ["Policy", "Decided", "Wrong, of decided", "Wrong, of all", "If random", *(f"Missed {a}" for a in limited)]
+    header = ["Policy", "Decided", "Wrong, of decided", "Wrong, of all", "If random", *_limited(policies["majority"])]
     caption = (
         "'If random' measures as many candidates, picked at random, and decides the rest by majority, or by the "
         "learned score."
