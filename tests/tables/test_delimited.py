@@ -63,7 +63,7 @@ def test_odd_headers_and_cells(read, saved, text, values):
     assert read(saved(text)).values == values
 
 
-@pytest.mark.parametrize("row", ["7,8", "7,8,9,10"])
+@pytest.mark.parametrize("row", ["7", "7,8,9,10"])
 @pytest.mark.parametrize("position", [0, 150, 300])
 def test_a_ragged_row_is_refused_with_its_line(read, saved, row, position):
     rows = ["1,2,3"] * 300

@@ -16,6 +16,9 @@ class Reading:
     header_row: int | None = None
     na: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    date_order: str | None = None
+    as_written: bool = False
+    """No option, but set for a table that is handed back: it keeps its padding and a row of totals."""
 
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> "Reading":
@@ -29,3 +32,5 @@ class Source:
 
     data: object
     reading: Reading = field(default_factory=Reading)
+    beside: Mapping[str, Any] = field(default_factory=dict)
+    """Further columns by name, such as an array of actions, with a value for each row."""

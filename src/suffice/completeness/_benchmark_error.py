@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 _ROUNDING = 0.01
 """A copy may differ from its original by this many standard deviations."""
 _ROWS_TO_NOTICE_A_RELABELLING = 20
+_FIRST_ROWS = 100
+"""These clear most columns, which saves a pass over all the rows."""
 
 
 @dataclass(frozen=True)
@@ -119,34 +121,45 @@ def leak_finding(name: str, original: str) -> Finding:
 
 def _copies(table: Table, columns: Sequence[Column], original: Column) -> list[str]:
     alike = [column for column in columns if column.kind == original.kind]
+    if not alike:
+        return []
+    dtype = pl.String if original.kind == "text" else pl.Float64
+    values, cells = original.values.cast(dtype), pl.col("value")
     if original.kind == "text":
-        gaps = [(column.values != original.values).cast(pl.Float64) for column in alike]
+        gap = (cells != pl.col("original")).cast(pl.Float64)
     else:
-        values = original.values.cast(pl.Float64)
         # The interquartile range, unlike the standard deviation, is not blown up by an outlier.
         spread = table.frame.head(100_000).select(values.quantile(0.75) - values.quantile(0.25)).collect().item()
-        tolerance = _ROUNDING * (spread or 0.0) / 1.35
-        gaps = [(column.values.cast(pl.Float64) - values).abs() - tolerance for column in alike]
-    checks = [((gap.max() <= 0) & (gap.count() >= 2)).alias(str(position)) for position, gap in enumerate(gaps)]
-    same = table.frame.select(checks).collect().row(0) if checks else ()
-    return [column.name for column, is_same in zip(alike, same, strict=True) if is_same]
+        gap = (cells - pl.col("original")).abs() - _ROUNDING * (spread or 0.0) / 1.35
+    for frame, fewest in ((table.frame.head(_FIRST_ROWS), 0), (table.frame, 2)):
+        if alike:
+            gaps = _long(frame, alike, dtype, original=values).group_by("variable").agg(gap=gap.max(), rows=gap.count())
+            same = gaps.filter(pl.col("gap").fill_null(0) <= 0, pl.col("rows") >= fewest).collect()
+            alike = [alike[int(position)] for position in same["variable"]]
+    return [column.name for column in alike]
+
+
+def _long(frame: pl.LazyFrame, columns: Sequence[Column], dtype: type[pl.DataType], **beside: pl.Expr) -> pl.LazyFrame:
+    """A row for each cell, so that one short query serves any number of columns. `variable` is its position."""
+    values = (column.values.cast(dtype).alias(str(position)) for position, column in enumerate(columns))
+    return frame.select(*values, **beside).unpivot(index=list(beside))
 
 
 def _relabellings(candidates: Candidates) -> list[str]:
     """Discrete columns whose values pair off one to one with the actions."""
-    rows = candidates.typed(candidates.counted.frame).drop_nulls(ACTION)
-    discrete = {
-        name: key
-        for name, key in zip(candidates.names, candidates.keys, strict=True)
-        if name not in candidates.continuous
-    }
-    pairs = pl.collect_all(
-        rows.drop_nulls(key).group_by(key, ACTION).agg(candidates.counted.weight.alias(WEIGHT))
-        for key in discrete.values()
-    )
-    return [
-        name
-        for (name, key), seen in zip(discrete.items(), pairs, strict=True)
-        if 1 < seen.height == seen[key].n_unique() == seen[ACTION].n_unique()
-        and int(seen[WEIGHT].sum()) >= _ROWS_TO_NOTICE_A_RELABELLING
-    ]
+    table, found = candidates.counted, []
+    rows = candidates.action.add_to(table.frame.with_columns(_weights(table).alias(WEIGHT))).drop_nulls(ACTION)
+    pairs = pl.len()
+    is_one_to_one = (pairs == pl.col("value").n_unique()) & (pairs == pl.col(ACTION).n_unique())
+    is_plain = is_one_to_one & (pairs > 1) & (pl.col(WEIGHT).sum() >= _ROWS_TO_NOTICE_A_RELABELLING)
+    for kind, dtype in (("number", pl.Float64), ("text", pl.String)):
+        columns = [c for c in candidates.evidence if c.kind == kind and c.name not in candidates.continuous]
+        for frame, is_whole in ((rows.head(_FIRST_ROWS), False), (rows, True)):
+            if columns:
+                cells = _long(frame, columns, dtype, **{name: pl.col(name) for name in (ACTION, WEIGHT)})
+                seen = cells.drop_nulls("value").group_by("variable", "value", ACTION).agg(pl.col(WEIGHT).sum())
+                fits = seen.group_by("variable").agg(fits=is_plain if is_whole else is_one_to_one).collect()
+                verdicts = dict(fits.iter_rows())
+                columns = [c for position, c in enumerate(columns) if verdicts.get(str(position), not is_whole)]
+        found += [column.name for column in columns]
+    return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -10,14 +11,17 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import format_value, join_names, percent
 from suffice.completeness._action import ACTION, Action, ActionSpec
-from suffice.tables._columns import Column, has_many_values, typed_columns, typing_findings
+from suffice.tables._columns import Column, typed_columns, typing_findings, with_many_values
 from suffice.tables._open import reading_errors
-from suffice.tables._table import WEIGHT, Table
+from suffice.tables._table import WEIGHT, Table, summaries
+from suffice.tables._wide import held
 
 NO_ACTION = "action is empty"
 NO_EVIDENCE = "evidence is incomplete"
 _DROPPED_ALPHA = 0.01
 _RATIO_THAT_MATTERS = 1.1
+_LARGEST_VALUE = 1e150
+"""Squared distances have to stay finite too."""
 
 
 @dataclass(frozen=True)
@@ -54,18 +58,31 @@ class Candidates:
     positions: pl.Series | None = None
     """Where an engine made the counts: the place in its table of the row that stands for each."""
 
-    @property
+    @cached_property
     def keys(self) -> list[str]:
         return [f"e{position}" for position in range(len(self.evidence))]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.evidence]
 
-    @property
+    @cached_property
     def continuous_keys(self) -> dict[str, str]:
         """The key of each continuous column, by its name."""
         return {name: key for name, key in zip(self.names, self.keys, strict=True) if name in self.continuous}
+
+    @cached_property
+    def whole_keys(self) -> set[str]:
+        """The keys of the discrete columns that hold whole numbers as floats."""
+        discrete = {
+            key: c.values for key, c in zip(self.keys, self.evidence, strict=True) if c.name not in self.continuous
+        }
+        floats = self.counted.frame.select(**discrete).select(pl.col(pl.Float64))
+        if not (keys := set(floats.collect_schema())):
+            return keys
+        value = pl.col("value")
+        others = floats.unpivot().filter((value != value.floor()) | (value.abs() >= 2**53)).select("variable").unique()
+        return keys - set(others.collect()["variable"])
 
     @property
     def is_complete(self) -> pl.Expr:
@@ -118,16 +135,19 @@ def _load(table: Table, declared: CandidateColumns) -> Candidates:
     cluster = table.select(declared.cluster, "--cluster") if declared.cluster else []
     reserved = {*action.columns, *truth, *cluster, *table.ids, *declared.reserved}
     names = table.select(declared.evidence, "--evidence", not_by_glob=reserved)
-    passed_over = [name for name in table.select(declared.evidence, "--evidence") if name not in names]
-    discrete = table.select(declared.discrete, "--discrete") if declared.discrete else []
-    stated = table.select(declared.continuous, "--continuous", not_by_glob=reserved) if declared.continuous else []
-    if both := [name for name in stated if name in discrete]:
+    chosen = set(names)
+    passed_over = [name for name in table.select(declared.evidence, "--evidence") if name not in chosen]
+    discrete = set(table.select(declared.discrete, "--discrete") if declared.discrete else ())
+    stated = set(table.select(declared.continuous, "--continuous", not_by_glob=reserved) if declared.continuous else ())
+    if both := sorted(stated & discrete):
         raise InputError(f"{join_names(both)} cannot be both discrete and continuous. Name it in one option only.")
 
+    table = held(table, names, keep=reserved)
     counted = table.condensed([*names, *action.columns, *truth])
     evidence = typed_columns(counted, names, numbers=stated, lenient=discrete)
     numeric = [column for column in evidence if column.kind == "number" and column.name not in discrete]
-    continuous = [column for column in numeric if column.name in stated or has_many_values(counted, column)]
+    measured = stated | with_many_values(counted, [column for column in numeric if column.name not in stated])
+    continuous = [column for column in numeric if column.name in measured]
     findings = []
     if declared.expects_continuous and not continuous:
         continuous = _meant_as_continuous(counted, numeric, [name for name in names if name not in discrete])
@@ -159,23 +179,19 @@ def _meant_as_continuous(table: Table, numeric: Sequence[Column], names: Sequenc
     if not numeric:
         typed_columns(table, names, numbers=names)  # Points at the first cell that is not a number.
         raise InputError("--bins, --window and --neighbors need continuous evidence, but all of it is discrete.")
-    values = [column.values.cast(pl.Float64).alias(str(position)) for position, column in enumerate(numeric)]
+    values = [column.values.cast(pl.Float64) for column in numeric]
     for checks in ([(v != v.round()).any() for v in values], [v.drop_nulls().n_unique() > 2 for v in values]):
-        if chosen := [
-            c for c, passes in zip(numeric, table.frame.select(checks).collect().row(0), strict=True) if passes
-        ]:
+        if chosen := [c for c, passes in zip(numeric, summaries(table.frame, checks), strict=True) if passes]:
             return chosen
     return list(numeric)
 
 
 def check_finite(table: Table, columns: Sequence[Column]) -> None:
-    # Squared distances have to stay finite too.
-    unusable = [column.values.cast(pl.Float64).abs() > 1e150 for column in columns]
-    checks = [test.any().alias(str(position)) for position, test in enumerate(unusable)]
-    for column, test, found in zip(
-        columns, unusable, table.frame.select(checks).collect().row(0) if checks else (), strict=True
-    ):
-        if found:
+    columns = [column for column in columns if not table.dtype(column.name).is_integer()]
+    sizes = summaries(table.frame, [column.values.abs().max() for column in columns])
+    for column, size in zip(columns, sizes, strict=True):
+        if (size or 0) > _LARGEST_VALUE:
+            test = column.values.abs() > _LARGEST_VALUE
             cells = table.frame.filter(test).select(table.raw(column.name).cast(pl.String)).head(1).collect()
             raise InputError(
                 f"{table.place(column.name, [cells.item()])} is infinite or too large to compare. Correct the "

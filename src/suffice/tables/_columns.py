@@ -11,7 +11,7 @@ from suffice._base._findings import Finding
 from suffice._base._format import join_names
 from suffice.tables import _numbers
 from suffice.tables._labels import TRUTH_WORDS
-from suffice.tables._table import Table
+from suffice.tables._table import Table, alias, summaries
 
 PLACEHOLDERS = (
     *("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "<NA>", "?", "-", "--", "\u2013", "\u2014"),
@@ -64,21 +64,31 @@ def typed_columns(
     Those in `numbers` must be numeric. Those in `lenient` become text if they mix numbers and words,
     which is otherwise refused as a likely mistake.
     """
-    verbatim = table.select(table.reading.text, "--text") if table.reading.text else []
-    dtypes = dict(zip(names, table.frame.select(map(table.raw, names)).collect_schema().dtypes(), strict=True))
+    verbatim, numbers, lenient = verbatim_names(table), set(numbers), set(lenient)
+    dtypes = {name: table.dtype(name) for name in names if name not in table.parsed}
     for name, dtype in dtypes.items():
         _check_is_flat(table, name, dtype)
-    textual = [name for name, dtype in dtypes.items() if dtype in (pl.String, pl.Categorical, pl.Enum)]
-    plain = _plain_numbers(table, [name for name in textual if name not in verbatim])
+    textual = {name for name, dtype in dtypes.items() if dtype in (pl.String, pl.Categorical, pl.Enum)}
+    plain = plain_number_columns(table, [name for name in dtypes if name in textual and name not in verbatim])
 
     def typed(name: str) -> Column:
+        if name in table.parsed:
+            return Column(name, "number", table.raw(name), notes=table.parsed[name])
         if name in verbatim and name not in numbers:
             return Column(name, "text", as_text(table, name))
+        if name in plain:
+            return Column(name, "number", finished(widened(table.raw(name), dtypes[name]), table), notes=plain[name])
         if name in textual:
-            return plain.get(name) or _from_text(table, name, name in numbers, name in lenient)
+            return _from_text(table, name, name in numbers, name in lenient)
         return _from_native(table, name, dtypes[name], name in numbers)
 
     return [typed(name) for name in names]
+
+
+def verbatim_names(table: Table) -> set[str]:
+    """The columns that stay text, exactly as written."""
+    stated = table.select(table.reading.text, "--text") if table.reading.text else []
+    return {*stated, *table.verbatim}
 
 
 def as_text(table: Table, name: str) -> pl.Expr:
@@ -94,10 +104,21 @@ def as_text(table: Table, name: str) -> pl.Expr:
 
 
 def has_many_values(table: Table, column: Column) -> bool:
-    """Whether a column has too many values to be discrete. The first rows usually show it, which saves a pass."""
-    distinct = column.values.drop_nulls().n_unique()
-    frames = (table.frame.head(_PREVIEW_ROWS), table.frame)
-    return any(frame.select(distinct).collect().item() > MOST_DISCRETE_VALUES for frame in frames)
+    return bool(with_many_values(table, [column]))
+
+
+def with_many_values(table: Table, columns: Sequence[Column]) -> set[str]:
+    """The columns with too many values to be discrete. The first rows usually show it, which saves a pass."""
+    values = [column.values.alias(str(position)) for position, column in enumerate(columns)]
+    first = table.frame.head(_PREVIEW_ROWS).select(values).collect(engine="in-memory")
+    many = {
+        column.name
+        for column, cells in zip(columns, first, strict=True)
+        if cells.n_unique() - cells.has_nulls() > MOST_DISCRETE_VALUES
+    }
+    unsettled = [column for column in columns if column.name not in many] if first.height == _PREVIEW_ROWS else []
+    counts = summaries(table.frame, [column.values.drop_nulls().n_unique() for column in unsettled])
+    return many | {column.name for column, count in zip(unsettled, counts, strict=True) if count > MOST_DISCRETE_VALUES}
 
 
 def typing_findings(columns: Iterable[Column]) -> list[Finding]:
@@ -124,10 +145,22 @@ def _without(cells: pl.Expr, empties: Sequence[Any]) -> pl.Expr:
     return pl.when(~cells.is_in(list(empties))).then(cells)
 
 
-def _finished(values: pl.Expr, table: Table) -> pl.Expr:
+def widened(cells: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Numbers of any type, or their plain numerals, as doubles."""
+    if dtype == pl.Float32:
+        # Widened directly, 0.7 becomes 0.69999999 and lands on the other side of an edge at 0.7.
+        return cells.cast(pl.String).cast(pl.Float64)
+    if dtype.is_numeric() or dtype == pl.Null:
+        return cells.cast(pl.Float64)
+    return cells.cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
+
+
+def finished(values: pl.Expr, table: Table) -> pl.Expr:
     """Floats with NaN as null, a single zero, and without the numbers that --na names."""
-    codes = pl.Series(table.reading.na, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
     values = values.fill_nan(None) + 0.0
+    if not table.reading.na:
+        return values
+    codes = pl.Series(table.reading.na, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
     return _without(values, codes) if codes else values
 
 
@@ -137,11 +170,8 @@ def _from_native(table: Table, name: str, dtype: pl.DataType, must_be_number: bo
         return Column(name, "number", cells.cast(pl.Float64), spelling=(False, True))
     if dtype.is_integer() and not must_be_number and not table.reading.na:
         return Column(name, "number", cells)
-    if dtype == pl.Float32:
-        # Widened directly, 0.7 becomes 0.69999999 and lands on the other side of an edge at 0.7.
-        return Column(name, "number", _finished(cells.cast(pl.String).cast(pl.Float64), table))
     if dtype.is_numeric() or dtype == pl.Null:
-        return Column(name, "number", _finished(cells.cast(pl.Float64), table))
+        return Column(name, "number", finished(widened(cells, dtype), table))
     if must_be_number:
         raise InputError(f"{table.name}, column {name!r} holds {dtype} values, but numbers are needed.")
     return Column(name, "text", cells.dt.to_string() if dtype.is_temporal() else cells.cast(pl.String))
@@ -151,32 +181,40 @@ def _stripped(table: Table, name: str) -> pl.Expr:
     return table.raw(name).cast(pl.String).str.strip_chars()
 
 
-def _plain_numbers(table: Table, names: Sequence[str]) -> dict[str, Column]:
-    """The text columns that hold nothing but plain numbers, found in one streaming pass."""
-    names = [name for name in names if table.reading.decimal == "." or _point_is_usual(table, name)]
-    if not names:
+def plain_number_columns(table: Table, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """The text columns that hold nothing but plain numbers, each with its notes, from one streaming pass."""
+    by_alias = {alias(table.position(name)): name for name in names}
+    if not by_alias:
         return {}
     empties = (*PLACEHOLDERS, *table.reading.na)
-    checks = []
-    for position, name in enumerate(names):
-        cells = _stripped(table, name)
-        odd = cells.cast(pl.Float64, strict=False).is_null() & ~cells.is_in(empties) | cells.str.contains(_CODE)
-        checks += [odd.any().alias(f"odd{position}"), cells.is_in(empties[1:]).any().alias(f"gap{position}")]
-    found = table.frame.select(checks).collect().row(0)
-    return {
-        name: Column(
-            name,
-            "number",
-            _finished(_stripped(table, name).cast(pl.Float64, strict=False), table),
-            notes=("placeholders",) if found[2 * position + 1] else (),
-        )
-        for position, name in enumerate(names)
-        if not found[2 * position]
+    written, cell = pl.col("value"), pl.col("value").str.strip_chars()
+    tests = {
+        "odd": cell.cast(pl.Float64, strict=False).is_null() & ~cell.is_in(empties) | cell.str.contains(_CODE),
+        "gap": cell.is_in(empties[1:]),
     }
+    doubtful = _is_doubtful(written) | cell.is_in(table.reading.na) if table.reading.na else _is_doubtful(written)
+    if unsure := [key for key, name in by_alias.items() if not _point_is_usual(table, name)]:
+        # Where commas may be the decimal marks, a point may be a thousands mark.
+        has_point = pl.col("variable").is_in(unsure) & written.str.contains(".", literal=True)
+        doubtful, tests["odd"] = doubtful | has_point, tests["odd"] | has_point
+    # As one long column, so that the query is as short for any number of columns.
+    cells = table.frame.select(pl.col(key).cast(pl.String) for key in by_alias).unpivot().filter(doubtful)
+    found = cells.group_by("variable").agg(test.any().alias(kind) for kind, test in tests.items()).collect()
+    odd, gaps = (set(found.filter(kind)["variable"]) for kind in tests)
+    return {name: ("placeholders",) if key in gaps else () for key, name in by_alias.items() if key not in odd}
+
+
+def _is_doubtful(cells: pl.Expr) -> pl.Expr:
+    """A cheap test, which is false only for empty cells and plain numbers."""
+    size = cells.str.len_bytes()
+    is_finite = cells.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    is_padded = (size > 1) & cells.str.starts_with("0") & ~cells.str.starts_with("0.")
+    return cells.is_not_null() & (~is_finite | is_padded | ((size > 15) & ~cells.str.contains(".", literal=True)))
 
 
 def _point_is_usual(table: Table, name: str) -> bool:
-    return table.reading.decimal is None and table.home(name).separator in (None, ",")
+    stated = table.reading.decimal
+    return stated == "." or (stated is None and table.home(name).separator in (None, ","))
 
 
 def _from_text(table: Table, name: str, must_be_number: bool, lenient: bool) -> Column:
@@ -240,7 +278,7 @@ def _numeric(table: Table, name: str, seen: pl.DataFrame, cells: pl.Expr) -> Col
         "thousands-marks": seen["tidy"].str.contains("," if decimal == "." else r"\.").any(),
         "percentages": percentages.any(),
     }
-    values = _finished(_numbers.parsed(_numbers.tidied(cells), decimal), table)
+    values = finished(_numbers.parsed(_numbers.tidied(cells), decimal), table)
     return Column(name, "number", values, notes=tuple(code for code, present in marks.items() if present))
 
 
@@ -257,7 +295,7 @@ def _decimal_mark(table: Table, name: str, seen: pl.DataFrame) -> str:
     if len(possible) == 1 or marked.is_empty():
         return possible[0]
     sheet = table.home(name)
-    if shown := _numbers.decimal_shown_by(sheet.frame.head(2000).collect()):
+    if shown := sheet.decimal_shown:
         return shown
     if sheet.separator != ";" and not marked["cell"].str.contains(",").any():
         return "."

@@ -13,8 +13,7 @@ from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize
 from suffice._base._row_counts import RowCounts
 from suffice.tables._columns import as_text, is_flat
-from suffice.tables._names import matching_name, split_list, unused_name
-from suffice.tables._numbers import decimal_shown_by
+from suffice.tables._names import NameIndex, split_list, unused_name
 from suffice.tables._table import LINE, RawTable, Table, alias
 
 KEY = "key"
@@ -29,7 +28,9 @@ def id_text(table: Table, names: Sequence[str]) -> pl.Expr:
 
 def likely_id(table: Table, taken: Sequence[str]) -> tuple[str, ...]:
     """The column that is plainly the id, if there is one and no option has another use for it."""
-    names = [name for name in table.names if _LOOKS_LIKE_ID.fullmatch(name) and name not in taken]
+    in_use = set(taken)
+    names = [name for name in table.names if _LOOKS_LIKE_ID.fullmatch(name) and name not in in_use]
+    names = names or [name for name in table.index if name not in in_use]
     if len(names) != 1 or not is_flat(table.dtype(names[0])):
         return ()
     ids = table.frame.select(id_text(table, names)).head(10_000).collect().to_series()
@@ -114,7 +115,8 @@ def _told_apart(
     for sheet in sheets:
         stem = re.sub(r"(\.(csv|tsv|txt|jsonl?|parquet|xlsx|gz|zip))+$", "", Path(sheet.name).name, flags=re.I)
         stems[id(sheet)] = unused_name(stem.replace("table ", "table"), list(stems.values()))
-    users = {name: sum(bool(matching_name(name, sheet.names)) for sheet in sheets) for name in set(names)}
+    indexes = [NameIndex(sheet.names) for sheet in sheets]
+    users = {name: sum(bool(index.matching(name)) for index in indexes) for name in set(names)}
     distinct = [
         f"{stems[id(sheet)]}.{name}" if name and users[name] > 1 and name not in ids else name
         for name, (sheet, _) in zip(names, column_origins, strict=True)
@@ -147,6 +149,21 @@ def _unmatched(tables: Sequence[Table], every_row: bool) -> tuple[int, list[Find
     return only_later + (0 if every_row else lone[0].len()), warning
 
 
+def beside(sheet: RawTable, added: RawTable) -> RawTable:
+    """Two sheets with the same rows, side by side."""
+    rows, values = (part.frame.select(pl.len()).collect().item() for part in (sheet, added))
+    if rows != values:
+        raise InputError(
+            f"{sheet.name} has {pluralize(rows, 'row')}, but {join_names(added.names)} has "
+            f"{pluralize(values, 'value')}. Give one for each row."
+        )
+    if shared := [name for name in added.names if name in sheet.names]:
+        raise InputError(f"{sheet.name} has a column {join_names(shared)} already. Name it, or remove it.")
+    moved = [pl.col(alias(old)).alias(alias(len(sheet.names) + old)) for old in range(len(added.names))]
+    frame = pl.concat([sheet.frame, added.frame.select(moved)], how="horizontal")
+    return replace(sheet, names=sheet.names + added.names, frame=frame, parts=())
+
+
 def stacked(sheets: Sequence[RawTable]) -> RawTable:
     """Sheets with the same columns, as one."""
     first = sheets[0]
@@ -168,7 +185,8 @@ def stacked(sheets: Sequence[RawTable]) -> RawTable:
 def _aligned(sheet: RawTable, first: RawTable) -> RawTable:
     if sheet.names == first.names:
         return sheet
-    order = [found[0] for name in first.names if len(found := matching_name(name, sheet.names)) == 1]
+    index = NameIndex(sheet.names)
+    order = [found[0] for name in first.names if len(found := index.matching(name)) == 1]
     if len(order) != len(first.names) or sorted(order) != list(range(len(sheet.names))):
         raise InputError(
             f"{first.name} and {sheet.name} have different columns. To join them, give them one by one "
@@ -183,7 +201,7 @@ def _check_decimal_marks(parts: Sequence[RawTable]) -> None:
     if len({part.separator for part in parts}) == 1:
         return
     users = {
-        decimal_shown_by(part.frame.head(2000).collect()) or ("," if part.separator == ";" else "."): part
+        part.decimal_shown or ("," if part.separator == ";" else "."): part
         for part in parts
         if _has_marked_numbers(part)
     }

@@ -1,7 +1,9 @@
 """CSV, TSV and their relatives."""
 
 import csv
+import functools
 import itertools
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +17,7 @@ from suffice._base._format import pluralize, quoted
 from suffice._base._source import Reading
 from suffice.tables import _layout, _limits
 from suffice.tables._bytes import File, scratch_file
+from suffice.tables._survey import survey_lines
 from suffice.tables._table import LINE, RawTable, alias, check_width
 
 _SEPARATORS = ("\t", ";", "|", ",")
@@ -23,32 +26,69 @@ _SEP_LINE = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)
 _COMMA_NUMBER = re.compile(r"\s*([+-]?\d+(,\d+)?)?\s*")
 _RULE = re.compile(r"[-=_: ]{3,}|```\w*")
 _STREAM_FROM_BYTES = 16 * _limits.MIB
+_SCAN_FROM_BYTES = _limits.MIB
+_SAMPLE_CHARACTERS = _limits.MIB
+_FEWEST_SAMPLE_ROWS = 40
 _CELLS_AT_A_TIME = 1_000_000
 
 
-def read_delimited(file: File, reading: Reading) -> RawTable:
-    """Read UTF-8 text, every cell as text."""
+def read_delimited(file: File, reading: Reading, *, keep_empty: bool) -> RawTable:
+    """Read UTF-8 text, every cell as text, without its stray rows."""
     csv.field_size_limit(max(csv.field_size_limit(), _limits.LINE_BYTES))
-    opening = list(itertools.islice(_lines(file), _layout.SAMPLE_ROWS + (reading.header_row or 0)))
+    opening = _opening(file, reading.header_row or 0)
     _check_is_text(file, opening)
     declared = _SEP_LINE.fullmatch(opening[0]) if opening else None
     separator = _stated_separator(reading) or (declared.group(1) if declared else _sniff(opening, file.ending))
-    records = _records(file, separator, skip_first=bool(declared))
-    sample = list(itertools.islice(records, _layout.SAMPLE_ROWS + (reading.header_row or 0)))
+    records = _records(file, separator, skip_first=bool(declared), keep_padding=reading.as_written)
+    sample = list(itertools.islice(records, len(opening)))
     position = _header_position(file, sample, reading.header_row)
     rows = [row for _, row in sample]
-    names = _layout.header_names(rows[position])
-    check_width(file.name, len(rows[position]))
-    body = _Body(file, separator, len(names), len(rows[position]))
     # Markdown underlines its header.
     is_underlined = separator == "|" and any(map(_is_rule, rows[position + 1 : position + 2]))
-    first_row = position + 1 + is_underlined
-    is_large = file.path.stat().st_size >= _STREAM_FROM_BYTES
-    frame = body.scan(after_line=sample[first_row - 1][0]) if is_large else None
+    notes = len(list(itertools.takewhile(_layout.is_assay_note, rows[position + 1 :])))
+    first_row = position + 1 + is_underlined + notes
+    findings = file.findings + _layout.title_findings(file.name, rows[:position])
+    findings += _layout.assay_note_findings(file.name, notes)
+    header = rows[position]
+    if _has_row_names(file, separator, header, sample[first_row:]):
+        header = ["", *header]
+        message = f"The header of {file.name} is one cell short, as R writes it, so the first column names the rows."
+        findings += (Finding("row-names", message),)
+    names = _layout.header_names(header)
+    check_width(file.name, len(header))
+    body, after_line = _Body(file, separator, len(names), len(header)), sample[first_row - 1][0]
+    size = file.path.stat().st_size
+    is_large = size >= _STREAM_FROM_BYTES
+    frame, is_tidy = body.scan(after_line, names) if is_large or size >= _SCAN_FROM_BYTES else (None, False)
     if frame is None:
         frame = body.parse(itertools.chain(sample[first_row:], records), spill=is_large)
-    findings = file.findings + _layout.title_findings(file.name, rows[:position]) + tuple(body.findings)
-    return RawTable(file.name, names, frame, findings, separator=separator, written=True)
+    elif not is_large:
+        frame = frame.collect().lazy()
+    sheet = RawTable(file.name, names, frame, findings + tuple(body.findings), separator=separator, written=True)
+    return sheet if is_tidy else _layout.without_stray_rows(sheet, reading, keep_empty=keep_empty)
+
+
+def _opening(file: File, header_row: int) -> list[str]:
+    """The lines that show the layout. Of very long ones, fewer will do."""
+    lines, characters = [], 0
+    for line in itertools.islice(_lines(file), _layout.SAMPLE_ROWS + header_row):
+        lines.append(line)
+        characters += len(line)
+        if characters > _SAMPLE_CHARACTERS and len(lines) >= _FEWEST_SAMPLE_ROWS + header_row:
+            break
+    return lines
+
+
+def _has_row_names(file: File, separator: str, header: Sequence[str], body: Sequence[tuple[int, list[str]]]) -> bool:
+    """Whether every row has a cell more than the header, and the first cells are R's row names."""
+    rows = [row for _, row in body if not _layout.is_blank(row)]
+    if not rows or any(len(row) != len(header) + 1 for row in rows) or not any(row[-1].strip() for row in rows):
+        return False
+    labels = [row[0] for row in rows]
+    if len(set(labels)) < len(labels) or not all(labels) or not header[0].strip():
+        return False
+    # Between commas, the cell too many may come from a decimal comma. R quotes its row names, unless told not to.
+    return separator != "," or next(itertools.islice(_lines(file), body[0][0] - 1, None)).startswith('"')
 
 
 def _lines(file: File) -> Iterator[str]:
@@ -83,6 +123,7 @@ def _stated_separator(reading: Reading) -> str | None:
 def _sniff(lines: Sequence[str], ending: str) -> str:
     """The separator that splits the most lines into the same number of cells."""
 
+    @functools.cache
     def regularity(separator: str) -> tuple[int, int]:
         try:
             rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -101,7 +142,7 @@ def _sniff(lines: Sequence[str], ending: str) -> str:
     return " " if ending not in (".csv", ".tsv") and regularity(" ")[0] > len(lines) / 2 else best
 
 
-def _records(file: File, separator: str, *, skip_first: bool) -> Iterator[tuple[int, list[str]]]:
+def _records(file: File, separator: str, *, skip_first: bool, keep_padding: bool) -> Iterator[tuple[int, list[str]]]:
     """Each record, with the number of its last line."""
     lines: Iterable[str] = _lines(file)
     if separator == " ":
@@ -110,7 +151,7 @@ def _records(file: File, separator: str, *, skip_first: bool) -> Iterator[tuple[
     end = "\x00end\x00"
     lines, as_written = itertools.tee(itertools.chain(lines, [end]))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    previous = 0
+    previous, padded_quote = 0, re.compile(f'(^|{re.escape(separator)}) +"')
     try:
         for row in reader:
             if row and row[-1].endswith(end):
@@ -118,7 +159,9 @@ def _records(file: File, separator: str, *, skip_first: bool) -> Iterator[tuple[
                     return
                 raise csv.Error("a quote opens here and never closes")
             if reader.line_num == previous + 1:
-                next(as_written)
+                line = next(as_written)
+                if keep_padding and separator != " " and " " in line and not padded_quote.search(line):
+                    row = next(csv.reader([line], delimiter=separator))
             else:
                 _check_quotes("".join(itertools.islice(as_written, reader.line_num - previous)), separator)
             if not (skip_first and previous == 0):
@@ -159,28 +202,36 @@ class _Body:
     header_cells: int
     findings: list[Finding] = field(default_factory=list)
 
-    def scan(self, after_line: int) -> pl.LazyFrame | None:
-        """Stream a large file, if every line is regular. Polars would fill a short row silently."""
+    def scan(self, after_line: int, names: Sequence[str]) -> tuple[pl.LazyFrame | None, bool]:
+        """Stream a file whose lines are all regular, and say if it surely has no stray row.
+
+        Polars would fill a short row silently.
+        """
         # Polars does not end a line at a lone carriage return, so it would count the lines differently.
         has_lone_returns = re.search(rb"\r[^\n]", self.file.start(_limits.MIB))
-        if self.separator == " " or not self.separator.isascii() or has_lone_returns or self.width == 1:
-            return None
-        mark = f"\\x{ord(self.separator):02x}"
-        cell = f'(?:[^"{mark}\\r\\x1a]*|"(?:[^"\\r]|"")*")'
-        line = pl.col("line").str.strip_suffix("\r")
-        shape = line.str.contains(f"^{cell}(?:{mark}{cell})*$")
-        marks = line.str.replace_all('"[^"]*"', "").str.count_matches(self.separator, literal=True)
-        lines = pl.scan_lines(self.file.path, glob=False).slice(after_line)
-        if not lines.select((shape & (marks == self.width - 1)).all()).collect().item():
-            return None
-        return pl.scan_csv(
+        if self.separator == " " or not self.separator.isascii() or has_lone_returns or self.width <= 1:
+            return None, False
+        survey = survey_lines(self.file.path, after_line, self.separator, names)
+        if not survey.is_regular and not self._is_regular_with_quotes(after_line):
+            return None, False
+        frame = pl.scan_csv(
             self.file.path,
             has_header=False,
             separator=self.separator,
             skip_lines=after_line,
             schema={alias(position): pl.String for position in range(self.width)},
             glob=False,
-        ).with_row_index(LINE, offset=after_line + 1)
+        )
+        return frame.with_row_index(LINE, offset=after_line + 1), survey.is_tidy
+
+    def _is_regular_with_quotes(self, after_line: int) -> bool:
+        mark = f"\\x{ord(self.separator):02x}"
+        cell = f'(?:[^"{mark}\\r\\x1a]*|"(?:[^"\\r]|"")*")'
+        line = pl.col("line").str.strip_suffix("\r")
+        shape = line.str.contains(f"^{cell}(?:{mark}{cell})*$")
+        marks = line.str.replace_all('"[^"]*"', "").str.count_matches(self.separator, literal=True)
+        lines = pl.scan_lines(self.file.path, glob=False).slice(after_line)
+        return all(lines.select((shape & (marks == self.width - 1)).all(), rows=pl.len()).collect().row(0))
 
     def parse(self, records: Iterable[tuple[int, list[str]]], *, spill: bool) -> pl.LazyFrame:
         rows = self._regular(records)
@@ -205,8 +256,11 @@ class _Body:
 
     def _regular(self, records: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
         comments = 0
+        short: list[int] = []
+        last: tuple[int, list[str]] = (0, [])
         gaps: list[tuple[int, list[str]]] = []
         for line, row in records:
+            last = line, row
             if len(row) <= 1 and _layout.is_blank(row):
                 # In a table of one column, a blank line between values is an empty cell.
                 gaps += [(line, [""])] if self.width == 1 else []
@@ -219,15 +273,31 @@ class _Body:
                     continue
                 elif len(row) == self.header_cells:
                     raise InputError(f"{self.file.name}, line {line}: the last column has cells but no name. Name it.")
+                elif 1 < len(row) < self.width:  # A single cell is more likely a footnote, or another separator.
+                    short.append(line)
+                    row = row + [""] * (self.width - len(row))
                 else:
                     raise self._ragged(line, row)
             if gaps:
                 yield from gaps
                 gaps = []
             yield line, row
+        if short:
+            self._note_short_rows(short, *last)
         if comments:
             skipped = pluralize(comments, "comment or ruled line")
             self.findings.append(Finding("comment-lines", f"Skipped {skipped} in {self.file.name}."))
+
+    def _note_short_rows(self, lines: Sequence[int], last_line: int, last_row: Sequence[str]) -> None:
+        with self.file.path.open("rb") as stream:
+            stream.seek(-1, os.SEEK_END)
+            if list(lines) == [last_line] and stream.read() not in b"\r\n":
+                raise self._ragged(last_line, last_row)  # The file was cut off, perhaps in the middle of a number.
+        message = (
+            f"{self.file.name} has {pluralize(len(lines), 'row')} with fewer cells than the header, first on line "
+            f"{lines[0]}. The cells at the end were taken as empty. Check that none is missing from the middle."
+        )
+        self.findings.append(Finding("short-rows", message, "warning", {"rows": len(lines)}))
 
     def _ragged(self, line: int, row: Sequence[str]) -> InputError:
         return InputError(

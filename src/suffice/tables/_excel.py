@@ -1,5 +1,6 @@
 """Worksheets."""
 
+import itertools
 import re
 import zipfile
 
@@ -34,10 +35,11 @@ def read_workbook(file: File, reading: Reading) -> RawTable:
     if position is None or position >= len(opening):
         raise InputError(f"{file.name}: the sheet {title!r} is empty where its header should be.")
     names = _layout.header_names(opening[position])
-    frame = cells.with_row_index(LINE, offset=1).slice(position + 1).select(*cells.columns[: len(names)], LINE)
+    notes = len(list(itertools.takewhile(_layout.is_assay_note, opening[position + 1 :])))
+    frame = cells.with_row_index(LINE, offset=1).slice(position + 1 + notes).select(*cells.columns[: len(names)], LINE)
     if reading.decimal == ",":
-        frame = _with_decimal_commas(frame, book, title, position + 1)
-    findings += _layout.title_findings(file.name, opening[:position])
+        frame = _with_decimal_commas(frame, book, title, position + 1 + notes)
+    findings += _layout.title_findings(file.name, opening[:position]) + _layout.assay_note_findings(file.name, notes)
     return RawTable(file.name, names, frame.lazy(), findings, written=True)
 
 

@@ -4,6 +4,7 @@ import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
@@ -12,7 +13,7 @@ from suffice._base._format import quoted
 from suffice.tables._engines.duck import DuckQuery
 from suffice.tables._engines.query import engine_of
 from suffice.tables._engines.spark import SparkQuery
-from suffice.tables._table import RawTable, alias, sheet_of
+from suffice.tables._table import RawTable, alias, check_width, sheet_of
 
 
 def read_frame(data: Any, name: str) -> RawTable:
@@ -27,13 +28,30 @@ def read_frame(data: Any, name: str) -> RawTable:
     if library == "pyarrow" and hasattr(data, "column_names"):
         plain = data.rename_columns([alias(position) for position in range(data.num_columns)])
         return RawTable(name, tuple(map(str.strip, data.column_names)), pl.DataFrame(plain).lazy())
+    if library == "scipy" and hasattr(data, "toarray"):
+        data = data.toarray()
+    if isinstance(data, np.ndarray):
+        return _from_array(data, name)
     if engine_of(data):
         return _collected(data, name)
     if hasattr(data, "__arrow_c_stream__") and (hasattr(data, "columns") or hasattr(data, "schema")):
         return sheet_of(name, pl.DataFrame(data).lazy())
     raise InputError(
-        f"Cannot read a {type(data).__name__} as a table. Give a path, a dataframe or a dict of named columns."
+        f"Cannot read a {type(data).__name__} as a table. Give a path, a dataframe, an array or a dict of columns."
     )
+
+
+def _from_array(array: Any, name: str) -> RawTable:
+    """Columns are called x0, x1, ..., as in scikit-learn, unless the array names them."""
+    if array.dtype.names:
+        return sheet_of_columns(name, [(field, array[field]) for field in array.dtype.names])
+    if array.ndim not in (1, 2):
+        raise InputError(f"{name} is an array of {array.ndim} dimensions. Reshape it to rows and columns.")
+    if isinstance(array, np.ma.MaskedArray):
+        array = np.where(np.ma.getmaskarray(array), None, array.data)
+    columns = np.atleast_2d(np.asarray(array).T)
+    check_width(name, len(columns))
+    return sheet_of_columns(name, [(f"x{position}", cells) for position, cells in enumerate(columns)])
 
 
 def _collected(data: Any, name: str) -> RawTable:

@@ -9,14 +9,17 @@ import polars as pl
 
 from suffice._base._findings import Finding
 from suffice._base._format import pluralize
+from suffice._base._source import Reading
 from suffice.tables._columns import PLACEHOLDERS
-from suffice.tables._table import RawTable, alias
+from suffice.tables._table import MANY_COLUMNS, RawTable, alias
 
 SAMPLE_ROWS = 200
+_SAMPLE_COLUMNS = 500
 _MOST_TITLE_ROWS = 30
 _NUMERIC = re.compile(r"[+-]?[.,]*\d[\d.,]*([eE][+-]?\d+)?%?")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 _AVERAGE = re.compile(r"(average|avg\.?|mean|median|overall|mittelwert|moyenne):?", re.IGNORECASE)
+_ASSAY_NOTE = re.compile(r"RESULT_(TYPE|DESCR|UNIT|IS_[A-Z_]+|ATTR_[A-Z_]+)")
 
 Row = Sequence[str]
 
@@ -27,6 +30,8 @@ def is_blank(row: Row) -> bool:
 
 def find_header(rows: Sequence[Row]) -> int | None:
     """The position of the row with the column names, or None if every row is blank."""
+    if max(map(len, rows), default=0) > _SAMPLE_COLUMNS and any(any(row[:_SAMPLE_COLUMNS]) for row in rows):
+        rows = [row[:_SAMPLE_COLUMNS] for row in rows]
     filled = [{position for position, cell in enumerate(row) if cell.strip()} for row in rows]
     present = [index for index, cells in enumerate(filled) if cells]
     if not present:
@@ -84,22 +89,31 @@ def title_findings(name: str, above: Sequence[Row]) -> tuple[Finding, ...]:
     return (Finding("title-rows", message),) if titles else ()
 
 
-def without_stray_rows(sheet: RawTable, *, keep_empty: bool) -> RawTable:
+def is_assay_note(row: Row) -> bool:
+    """Whether this is one of the rows of types, descriptions and units that PubChem writes under its header."""
+    return bool(row) and bool(_ASSAY_NOTE.fullmatch(row[0].strip()))
+
+
+def assay_note_findings(name: str, rows: int) -> tuple[Finding, ...]:
+    message = f"Skipped {pluralize(rows, 'row')} of types and units under the header of {name}."
+    return (Finding("rows-under-header", message, details={"rows": rows}),) if rows else ()
+
+
+def is_summary_label(cell: str) -> bool:
+    return bool(_TOTAL.fullmatch(cell.strip()) or _AVERAGE.fullmatch(cell.strip()))
+
+
+def without_stray_rows(sheet: RawTable, reading: Reading, *, keep_empty: bool) -> RawTable:
     """Leave out empty rows, copies of the header and a closing row of totals, and say so."""
-    cells = [pl.col(alias(position)).str.strip_chars() for position in range(len(sheet.names))]
-    empty = pl.all_horizontal(cell.fill_null("") == "" for cell in cells)
-    # Files that were concatenated each bring a header, and perhaps a byte-order mark.
-    unmarked = [cells[0].str.strip_prefix("\ufeff"), *cells[1:]]
-    header = pl.all_horizontal(cell.fill_null("") == name for cell, name in zip(unmarked, sheet.names, strict=True))
-    empty_rows, headers = sheet.frame.select(a=empty.sum(), b=header.sum()).collect().row(0)
     frame, findings, dropped = sheet.frame, list(sheet.findings), dict(sheet.dropped)
-    if empty_rows and not keep_empty and len(cells) > 1:
-        frame = frame.filter(~empty)
-        findings.append(Finding("blank-rows", f"Skipped {pluralize(empty_rows, 'blank row')} in {sheet.name}."))
-    if headers and len(cells) > 1:
-        frame = frame.filter(~header)
-        dropped["repeats the header"] = headers
-    label = _closing_label(frame)
+    empty, header = _stray_rows(sheet) if len(sheet.names) > 1 else ([], [])
+    if stray := header + ([] if keep_empty else empty):
+        frame = frame.with_row_index("row").filter(~pl.col("row").is_in(stray)).drop("row")
+    if empty and not keep_empty:
+        findings.append(Finding("blank-rows", f"Skipped {pluralize(len(empty), 'blank row')} in {sheet.name}."))
+    if header:
+        dropped["repeats the header"] = len(header)
+    label = "" if reading.as_written else _closing_label(frame)
     if _AVERAGE.fullmatch(label):
         message = f"The last row of {sheet.name} is labelled as an average, and was kept. Remove it if it is a summary."
         findings.append(Finding("average-row", message, "warning"))
@@ -111,12 +125,27 @@ def without_stray_rows(sheet: RawTable, *, keep_empty: bool) -> RawTable:
     return replace(sheet, frame=frame, findings=tuple(findings), dropped=dropped)
 
 
+def _stray_rows(sheet: RawTable) -> tuple[list[int], list[int]]:
+    """The positions of the empty rows and of the copies of the header. The first column rules out most."""
+    # Files that were concatenated each bring a header, and perhaps a byte-order mark.
+    first = pl.col(alias(0)).str.strip_chars().str.strip_prefix("\ufeff").fill_null("")
+    suspects = sheet.frame.with_row_index("row").filter(first.is_in(["", sheet.names[0]]))
+    is_wide = len(sheet.names) > MANY_COLUMNS
+    if is_wide and suspects.select("row").head(1).collect().is_empty():
+        return [], []
+    others = [pl.col(alias(position)).str.strip_chars().fill_null("") for position in range(1, len(sheet.names))]
+    texts = ["\x1f".join(row) for row in ([""] * len(sheet.names), sheet.names)]
+    joined = suspects.select("row", cells=pl.concat_str([first, *others], separator="\x1f"))
+    found = joined.filter(pl.col("cells").is_in(texts)).collect(engine="in-memory" if is_wide else "auto")
+    empty, header = (found.filter(pl.col("cells") == text)["row"].to_list() for text in texts)
+    return empty, header
+
+
 def _closing_label(frame: pl.LazyFrame) -> str:
     """The first cell of the last row, if it calls that row a summary and no other row has it."""
     last = frame.select(pl.col(pl.String)).tail(1).collect()
     for column in last.iter_columns():
         if last.height and (label := (column[0] or "").strip()):
             is_unique = pl.col(column.name).str.strip_chars().eq(label).sum() == 1
-            is_summary = _TOTAL.fullmatch(label) or _AVERAGE.fullmatch(label)
-            return label if is_summary and frame.select(is_unique).collect().item() else ""
+            return label if is_summary_label(label) and frame.select(is_unique).collect().item() else ""
     return ""

@@ -3,11 +3,12 @@
 import fnmatch
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import polars as pl
 
 _WORD_BREAKS = re.compile(r"[\s_-]+")
+_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?|\.\.\.1")
 
 
 def _folded(name: str) -> str:
@@ -18,13 +19,33 @@ def _loosely(name: str) -> str:
     return _WORD_BREAKS.sub(" ", _folded(name).removeprefix("# "))  # NumPy writes its header as a comment.
 
 
+class NameIndex:
+    """Names that are looked up many times."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._by_form: dict[Callable[[str], str], dict[str, list[int]]] = {}
+
+    def matching(self, name: str) -> list[int]:
+        """Positions of the columns called `name`: exactly, or else apart from case and word breaks."""
+        for form in (str, _folded, _loosely):
+            if form not in self._by_form:
+                positions: dict[str, list[int]] = {}
+                for position, candidate in enumerate(self._names):
+                    positions.setdefault(form(candidate), []).append(position)
+                self._by_form[form] = positions
+            if found := self._by_form[form].get(form(name)):
+                return list(found)
+        return []
+
+
 def matching_name(name: str, names: Sequence[str]) -> list[int]:
-    """Positions of the columns called `name`: exactly, or else apart from case and word breaks."""
-    for form in (str, _folded, _loosely):
-        wanted = form(name)
-        if found := [position for position, candidate in enumerate(names) if form(candidate) == wanted]:
-            return found
-    return []
+    return NameIndex(names).matching(name)
+
+
+def is_index(name: str, position: int) -> bool:
+    """Whether pandas or R wrote this column to name the rows."""
+    return bool(_INDEX.fullmatch(name)) or (position == 0 and not name)
 
 
 def matching_glob(pattern: str, names: Sequence[str]) -> list[int]:
@@ -42,12 +63,11 @@ def is_glob(pattern: str) -> bool:
 
 def split_list(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
     """Split comma-separated lists, except where the whole is a column's name."""
-    return [
-        part
-        for pattern in patterns
-        for part in ([pattern] if matching_name(pattern, names) else map(str.strip, pattern.split(",")))
-        if part
-    ]
+    index = NameIndex(names)
+    parts = []
+    for pattern in patterns:
+        parts += [pattern] if index.matching(pattern) else filter(None, map(str.strip, pattern.split(",")))
+    return parts
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:

@@ -33,11 +33,12 @@ def parsed(cells: pl.Expr, decimal: str) -> pl.Expr:
 
 def decimal_shown_by(sample: pl.DataFrame) -> str | None:
     """The decimal mark that a file's columns show, if they show just one."""
-    shown = set()
-    for column in sample.select(pl.col(pl.String)).iter_columns():
-        cells = tidied(pl.col(column.name).str.strip_chars())
-        point, comma = fits(cells, "."), fits(cells, ",")
-        only = column.to_frame().select(a=(point & ~comma).any(), b=(comma & ~point).any()).row(0)
-        if sum(only) == 1:
-            shown.add(MARKS[only.index(True)])
-    return shown.pop() if len(shown) == 1 else None
+    texts = sample.select(pl.col(pl.String))
+    if not texts.width:
+        return None
+    marked = texts.unpivot().filter(pl.col("value").str.contains("[.,]"))
+    cells = marked.with_columns(tidied(pl.col("value").str.strip_chars()))
+    point, comma = (fits(pl.col("value"), mark) for mark in MARKS)
+    only = cells.group_by("variable").agg(point=(point & ~comma).any(), comma=(comma & ~point).any())
+    shown = only.filter(pl.col("point") != pl.col("comma"))["point"].unique()
+    return ("." if shown.item() else ",") if shown.len() == 1 else None

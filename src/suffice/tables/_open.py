@@ -16,9 +16,9 @@ from suffice._base._format import join_names
 from suffice._base._source import Reading, Source
 from suffice.tables import _bytes, _limits
 from suffice.tables._bytes import File
-from suffice.tables._combine import joined, stacked, with_ids
+from suffice.tables._combine import beside, joined, stacked, with_ids
 from suffice.tables._delimited import read_delimited
-from suffice.tables._frames import read_frame
+from suffice.tables._frames import read_frame, sheet_of_columns
 from suffice.tables._json import read_json, sheet_of_records
 from suffice.tables._layout import without_stray_rows
 from suffice.tables._names import is_glob
@@ -27,25 +27,30 @@ from suffice.tables._table import RawTable, Table, sheet_of, table_of
 _OPENS_LIKE_JSON = re.compile(rb'\{\s*["}]|\[\s*[\[\]{]')
 
 
-def open_table(source: Source | Any, *, id: Sequence[str] | None = None, every_row: bool = False) -> Table:
+def open_table(
+    source: Source | Any, *, id: Sequence[str] | None = None, every_row: bool = False, as_written: bool = False
+) -> Table:
     """Open a file, a dataframe or several of them.
 
-    With `every_row`, rows that are wholly empty, or that some file lacks, are kept.
+    With `every_row`, rows that are wholly empty, or that some file lacks, are kept. `as_written` is for a table
+    that is handed back: it also keeps padding and a row of totals, and may have no rows.
     """
     source = source if isinstance(source, Source) else Source(source)
-    if (source.reading.header_row or 0) > _limits.HEADER_ROW:
+    reading, every_row = replace(source.reading, as_written=as_written), every_row or as_written
+    if (reading.header_row or 0) > _limits.HEADER_ROW:
         raise InputError(f"--header-row is past the limit of {_limits.HEADER_ROW:,}. Remove the rows above the header.")
     parts = _parts(source.data)
-    tables = []
-    for position, part in enumerate(parts):
-        label = "the table" if len(parts) == 1 else f"table {position + 1}"
-        tables.append(table_of(_read(part, label, source.reading, every_row), source.reading))
-    with reading_errors(join_names([table.name for table in tables], 3)):
-        if len(tables) == 1:
-            return with_ids(tables[0], id) if id else tables[0]
-        if id:
-            return joined(tables, id, every_row)
-        return table_of(stacked([table.column_origins[0][0] for table in tables]), source.reading)
+    labels = ["the table"] if len(parts) == 1 else [f"table {position + 1}" for position in range(len(parts))]
+    sheets = [_read(part, label, reading, every_row) for part, label in zip(parts, labels, strict=True)]
+    with reading_errors(join_names([sheet.name for sheet in sheets], 3)):
+        if not id:
+            sheets = [stacked(sheets)]
+        if source.beside:
+            sheets[0] = beside(sheets[0], sheet_of_columns(sheets[0].name, list(source.beside.items())))
+        tables = [table_of(sheet, reading) for sheet in sheets]
+        if not id:
+            return tables[0]
+        return with_ids(tables[0], id) if len(tables) == 1 else joined(tables, id, every_row)
 
 
 def files_of(path: str | os.PathLike[str]) -> list[Path]:
@@ -72,6 +77,8 @@ def files_of(path: str | os.PathLike[str]) -> list[Path]:
 
 def _is_visible(path: Path) -> bool:
     """Spark and others keep markers and unfinished parts under names that start with a dot or an underscore."""
+    if path.name.lower() in ("thumbs.db", "desktop.ini"):  # Windows leaves these in any folder.
+        return False
     return not any(part.startswith((".", "_")) and "=" not in part for part in path.parts)
 
 
@@ -97,7 +104,7 @@ def _read(data: Any, label: str, reading: Reading, every_row: bool) -> RawTable:
             sheet = sheet_of_records(label, data)
         else:
             sheet = read_frame(data, label)
-        if sheet.frame.select(pl.first()).head(1).collect().is_empty():
+        if not reading.as_written and sheet.frame.select(pl.first()).head(1).collect().is_empty():
             raise NoRowsError(f"{sheet.name} is empty: it has a header but no rows.")
     return sheet
 
@@ -145,13 +152,13 @@ def _read_file(file: File, reading: Reading, every_row: bool) -> RawTable:
     if format in ("xls", "zip"):
         from suffice.tables._excel import read_workbook
 
-        return without_stray_rows(read_workbook(file, reading), keep_empty=every_row)
+        return without_stray_rows(read_workbook(file, reading), reading, keep_empty=every_row)
     file = _bytes.as_utf8(file, reading.encoding)
     opening = file.start().removeprefix(b"\xef\xbb\xbf").lstrip()
     is_json = file.ending in (".json", ".jsonl", ".ndjson")
     if is_json or (_OPENS_LIKE_JSON.match(opening) and file.ending not in (".csv", ".tsv")):
         return replace(read_json(file), findings=file.findings)
-    return without_stray_rows(read_delimited(file, reading), keep_empty=every_row)
+    return read_delimited(file, reading, keep_empty=every_row)
 
 
 def _read_parquet(name: str, files: Sequence[File], *, partitioned: bool = False) -> RawTable:

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -10,10 +12,14 @@ from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
 from suffice._base._source import Reading
 from suffice.tables import _limits
-from suffice.tables._names import is_glob, matching_glob, matching_name, split_list, unused_name
+from suffice.tables._names import NameIndex, is_glob, is_index, matching_glob, split_list, unused_name
+from suffice.tables._numbers import decimal_shown_by
 
 LINE = "line"
 WEIGHT = "weight"
+MANY_COLUMNS = 128
+"""Past this, the columns in use are held in memory: the cost of streaming grows with the square of their number."""
+_ROWS_FOR_A_DECIMAL_MARK = 2_000
 _PREVIEW_ROWS = 50_000
 _FEW_VALUES = 200
 
@@ -37,11 +43,18 @@ class RawTable:
     """Whether the cells are text from a file, not values with types of their own."""
     parts: tuple["RawTable", ...] = ()
     """The sheets that were stacked to make this one, with their columns in its order."""
+    verbatim: frozenset[str] = frozenset()
+    """Columns that stay text, as if --text named them."""
 
     def __post_init__(self) -> None:
         if not self.names:
             raise InputError(f"{self.name} is empty: it has no columns.")
         check_width(self.name, len(self.names))
+
+    @cached_property
+    def decimal_shown(self) -> str | None:
+        """The decimal mark that the first rows show, if they show just one."""
+        return decimal_shown_by(self.frame.head(_ROWS_FOR_A_DECIMAL_MARK).collect())
 
 
 def check_width(name: str, columns: int) -> None:
@@ -72,6 +85,27 @@ class Table:
     weighted: bool = False
     edges: Mapping[str, list[float]] = field(default_factory=dict)
     """Bin edges that an engine has fixed already, by column."""
+    parsed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The columns whose cells `_wide.held` has replaced by their values, each with its notes."""
+
+    @cached_property
+    def _lookup(self) -> NameIndex:
+        return NameIndex(self.names)
+
+    @cached_property
+    def _schema(self) -> pl.Schema:
+        return self.frame.collect_schema()
+
+    @cached_property
+    def verbatim(self) -> frozenset[str]:
+        """The columns that their own sheet keeps as text."""
+        homes = zip(self.names, self.column_origins, strict=True)
+        return frozenset(name for name, (sheet, position) in homes if sheet.names[position] in sheet.verbatim)
+
+    @cached_property
+    def index(self) -> tuple[str, ...]:
+        """The columns that name the rows, as pandas and R write them. They are no data, and globs pass over them."""
+        return tuple(name for position, name in enumerate(self.names) if is_index(name, position))
 
     @property
     def weight(self) -> pl.Expr:
@@ -79,11 +113,11 @@ class Table:
         return (pl.col(WEIGHT).sum() if self.weighted else pl.len()).cast(pl.Int64)
 
     def has(self, name: str) -> bool:
-        return bool(matching_name(name, self.names))
+        return bool(self._lookup.matching(name))
 
     def resolve(self, name: str, option: str) -> str:
         """The one column that `name` means."""
-        return self.names[self._only(matching_name(name, self.names), name, option)]
+        return self.names[self._only(self._lookup.matching(name), name, option)]
 
     def one(self, patterns: Sequence[str], option: str) -> str:
         """The column of an option that takes just one."""
@@ -95,6 +129,7 @@ class Table:
     def select(self, patterns: Sequence[str], option: str, *, not_by_glob: Collection[str] = ()) -> list[str]:
         """The columns that names, lists and globs mean, in order, each once."""
         selected: list[str] = []
+        passed_over = {*not_by_glob, *self.index}
         for pattern in split_list(patterns, self.names):
             if self.has(pattern) or not is_glob(pattern):
                 selected.append(self.resolve(pattern, option))
@@ -102,25 +137,29 @@ class Table:
             fitting = [self.names[position] for position in matching_glob(pattern, self.names)]
             if not fitting:
                 raise self._unknown(pattern, option)
-            selected += [name for name in fitting if name not in not_by_glob]
+            selected += [name for name in fitting if name not in passed_over]
         if not selected:
             raise InputError(f"{option} names no column that is free for it. {self._known()}")
-        for name in {name for name in selected if self.names.count(name) > 1}:
-            self.resolve(name, option)
+        for name in selected:
+            self.resolve(name, option)  # Refuses a repeated header.
         return list(dict.fromkeys(selected))
 
+    def position(self, name: str) -> int:
+        """Where the first column of this name stands."""
+        return self._lookup.matching(name)[0]
+
     def raw(self, name: str) -> pl.Expr:
-        return pl.col(alias(self.names.index(name)))
+        return pl.col(alias(self.position(name)))
 
     def home(self, name: str) -> RawTable:
-        return self.column_origins[self.names.index(name)][0]
+        return self.column_origins[self.position(name)][0]
 
     def dtype(self, name: str) -> pl.DataType:
-        return self.frame.select(self.raw(name)).collect_schema().dtypes()[0]
+        return self._schema[alias(self.position(name))]
 
     def place(self, name: str, values: Sequence[object]) -> str:
         """Where one of `values` first stands in a column, and which: the opening of an error message."""
-        sheet, position = self.column_origins[self.names.index(name)]
+        sheet, position = self.column_origins[self.position(name)]
         cells = pl.col(alias(position)).cast(pl.String)
         column = f"column {quoted(sheet.names[position])}"
         for part in sheet.parts or (sheet,):
@@ -142,7 +181,7 @@ class Table:
         Counting first and typing afterwards makes a large table cost one pass.
         """
         cells = [self.raw(name) for name in dict.fromkeys(names)]
-        if self.weighted or any(self.dtype(name).is_nested() for name in names):
+        if self.weighted or len(cells) > MANY_COLUMNS or any(self.dtype(name).is_nested() for name in names):
             return self
         preview = self.frame.select(cells).head(_PREVIEW_ROWS).collect()
         if preview.height < _PREVIEW_ROWS:
@@ -157,9 +196,11 @@ class Table:
         """A distinct name for every column, for tables that pass the input through."""
         distinct: list[str] = []
         seen: set[str] = set()
+        taken = set(self.names)
         for position, name in enumerate(self.names):
             if not name or name in seen:
-                name = unused_name(name or f"column_{position + 1}", [*self.names, *distinct])
+                name = unused_name(name or f"column_{position + 1}", taken)
+                taken.add(name)
             distinct.append(name)
             seen.add(name)
         return distinct
@@ -185,6 +226,12 @@ class Table:
         remedy = " If those are not the headers, give --header-row or --separator."
         from_file = with_remedy and self.column_origins[0][0].written
         return f"It has {pluralize(len(self.names), 'column')}: {known}.{remedy if from_file else ''}"
+
+
+def summaries(frame: pl.LazyFrame, aggregates: Sequence[pl.Expr]) -> tuple[Any, ...]:
+    """The value of each aggregate, from one pass."""
+    named = frame.select(aggregate.alias(str(position)) for position, aggregate in enumerate(aggregates))
+    return named.collect(engine="in-memory" if len(aggregates) > MANY_COLUMNS else "auto").row(0) if aggregates else ()
 
 
 def table_of(sheet: RawTable, reading: Reading) -> Table:

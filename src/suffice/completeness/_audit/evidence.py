@@ -96,7 +96,9 @@ def _used_rows(candidates: Candidates) -> int:
     return int(candidates.weighed.filter(candidates.is_used).select(pl.col(WEIGHT).sum()).collect().item())
 
 
-def _sweep(candidates: Candidates, chosen: Resolution, min_support: int, known: Fibers) -> list[tuple[SweepPoint, bool]]:
+def _sweep(
+    candidates: Candidates, chosen: Resolution, min_support: int, known: Fibers
+) -> list[tuple[SweepPoint, bool]]:
     """Each point, and whether its figure for chance comes from a sample."""
     total = known.tally.used
     resolutions = swept(chosen, total, len(candidates.continuous_keys))

@@ -56,10 +56,7 @@ def described_fiber(candidates: Candidates, fibers: Fibers, row: Mapping[str, An
 def fiber_table(candidates: Candidates, fibers: Fibers) -> pl.LazyFrame:
     tally = fibers.tally
     labels = _action_labels(candidates, fibers)
-    columns = [
-        (name, _shown(candidates, fibers, key, binned=True))
-        for name, key in zip(candidates.names, candidates.keys, strict=True)
-    ]
+    columns = _shown(candidates, fibers, binned=True)
     columns += [("size", pl.col("size")), ("errors", pl.col("errors")), ("status", _STATUS)]
     columns += [("majority", pl.col("majority").replace_strict(range(len(labels)), labels, default=None))]
     columns += [(f"action={format_value(labels[code])}", pl.col(f"a{code}")) for code in tally.listed_actions]
@@ -82,11 +79,9 @@ def candidate_table(candidates: Candidates, fibers: Fibers, *, with_evidence: bo
     )
     labels = _action_labels(candidates, fibers, dropped_too=True)
     values = [*tally.totals, *(value for value in tally.incomplete if value not in tally.totals)]
-    columns = [(name, as_text(table, name)) for name in table.ids] or [("row", pl.col("row").cast(pl.Int64))]
+    columns = [(name or "index", as_text(table, name)) for name in table.ids] or [("row", pl.col("row").cast(pl.Int64))]
     if with_evidence:
-        columns += [
-            (name, _shown(candidates, fibers, key)) for name, key in zip(candidates.names, candidates.keys, strict=True)
-        ]
+        columns += _shown(candidates, fibers)
     columns += [
         ("action", pl.col(ACTION).replace_strict(values, labels, default=None)),
         ("status", pl.when(candidates.is_used).then(status).otherwise(pl.lit("dropped"))),
@@ -101,21 +96,20 @@ def _action_labels(candidates: Candidates, fibers: Fibers, *, dropped_too: bool 
     return pl.Series([candidates.action.label(value) for value in values], strict=False)
 
 
-def _shown(candidates: Candidates, fibers: Fibers, key: str, *, binned: bool = False) -> pl.Expr:
-    column, values = candidates.evidence[candidates.keys.index(key)], pl.col(key)
-    if binned and key in fibers.tally.edges:
-        names = bin_names(fibers.tally.edges[key])
-        return values.replace_strict(range(len(names)), names, default=None)
-    if column.spelling is not None:
-        return values.replace_strict([0.0, 1.0], list(column.spelling), default=None)
-    if column.kind == "text" or column.name in candidates.continuous or not fibers.frame[key].dtype.is_float():
-        return values
-    is_whole = ((values == values.round()) & (values.abs() < 2**53)).all()
-    return (
-        values.cast(pl.Int64)
-        if candidates.typed(candidates.counted.frame).select(is_whole).collect().item()
-        else values
-    )
+def _shown(candidates: Candidates, fibers: Fibers, *, binned: bool = False) -> list[tuple[str, pl.Expr]]:
+    """Each evidence column as the user knows it."""
+    by_key = dict(zip(candidates.keys, candidates.evidence, strict=True))
+
+    def shown(key: str) -> pl.Expr:
+        values = pl.col(key)
+        if binned and key in fibers.tally.edges:
+            names = bin_names(fibers.tally.edges[key])
+            return values.replace_strict(range(len(names)), names, default=None)
+        if (spelling := by_key[key].spelling) is not None:
+            return values.replace_strict([0.0, 1.0], list(spelling), default=None)
+        return values.cast(pl.Int64) if key in candidates.whole_keys else values
+
+    return [(column.name, shown(key)) for key, column in by_key.items()]
 
 
 def find_witnesses(candidates: Candidates, fibers: Fibers, pairs: Sequence[Pair]) -> tuple[Witness, ...]:

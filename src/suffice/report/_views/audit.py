@@ -1,5 +1,6 @@
 """The page of an audit."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -66,9 +67,8 @@ def evidence_in_words(evidence: Mapping[str, Any]) -> str:
         name: format_value(value) if not isinstance(value, float) else f"{value:.5g}"
         for name, value in evidence.items()
     }
-    values = list(written.values())
-    usual = max(values, key=values.count)
-    if len(values) < 4 or values.count(usual) < 3:
+    [(usual, times)] = Counter(written.values()).most_common(1)
+    if len(written) < 4 or times < 3:
         usual = ""
     parts = [
         f"{name} {value}" if value[0] in "<>" else f"{name}: {value}"
