@@ -84,8 +84,9 @@ endif
 	$(BIN)/suffice demo -o out/demo
 
 paper: $(INSTALLED)
+	$(if $(DATA),,$(BIN)/suffice examples out/data --public)
 	@status=0; for script in examples/paper/*.py; do \
-		$(BIN)/python $$script $(if $(DATA),--data "$(DATA)") || status=1; \
+		$(BIN)/python $$script --data "$(or $(DATA),out/data)" || status=1; \
 	done; exit $$status
 
 bench: $(INSTALLED)

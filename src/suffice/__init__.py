@@ -24,7 +24,7 @@ from suffice.leaderboards._rank import rank
 from suffice.leaderboards._transfer import transfer
 from suffice.robustness._lifecycle import lifecycle
 from suffice.robustness._stress import stress
-from suffice.study._verbs import demo, diff, init, run, verify
+from suffice.study._verbs import demo, diff, examples, init, run, verify
 from suffice.validity._adjust import adjust
 from suffice.validity._holdout import holdout
 from suffice.validity._judge import judge
@@ -46,7 +46,7 @@ if _typing.TYPE_CHECKING:
     from suffice.leaderboards._transfer.result import TransferResult
     from suffice.robustness._lifecycle.result import LifecycleResult
     from suffice.robustness._stress.result import StressResult
-    from suffice.study._results import DiffResult, InitResult, RunResult, VerifyResult
+    from suffice.study._results import DiffResult, ExamplesResult, InitResult, RunResult, VerifyResult
     from suffice.validity._adjust.result import AdjustResult
     from suffice.validity._holdout.result import HoldoutResult
     from suffice.validity._judge.result import JudgeResult
@@ -62,6 +62,7 @@ __all__ = [
     "CompleteResult",
     "DecideResult",
     "DiffResult",
+    "ExamplesResult",
     "Finding",
     "HoldoutResult",
     "InitResult",
@@ -90,6 +91,7 @@ __all__ = [
     "decide",
     "demo",
     "diff",
+    "examples",
     "holdout",
     "init",
     "judge",

@@ -5,7 +5,6 @@ Further parameters of `figures` have defaults, so that tests can ask for fewer r
 """
 
 from .comparison import Figure, main, mean_and_error
-from .data import Data
-from .download import DataUnavailable
+from .data import Data, DataUnavailable
 
 __all__ = ["Data", "DataUnavailable", "Figure", "main", "mean_and_error"]

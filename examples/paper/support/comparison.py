@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .data import Data, default_cache
-from .download import DataUnavailable
+from .data import Data, DataUnavailable
 
 
 @dataclass(frozen=True)
@@ -49,12 +48,11 @@ def comparison(figures):
 def main(figures, description, arguments=None):
     """Print `figures(data)` under the description. Exit with status 2 if the data cannot be had."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, help="a folder with tox21/, jarvis/ and materials/; else download")
-    parser.add_argument("--cache", type=Path, default=default_cache(), help="where downloads are kept")
+    parser.add_argument("--data", type=Path, required=True, help="a folder with tox21/, jarvis/ and materials/")
     options = parser.parse_args(arguments)
     print(inspect.cleandoc(description), end="\n\n", flush=True)
     try:
-        found = list(figures(Data(options.data, options.cache)))
+        found = list(figures(Data(options.data)))
     except DataUnavailable as error:
         print(f"Not run: {error}\n", file=sys.stderr)
         raise SystemExit(2) from None

@@ -4,7 +4,7 @@ import inspect
 import os
 import re
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -94,6 +94,8 @@ class Verb:
     example: str
     options: Mapping[str, Option]
     body: Callable[..., Result]
+    main: tuple[str, ...] = ()
+    """The options that most runs need, which help shows first."""
     python_notes: str = ""
     """The docstring from `Returns` on, which the command line leaves out."""
 
@@ -208,9 +210,10 @@ class Verb:
 VERBS: dict[str, Verb] = {}
 
 
-def verb(question: Question, *, example: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def verb(question: Question, *, example: str, main: Sequence[str] = ()) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Declare a function as a verb.
 
+    Help shows the options of `example`, and those in `main`, first.
     Each parameter is `Annotated` with its `OptionType`. The body gets checked values, each table as a `Source`,
     and every common option in `**common`. It imports numeric libraries itself, so that help stays quick.
     """
@@ -221,7 +224,8 @@ def verb(question: Question, *, example: str) -> Callable[[Callable[P, R]], Call
         options: dict[str, Option] = {}
         for option in _options(body):
             options.setdefault(option.name, option)  # lifecycle's own --accept takes codes beside its label.
-        declared = Verb(body.__name__, question, summary, description, example, options, body, heading + notes)
+        shown = (*main, *(name for name, option in options.items() if option.flag in example.split()))
+        declared = Verb(body.__name__, question, summary, description, example, options, body, shown, heading + notes)
         VERBS[declared.name] = declared
         return cast(Callable[P, R], as_function(declared))
 

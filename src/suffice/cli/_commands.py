@@ -14,10 +14,34 @@ from suffice._core._verb import VERBS, Option, Question, Verb
 
 _JSON = Option("json", option_types.flag("Print the result as JSON."), False, group="Every command")
 _DASH = "\0-"  # Stands in for a lone "-", which Cyclopts would take for an option.
+_HEADINGS = {
+    "Gate": ("require", "accept", "confidence"),
+    "Output": ("json", "html", "markdown", "tables", "raw"),
+    "More options": ("seed",),
+    "Large jobs": ("engine", "master", "sample_rows", "jobs", "scheduler", "resume"),
+}
 _GROUPS = {
     name: Group(name, sort_key=position)
-    for position, name in enumerate(["Input", "Options", "Reading results", "Every command", "Reading files"])
+    for position, name in enumerate(["Input", "Main options", *_HEADINGS, "Reading results", "Reading files"])
 }
+_START = """\
+Suffice: is this benchmark evidence enough for the decision, and what would make it enough?
+
+  What do you need to know?                                 Run
+  Which of my library can I skip measuring?                 suffice campaign
+  Which candidates should I buy?                            suffice shortlist
+  May the new model ship?                                   suffice compare
+  Which model is really the best?                           suffice rank
+  Can the LLM judge grade alone?                            suffice campaign
+  Does the vendor's claim hold on our data?                 suffice run
+  Will the model hold up in production?                     suffice stress
+  Do these results settle the decision at all?              suffice audit
+
+  suffice demo              the whole story, offline, in a few seconds
+  suffice examples FOLDER   files to try each command on
+  suffice COMMAND --help    its options and an example
+  suffice --help            every command
+"""
 _QUESTIONS = {question: Group(question.value, sort_key=position) for position, question in enumerate(Question)}
 
 
@@ -30,7 +54,10 @@ class Command:
 
 def parse(arguments: Sequence[str]) -> Command | None:
     """The command that the arguments ask for, or None once help or the version has been printed."""
-    name = arguments[0] if arguments else "--help"
+    if not arguments:
+        print(_START, end="")
+        return None
+    name = arguments[0]
     if name not in VERBS and not name.startswith("-"):
         raise InputError(f"There is no command {name!r}.{did_you_mean(name, VERBS)} See suffice --help.")
     app = App(
@@ -71,7 +98,9 @@ def _function(verb: Verb) -> Callable[..., Command]:
         as_json = given.pop("json", False)
         return Command(verb, given, as_json)
 
-    parameters = [_parameter(option, takes_several and option is leading[-1]) for option in options]
+    parameters = [
+        _parameter(option, _heading(option, verb), takes_several and option is leading[-1]) for option in options
+    ]
     vars(command)["__signature__"] = inspect.Signature(parameters)
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
@@ -81,7 +110,17 @@ def _with_dashes(value: Any) -> Any:
     return [_with_dashes(item) for item in value] if isinstance(value, list) else "-" if value == _DASH else value
 
 
-def _parameter(option: Option, is_variadic: bool) -> inspect.Parameter:
+def _heading(option: Option, verb: Verb) -> str:
+    """The few options that most runs need come first."""
+    if option.positional:
+        return "Input"
+    if option.required or option.name in (*verb.main, "output"):
+        return "Main options"
+    named = next((heading for heading, names in _HEADINGS.items() if option.name in names), None)
+    return named or (option.group if option.group.startswith("Reading") else "More options")
+
+
+def _parameter(option: Option, heading: str, is_variadic: bool) -> inspect.Parameter:
     kind = option.kind
     is_flag = kind.schema.get("type") == "boolean"
     is_list = kind.repeatable and not option.positional
@@ -90,7 +129,7 @@ def _parameter(option: Option, is_variadic: bool) -> inspect.Parameter:
         name=option.flag if option.positional else [option.flag, *(["-o"] if option.name == "output" else [])],
         help=kind.help + shown,
         metavar="" if option.positional else kind.metavar,
-        group=_GROUPS["Input" if option.positional else option.group],
+        group=_GROUPS[heading],
         negative=(),
         show_default=False,
         json_list=False,

@@ -1,5 +1,6 @@
 """What the study verbs return."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, get_args
@@ -149,3 +150,18 @@ class InitResult(Result):
     def _save(self, path: PathLike, raw: bool) -> list[Finding]:
         write_text(path, self._text)
         return []
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ExamplesResult(Result):
+    """The example files that were written."""
+
+    kind: ClassVar[str] = "examples"
+
+    files: Exact[tuple[str, ...]]
+
+    def _own_page(self) -> Page:
+        return Page("Examples")
+
+    def _next_steps(self) -> list[str]:
+        return [f"cd {shlex.quote(self._source)}", "suffice run vendor.toml -o package"]

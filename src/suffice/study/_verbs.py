@@ -11,7 +11,7 @@ from suffice._core._options import Common, General, Id, Names
 from suffice._core._verb import Question, verb
 
 if TYPE_CHECKING:
-    from suffice.study._results import DiffResult, InitResult, RunResult, VerifyResult
+    from suffice.study._results import DiffResult, ExamplesResult, InitResult, RunResult, VerifyResult
 
 _Tolerance = Annotated[float, option_types.amount("Figures count as equal within this relative difference.")]
 
@@ -185,3 +185,30 @@ def demo(
     from suffice.study._demo import run_demo
 
     return run_demo(Path(output), common)
+
+
+@verb(Question.STUDY, example="suffice examples work")
+def examples(
+    folder: Annotated[PathLike, option_types.output("Where to write them. No other file is replaced.", "FOLDER")],
+    *,
+    public: Annotated[bool, option_types.flag("Also download the paper's data, Tox21 and JARVIS.")] = False,
+    **common: Unpack[General],
+) -> "ExamplesResult":
+    """Write every file that the README and the guides use.
+
+    It needs no network. Most of the data is made, from --seed; EXAMPLES.md gives the source of each file.
+
+    Returns
+    -------
+    ExamplesResult
+        `files` names what was written.
+
+    Examples
+    --------
+    >>> import suffice
+    >>> "library.csv" in suffice.examples("work").files
+    True
+    """
+    from suffice.study._examples import write_examples
+
+    return write_examples(Path(folder), public, common["seed"])

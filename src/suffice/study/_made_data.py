@@ -1,0 +1,65 @@
+"""Made data for the examples and the demo. None of it describes a real compound, model or person."""
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+
+_LANGUAGES = {"en": 1200, "de": 500, "es": 500, "ja": 300, "sw": 20}
+
+
+def compounds(rng: np.random.Generator, count: int, prefix: str) -> pl.DataFrame:
+    """Three cheap scores of each compound, and whether the expensive assay would call it a hit."""
+    potency = rng.normal(size=count)
+    noise = {"model": 0.3, "docking": 0.8, "similarity": 1.1}
+    seen = {name: potency + spread * rng.normal(size=count) for name, spread in noise.items()}
+    return pl.DataFrame(
+        {
+            "id": [f"{prefix}-{number:05}" for number in range(1, count + 1)],
+            "score_model": expit(5 * (seen["model"] - 1.4)).round(3),
+            "score_docking": (-7 - seen["docking"]).round(1),
+            "score_similarity": expit(seen["similarity"] - 1).round(2),
+            "hit": (potency > 1.3).astype(int),
+        }
+    )
+
+
+def evaluations(rng: np.random.Generator) -> pl.DataFrame:
+    """Three models on the same items, in random order. `new` is a little better; `cheap` is worse in Japanese."""
+    language = rng.permutation(np.repeat(list(_LANGUAGES), list(_LANGUAGES.values())))
+    ease = rng.normal(0.9, 1, len(language))
+    shifts = {"current": 0.0, "new": 0.1, "cheap": np.where(language == "ja", -0.6, 0.08)}
+    prices = {"current": 0.004, "new": 0.005, "cheap": 0.001}
+    return pl.concat(
+        pl.DataFrame(
+            {
+                "model": model,
+                "item": [f"q{number:04}" for number in range(1, len(ease) + 1)],
+                "language": language,
+                "correct": (ease + shift + 0.2 * rng.normal(size=len(ease)) > 0).astype(int),
+                "cost": (prices[model] * rng.lognormal(0, 0.2, len(ease))).round(5),
+            }
+        )
+        for model, shift in shifts.items()
+    )
+
+
+def graded_answers(rng: np.random.Generator, count: int) -> pl.DataFrame:
+    """A lenient judge's grade and confidence for each answer, and the grade that a person would give."""
+    quality = rng.normal(0.6, 1, count)
+    seen = quality + 0.15 + 0.3 * rng.normal(size=count)
+    return pl.DataFrame(
+        {
+            "id": [f"a{number:04}" for number in range(1, count + 1)],
+            "judge": (seen > 0).astype(int),
+            "confidence": expit(3 * np.abs(seen)).round(2),
+            "human": (quality > 0).astype(int),
+        }
+    )
+
+
+def pilot(rng: np.random.Generator, count: int) -> pl.DataFrame:
+    """A buyer's own tickets, on which a vendor's model is right about 80% of the time."""
+    queues = np.array(["billing", "delivery", "returns"])
+    label = rng.integers(3, size=count)
+    guess = np.where(rng.random(count) < 0.8, label, (label + rng.integers(1, 3, count)) % 3)
+    return pl.DataFrame({"ticket": range(1, count + 1), "label": queues[label], "vendor": queues[guess]})
