@@ -67,6 +67,10 @@ class ReadingOptions(TypedDict, total=False):
     header_row: Annotated[int | None, option_types.whole("The row with the column names, counted from 1.", 1)]
     na: Annotated[Values | None, option_types.texts("A further value that means empty, such as -999.", "VALUE")]
     text: Annotated[Names | None, option_types.columns("Columns to keep as text, exactly as written.")]
+    date_order: Annotated[
+        str | None,
+        option_types.choice("The order of day, month and year in dates like 01/02/2024.", "dmy", "mdy", "ymd"),
+    ]
 
 
 class Common(General, ReadingOptions, total=False):
