@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from suffice._base._named_function import NamedFunction
 from suffice._core import _option_types as option_types
@@ -12,7 +12,14 @@ ResultsInput = Annotated[
     Any,
     option_types.table("Models' results: a table or dataframe, or logs of lm-evaluation-harness, Inspect or HELM."),
 ]
-
+Average = Annotated[
+    Literal["items", "tasks"] | None,
+    option_types.choice("What counts alike in a score. Default: items, or what a log declares.", "items", "tasks"),
+]
+Run = Annotated[
+    Names | None,
+    option_types.columns("The column that names a model's runs, such as training seeds. Default: seed or run."),
+]
 
 MetricLike = str | Callable[..., Any]
 
@@ -55,7 +62,7 @@ class ResultOptions(TypedDict, total=False):
         MetricLike | None,
         metric_option(
             "With --truth: accuracy, f1, auc, log-loss, brier, mae, rmse, cost, a name from scikit-learn or, in "
-            "Python, a function. Otherwise, which recorded metric."
+            "Python, a function. Otherwise, which recorded metric, or pass@K from an item's samples."
         ),
     ]
     filter: Annotated[str | None, option_types.text("Which answer filter of a log to read.", "NAME")]

@@ -35,6 +35,10 @@ def groups_of(first: Integers, second: Integers, models: int, connection: str = 
 def fit_strengths(
     first: Integers, second: Integers, outcomes: Floats, models: int, clusters: Integers | None, *, halve_ties: bool
 ) -> Strengths:
+    # Battles with the same sides and outcome are fitted once, with their count.
+    battles, keys = len(first), (first * models + second) * 3 + (2 * outcomes).astype(np.int64)
+    kinds, counts = np.unique(keys, return_counts=True)
+    (first, second), outcomes = np.divmod(kinds // 3, models), kinds % 3 / 2
     tied = outcomes == 0.5
     has_ties = not halve_ties and bool(tied.any()) and not tied.all()
     # Without a cycle of wins through every model, some strength runs off to infinity.
@@ -56,24 +60,25 @@ def fit_strengths(
         lead = (win - loss) / 2
         pulls = sparse.hstack([sides * (outcomes - 0.5 - lead)[:, None], (has_ties * (tied - tie))[:, None]], "csr")
         curvature = fixed.copy()
-        curvature[:-1, :-1] += (sides.T @ (sides * ((win + loss) / 4 - lead**2)[:, None])).toarray()
-        curvature[-1, :-1] = curvature[:-1, -1] = sides.T @ (-lead * tie)
-        curvature[-1, -1] += (tie * (1 - tie)).sum()
-        step = np.linalg.solve(curvature, pulls.sum(axis=0) - fixed @ values)
+        curvature[:-1, :-1] += (sides.T @ (sides * (counts * ((win + loss) / 4 - lead**2))[:, None])).toarray()
+        curvature[-1, :-1] = curvature[:-1, -1] = sides.T @ (-counts * lead * tie)
+        curvature[-1, -1] += counts @ (tie * (1 - tie))
+        step = np.linalg.solve(curvature, pulls.T @ counts - fixed @ values)
         values += step / max(1.0, float(np.abs(step).max()))
         if np.abs(step).max() < 1e-11:
             break
     inverse = np.linalg.inv(curvature)[:-1]
     inverse -= inverse.mean(axis=0)
     independent = covariance = inverse[:, :-1] - inverse[:, :-1].mean(axis=1, keepdims=True)
-    if halve_ties and not is_penalised and len(first) >= 50 * models:
+    if halve_ties and not is_penalised and battles >= 50 * models:
         # Half wins vary less than the coin flips that the likelihood assumes.
-        independent = covariance = inverse @ (pulls.T @ pulls).toarray() @ inverse.T
+        independent = covariance = inverse @ (pulls.T @ (pulls * counts[:, None])).toarray() @ inverse.T
     df = math.inf
     if clusters is not None:
-        members = sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
+        kind = np.searchsorted(kinds, keys)
+        members = sparse.csr_array((np.ones(len(clusters)), (clusters, kind)))
         shares = cluster_sums(np.ones(len(clusters)), clusters) / len(clusters)
-        df = covariance_of_means(outcomes[:, None], clusters)[1]
+        df = covariance_of_means(outcomes[kind, None], clusters)[1]
         sums = (members @ pulls) * (1 / np.sqrt(np.where(shares < 1, 1 - shares, np.nan)))[:, None]
         covariance = inverse @ (sums.T @ sums).toarray() @ inverse.T + 0 * df
     tie_rate = math.exp(values[-1]) if has_ties else None

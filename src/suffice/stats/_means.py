@@ -94,6 +94,17 @@ def variance_between_runs(values: Floats, weights: Floats | None = None) -> tupl
     return max(0.0, float(effects.var(ddof=1)) - noise) / runs, runs - 1
 
 
+def pass_at_k(samples: Floats, right: Floats, k: int) -> Floats:
+    """The chance that k of the samples, drawn without replacement, hold a right one. NaN with fewer than k.
+
+    Unlike 1 - (1 - share)^k, it is unbiased (Chen et al. 2021).
+    """
+    none_right = np.ones(samples.shape)
+    for drawn in range(k):
+        none_right *= np.maximum(samples - right - drawn, 0) / np.maximum(samples - drawn, 1)
+    return np.where(samples >= k, 1 - none_right, np.nan)
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A figure with just enough about it to give its interval at any confidence."""

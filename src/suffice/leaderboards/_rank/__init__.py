@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
 from suffice._core import _option_types as option_types
 from suffice._core._options import Names
-from suffice._core._result_options import ResultsInput, WithResults
+from suffice._core._result_options import Average, ResultsInput, Run, WithResults
 from suffice._core._verb import Question, verb
 
 if TYPE_CHECKING:
@@ -36,6 +36,14 @@ def rank(
         Literal["outcome", "half"],
         option_types.choice("A tied battle is an outcome of its own, or half a win.", "outcome", "half"),
     ] = "outcome",
+    average: Average = None,
+    run: Run = None,
+    cost: Annotated[
+        Names | None, option_types.columns("A column of costs, to find the cheapest model within --margin of the best.")
+    ] = None,
+    margin: Annotated[
+        float | None, option_types.real("For --cost: how far behind the best is good enough. Default for shares: 0.01.")
+    ] = None,
     **common: Unpack[WithResults],
 ) -> "RankResult":
     """Rank models, and say which ranks and gaps the test set can really show.
@@ -64,8 +72,11 @@ def rank(
         halve_ties=ties == "half",
         choices=choices,
         compare=compare,
+        cost=cost,
+        margin=margin,
         require=common.get("require"),
         confidence=common["confidence"],
         seed=common["seed"],
     )
-    return run_rank(table, Layout.among(common, battle=battle), options)
+    layout = Layout.among(common, battle=battle, average=average, run=run, drop_failed=options.drop_failed)
+    return run_rank(table, layout, options)

@@ -16,7 +16,7 @@ from suffice.leaderboards._rank.comparison import ModelComparison
 from suffice.leaderboards._rank.from_items import columns_of, compare_items
 from suffice.leaderboards._rank.result import Analysis, Choices
 from suffice.stats._arrays import Floats, finite_or_none
-from suffice.stats._means import cluster_sums
+from suffice.stats._means import cluster_sums, weighted
 from suffice.stats._metrics import ACCURACY, AUC, BRIER, COST, F1, LOG_LOSS, MAE, RMSE
 from suffice.tables._names import split_list
 from suffice.tables._results.columns import Reader
@@ -102,7 +102,7 @@ def across_choices(
     analyses: list[tuple[Analysis, IntervalAt]] = []
     gaps: list[dict[str, float]] = []
     tests: list[tuple[float, bool]] = []
-    has_failures = False
+    cannot_swap = False
     for choice, scores in grid.cells():
         both = scores.only([scores.models.index(name) for name in pair if name in scores.models])
         complete = np.asarray(~np.isnan(both.values).any(axis=1))
@@ -119,13 +119,14 @@ def across_choices(
         low, high = map(finite_or_none, interval(confidence))
         advantage, items = sign * float(comparison.differences[0]) + 0.0, int(comparison.pair_items[0])
         tests.append((float(comparison.p_values[0]), advantage > 0))
-        has_failures |= not drop_failed and bool(both.incomplete.any())
+        # Swapping items knows nothing of failures or of runs.
+        cannot_swap |= (not drop_failed and bool(both.incomplete.any())) or both.by_run is not None
         size = sum(by_unit.values())
         analysis = Analysis(choice=choice, advantage=advantage, low=low, high=high, standardised=size, items=items)
         analyses.append((analysis, interval))
     if not analyses:
         raise InputError("--choices: no analysis has both models on the same items. Check --compare.")
-    p_value = None if has_failures else _curve_p_value(gaps, seed)
+    p_value = None if cannot_swap else _curve_p_value(gaps, seed)
     # Among many analyses, chance alone would give a win to each side.
     reverses = len({for_a for p, for_a in tests if p <= level / len(tests)}) == 2
     analyses.sort(key=lambda entry: entry[0].standardised)
@@ -150,7 +151,7 @@ def _advantage_limits(comparison: ModelComparison, pairs_seen: int, confidence: 
 def _gaps_by_unit(scores: ItemScores, sign: int) -> dict[str, float]:
     """Each item's or cluster's advantage, on a scale that swapping the models leaves alone."""
     columns = columns_of(scores, scores.inputs, False)
-    gaps = sign * cluster_sums(columns.contributions[:, 0] - columns.contributions[:, 1], columns.clusters)
+    gaps = sign * cluster_sums(weighted(columns.contributions @ [1, -1], columns.weights), columns.clusters)
     if np.isnan(gaps).any():
         raise InputError(f"--choices needs the spread of {scores.metric}, which these items do not show. Leave it out.")
     gaps = (gaps / (np.linalg.norm(gaps) or 1)).round(12)

@@ -104,7 +104,13 @@ def _totals_findings(totals: Totals, stderrs: Floats) -> list[Finding]:
     )
     findings = [Finding("unpaired", message, "warning")]
     if unknown := int(np.isnan(stderrs).sum()):
-        message = f"{unknown:,} of the totals have no test-set size or standard error, and so no interval. Give --size."
+        lack = "test-set size or standard error" if totals.is_share else "standard error"
+        remedy = (
+            "Give --size."
+            if totals.is_share
+            else "They are no shares of items, so only a column 'stderr' can give one."
+        )
+        message = f"{unknown:,} of the totals have no {lack}, and so no interval. {remedy}"
         findings.append(Finding("not-estimable", message, "warning"))
     if len(np.unique(totals.sizes[~np.isnan(totals.sizes)])) > 1:
         message = "The totals come from test sets of different sizes. They compare only if those were drawn alike."

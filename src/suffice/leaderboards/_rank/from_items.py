@@ -13,7 +13,7 @@ from suffice._base._row_counts import RowCounts
 from suffice.leaderboards._rank.comparison import ModelComparison
 from suffice.stats._arrays import Booleans, Floats
 from suffice.stats._classification import FEW_OF_A_LABEL, midranks
-from suffice.stats._means import mean_estimate
+from suffice.stats._means import mean_estimate, variance_between_runs, weighted
 from suffice.stats._metrics import AUC
 from suffice.stats._paired import FEW_UNITS, PairedScores, compare
 from suffice.tables._results.shapes import ItemScores
@@ -37,7 +37,20 @@ def compare_items(scores: ItemScores, drop_failed: bool, seed: int) -> ModelComp
         comparison = _on_shared_items(_only_shared(scores, shared), is_share, seed)
     else:
         comparison = _pair_by_pair(scores, present, is_share, seed)
-    return replace(comparison, failed=failed)
+    missing = _mostly_missing(scores, present, shared if comparison.is_comparable else None)
+    return replace(comparison, failed=failed, results=comparison.results.noting(*missing))
+
+
+def _mostly_missing(scores: ItemScores, present: Booleans, shared: Booleans | None) -> list[Finding]:
+    """`shared` is None where each model stands on its own items."""
+    given = (present | scores.failed).sum(axis=0)
+    kept = present.sum(axis=0) if shared is None else np.full(len(given), shared.sum())
+    model = int(np.argmax(given - 2 * kept))
+    message = (
+        f"Most scores are missing or unmatched: {scores.models[model]} is judged on {kept[model]:,} of its "
+        f"{pluralize(int(given[model]), 'item')}, which need not be like the rest."
+    )
+    return [Finding("mostly-missing", message, "warning")] * bool(given[model] > 2 * kept[model])
 
 
 def _failures(scores: ItemScores, is_bounded: bool, were_dropped: bool) -> Finding:
@@ -81,6 +94,8 @@ def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> ModelComp
         inputs = np.hstack([known + gaps * ends[0], (known + gaps * ends[1])[:, open_]])
         best[open_] = models + np.arange(len(open_))
     columns = columns_of(scores, inputs, is_share)
+    if scores.by_run is not None:
+        columns = replace(columns, runs=_between_runs(scores, columns.scores)[np.r_[np.arange(models), open_]])
     lowest, highest = (best, worst) if scores.lower_is_better else (worst, best)
     first, second = np.triu_indices(models, 1)
     lower = compare(columns, lowest[first], highest[second], seed)
@@ -94,6 +109,8 @@ def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> ModelComp
 
     covariance = columns.spread[0][:models, :models]
     is_normal = columns.units >= FEW_UNITS and columns.spread[1] >= FEW_UNITS / 2 and not np.isnan(covariance).any()
+    if columns.runs is not None:
+        covariance = covariance + np.diag(columns.runs[:models, 0])
     variances = np.diag(covariance)
     return ModelComparison(
         results=scores.noting(*_findings(scores, columns)),
@@ -107,13 +124,22 @@ def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> ModelComp
         limits=lambda level: (lower.limits(level)[0], upper.limits(level)[1]),
         pair_items=np.full(len(first), len(inputs)),
         covariance=covariance if is_normal else None,
-        is_joint=not len(open_),
+        is_joint=not len(open_) and (columns.runs is None or not columns.runs[:, 0].any()) and columns.bias is None,
         best_case=np.where(best >= models, columns.scores[best], np.nan),
         lower_is_better=scores.lower_is_better,
         is_share=is_share,
         clusters=scores.cluster_count,
         step=columns.is_binary / len(inputs),
     )
+
+
+def _between_runs(scores: ItemScores, values: Floats) -> Floats:
+    """For each model: the variance that its runs add to its score, and the degrees of freedom."""
+    assert scores.by_run is not None
+    runs = np.array([variance_between_runs(model, scores.weights) for model in scores.by_run.swapaxes(0, 1)])
+    if scores.scoring and scores.scoring.is_root:
+        runs[:, 0] /= np.maximum(4 * values[: len(runs)] ** 2, 1e-300)
+    return runs
 
 
 def part_of(
@@ -168,10 +194,12 @@ def _pair_by_pair(scores: ItemScores, present: Booleans, is_share: bool, seed: i
 
 
 def _method(scores: ItemScores, columns: PairedScores) -> str:
+    over_runs = "" if columns.runs is None else ", with the variance between runs"
     if columns.is_binary and columns.clusters is None:
-        return "exact McNemar tests"
+        return "exact McNemar tests" + over_runs
     test = "DeLong's tests" if scores.scoring is AUC else "paired t-tests"
     test += "" if columns.clusters is None else " by cluster"
+    test += over_runs
     return test + (", checked by swapping the models' results" if columns.units < FEW_UNITS else "")
 
 
@@ -197,7 +225,8 @@ def _findings(scores: ItemScores, columns: PairedScores) -> list[Finding]:
         return [Finding("few-of-a-label", message, "warning")]
     if not columns.is_share and _is_too_skewed(columns.contributions):
         message = (
-            "A few items dominate some scores, so intervals, though stretched for that, may be too narrow. Add items."
+            "A few items dominate some scores. Intervals are stretched for values too rare to have been seen, and "
+            "have no end where the tail is too heavy to tell. Add items, or use a bounded metric."
         )
         return [Finding("skewed-scores", message, "warning")]
     return []
@@ -231,7 +260,8 @@ def columns_of(scores: ItemScores, inputs: Floats, is_share: bool) -> PairedScor
     clusters, metric, target = scores.cluster_codes, scores.scoring, scores.target
     if metric is None or metric.is_mean:
         max_cost = 0.0 if target.costs is None else float(target.costs.max())
-        return PairedScores(inputs.mean(axis=0), inputs, clusters, is_share, max_cost=max_cost)
+        means = weighted(inputs, scores.weights).mean(axis=0)
+        return PairedScores(means, inputs, clusters, is_share, max_cost=max_cost, weights=scores.weights)
     if metric is AUC:
         if np.ptp(target.values) == 0:
             raise InputError(f"AUC needs items of both labels, and those in use from {scores.source} have only one.")
@@ -240,15 +270,22 @@ def columns_of(scores: ItemScores, inputs: Floats, is_share: bool) -> PairedScor
     paired = PairedScores(
         metric.score(target, inputs), contributions, clusters, is_share, inputs, partial(metric.score, target)
     )
+    if (bias := metric.bias(target, inputs, clusters)).any():
+        paired = replace(paired, bias=bias)
     return replace(paired, max_swaps=_SWAPS_OF_A_FUNCTION) if metric.function else paired
 
 
 def interval_of(scores: ItemScores, columns: PairedScores, column: int, confidence: float) -> tuple[float, float]:
     values, clusters, metric = columns.contributions[:, column], columns.clusters, scores.scoring
     if metric is not None and columns.inputs is not None:
-        return metric.estimate(scores.target, columns.inputs[:, column], clusters, values).interval(confidence)
-    upper_bound = columns.max_cost or (1.0 if columns.is_share else None)
-    low, high = mean_estimate(values, clusters, upper_bound=upper_bound).interval(confidence)
+        estimate = metric.estimate(scores.target, columns.inputs[:, column], clusters, values)
+    else:
+        upper_bound = columns.max_cost or (1.0 if columns.is_share else None)
+        estimate = mean_estimate(values, clusters, upper_bound=upper_bound, weights=columns.weights)
+    if columns.runs is not None:
+        variance, df = columns.runs[column]
+        estimate = replace(estimate, runs=(variance * (4 * estimate.value**2 if estimate.is_root else 1), df))
+    low, high = estimate.interval(confidence)
     return (max(low, metric.bounds[0]) if metric else low), high
 
 

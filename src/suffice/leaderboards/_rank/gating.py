@@ -10,14 +10,14 @@ import polars as pl
 from suffice._core._figures import FigurePath
 from suffice._core._result import IntervalAt
 from suffice.leaderboards._rank.ranking import Ranking
-from suffice.leaderboards._rank.result import Choices
+from suffice.leaderboards._rank.result import Cheapest, Choices
 from suffice.stats._arrays import Floats
 
 NamesAt = Callable[[float], Collection[str]]
 
 
 def intervals(
-    ranking: Ranking, is_listed: pl.Expr, pairs: int, choices: Choices | None
+    ranking: Ranking, is_listed: pl.Expr, pairs: int, choices: Choices | None, cheapest: Cheapest | None
 ) -> dict[FigurePath, IntervalAt]:
     ranks = cache(ranking.ranks)
     listed = cache(lambda confidence: ranking.pairs(confidence).filter(is_listed).fill_null(math.nan))
@@ -40,6 +40,9 @@ def intervals(
             found["models", place, name] = partial(ranking.comparison.interval, model)
         found["models", place, "rank"] = partial(rank, model)
     found |= {("pairs", pair, "difference"): partial(difference, pair) for pair in range(pairs)}
+    if cheapest:
+        found |= {("cheapest", "costs", name): limits for name, limits in cheapest._cost_limits.items()}
+        found |= {("cheapest", "cost"): cheapest._cost_limits[cheapest.model]} if cheapest.model else {}
     return found | (_of_choices(choices) if choices else {})
 
 
@@ -69,12 +72,16 @@ def _of_choices(choices: Choices) -> dict[FigurePath, IntervalAt]:
     }
 
 
-def confidence_sets(ranking: Ranking, listed: pl.DataFrame, choices: Choices | None) -> dict[FigurePath, NamesAt]:
+def confidence_sets(
+    ranking: Ranking, listed: pl.DataFrame, choices: Choices | None, cheapest: Cheapest | None
+) -> dict[FigurePath, NamesAt]:
     at = [partial(ranking.could_stand_at, place) for place in range(len(ranking.order))]
     found: dict[FigurePath, NamesAt] = {("winner", "model"): at[0]}
     found |= {("models", place, "model"): names for place, names in enumerate(at)}
     for pair, (ahead, behind) in enumerate(listed.select("ahead", "behind").iter_rows()):
         found["pairs", pair, "a"], found["pairs", pair, "b"] = at[ahead], at[behind]
+    if cheapest:
+        found["cheapest", "model"] = cheapest._could_be
     if choices:
         found["choices", "a"], found["choices", "b"] = (_no_other, _no_other) if choices._is_named else at[:2]
         found["choices", "status"] = _any_status if choices.status == "unsettled" else _no_other

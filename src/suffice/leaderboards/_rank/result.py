@@ -1,12 +1,12 @@
 """What `rank` returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
 import polars as pl
 
-from suffice._base._format import format_score, pluralize
+from suffice._base._format import format_gap, format_score, pluralize
 from suffice._core._figures import Conclusion, Estimated, Exact, LowerLimit, PValue, Ranked, UpperLimit
 from suffice._core._result import IntervalAt, Result, internal
 
@@ -67,6 +67,22 @@ class CostWinner:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Cheapest:
+    """The cheapest model that is shown to be within `margin` of the best, whichever that truly is."""
+
+    model: Estimated[str | None]
+    cost: Estimated[float | None]
+    margin: Exact[float]
+    unsettled: Estimated[tuple[str, ...]]
+    """Cheaper models that could be within the margin too, from the cheapest up."""
+    costs: Estimated[Mapping[str, float | None]]
+    """Every model's mean cost."""
+
+    _could_be: Callable[[float], Collection[str]] = internal(lambda: None)
+    _cost_limits: Mapping[str, IntervalAt] = internal(dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Analysis:
     """One way to compare two models. A positive advantage favours `a`."""
 
@@ -103,7 +119,18 @@ class RankResult(Result):
     """Models from best to worst, and how sure that order is."""
 
     kind: ClassVar[str] = "rank"
-    _aggregates = ("models", "pairs", "winner", "cost_winners", "choices", "analyses", "choice")
+    _aggregates = (
+        "models",
+        "pairs",
+        "winner",
+        "cost_winners",
+        "choices",
+        "analyses",
+        "choice",
+        "cheapest",
+        "unsettled",
+        "costs",
+    )
 
     shape: Exact[InputShape]
     metric: Exact[str]
@@ -121,6 +148,10 @@ class RankResult(Result):
     tie_rate: Estimated[float | None] = None
     cost_winners: Estimated[tuple[CostWinner, ...]] = ()
     choices: Choices | None = None
+    average: Exact[Literal["items", "tasks"] | None] = None
+    """What counts alike in a score. None for totals and battles."""
+    cheapest: Cheapest | None = None
+    _task_count: int = internal(int)
 
     @property
     def table(self) -> pl.DataFrame:
@@ -138,7 +169,18 @@ class RankResult(Result):
         if self._leaves_out_failures:
             sentence = sentence.replace("The ", "the ", sentence.startswith("The "))
             sentence = f"Leaving out the failed items, which could change this: {sentence}"
-        return f"{sentence}; {_choices_sentence(self.choices)}." if self.choices else f"{sentence}."
+        if self._task_count > 1:
+            over = (
+                f"over {self._task_count:,} tasks"
+                if self.average == "tasks"
+                else f"over the items of {self._task_count:,} tasks"
+            )
+            sentence += f" ({'means' if self.average == 'tasks' else 'pooled'} {over})"
+        clauses = [
+            self.choices and _choices_sentence(self.choices),
+            self.cheapest and _cheapest_sentence(self, self.cheapest),
+        ]
+        return "; ".join([sentence, *filter(None, clauses)]) + "."
 
     def _next_steps(self) -> list[str]:
         if self.models[0].rank is None:
@@ -160,6 +202,11 @@ def _ranking_sentence(result: RankResult) -> str:
     score = result._format(best.score)
     if total == 1:
         ends = f"{result._format(best.low)} to {result._format(best.high)}"
+        if (best.low is None) != (best.high is None):
+            ends = (
+                f"at most {result._format(best.high)}" if best.low is None else f"at least {result._format(best.low)}"
+            )
+            return f"{best.model} scores {score} ({ends}; the tail is too heavy for the other limit)"
         return f"{best.model} scores {score} ({'no interval can be estimated' if best.low is None else ends})"
     if best.rank is None:
         return f"The {total:,} models were scored on different items, so this evidence does not rank them"
@@ -177,6 +224,15 @@ def _ranking_sentence(result: RankResult) -> str:
     return (
         f"The evidence does not settle the winner{basis}: {leader} the best score ({score}), but {some} could be first"
     )
+
+
+def _cheapest_sentence(result: RankResult, cheapest: Cheapest) -> str:
+    within = f"within {format_gap(cheapest.margin, result.is_share)} of the best"
+    if cheapest.model is None:
+        return f"no model is shown to be {within}" + "".join(
+            f", and {name} is the cheapest that could be" for name in cheapest.unsettled[:1]
+        )
+    return f"{cheapest.model} is the cheapest that is shown to be {within}"
 
 
 def _choices_sentence(choices: Choices) -> str:

@@ -1,6 +1,5 @@
 """Reading results of any shape, and ranking their models."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,22 +10,23 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._core._gate import Requirement
+from suffice.leaderboards._rank.cheapest import cheapest_within
 from suffice.leaderboards._rank.choices import AnalysisGrid, across_choices
 from suffice.leaderboards._rank.comparison import ModelComparison, compare_battles, compare_totals
 from suffice.leaderboards._rank.from_items import compare_items
 from suffice.leaderboards._rank.ranking import Ranking
 from suffice.leaderboards._rank.result import Choices, InputShape, RankResult
 from suffice.leaderboards._rank.summary import rank_result
+from suffice.stats._means import weighted
 from suffice.tables._names import split_list
 from suffice.tables._results.columns import among
 from suffice.tables._results.options import Layout
 from suffice.tables._results.read import Shape, read_results
+from suffice.tables._results.replicates import replicate_findings
+from suffice.tables._results.score_names import are_amounts, direction
 from suffice.tables._results.shapes import Battles, Board, ItemScores, Totals
 
 _MOST_MODELS = 5_000
-_NAMED_LIKE_A_LOSS = re.compile(
-    r"(?<![a-z])(loss|error|err|mae|r?mse|nll|wer|cer|brier|perplexity|ppl|latency|cost)(?![a-z])", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,8 @@ class RankOptions:
     halve_ties: bool
     choices: Sequence[str] | None
     compare: Sequence[str] | None
+    cost: Sequence[str] | None
+    margin: float | None
     require: str | None
     confidence: float
     seed: int
@@ -53,11 +55,8 @@ def run_rank(source: Any, layout: Layout, options: RankOptions) -> RankResult:
     comparison, shape = _compared(results, layout, options)
     ranking = Ranking.of(comparison, options.seed)
     choices, findings = (None, []) if grid is None else _across_choices(ranking.names, grid, options)
-    is_assumed = layout.lower_is_better is None and not (isinstance(results, ItemScores) and results.is_computed)
-    if is_assumed and not comparison.lower_is_better and _NAMED_LIKE_A_LOSS.search(comparison.results.metric):
-        message = "The score is named like a loss, but higher was taken as better. If not, give --lower-is-better."
-        findings.append(Finding("looks-like-a-loss", message, "warning"))
-    return rank_result(ranking, shape, options.confidence, choices, findings, _named_in(options.require))
+    cheapest = cheapest_within(ranking, options.cost, options.margin, options.confidence)
+    return rank_result(ranking, shape, options.confidence, choices, cheapest, findings, _named_in(options.require))
 
 
 def _named_in(requirement: str | None) -> set[str]:
@@ -70,12 +69,17 @@ def _compared(results: Shape, layout: Layout, options: RankOptions) -> tuple[Mod
     if isinstance(results, Battles):
         if layout.lower_is_better:
             raise InputError("Battles name their winners. Leave out --lower-is-better.")
+        if layout.average:
+            raise InputError("Battles have no mean over items or tasks. Leave out --average.")
         return compare_battles(results, options.halve_ties), "battles"
     if isinstance(results, Totals):
         if layout.cluster:
             raise InputError("--cluster needs scores for each item, but these are totals.")
         return compare_totals(results), "totals"
-    scores = _tasks_as_items(results) if isinstance(results, Board) else results
+    if isinstance(results, Board):
+        scores = _tasks_as_items(results, layout)
+    else:
+        scores = results.noting(*replicate_findings(results), *_average_findings(results))
     # With names in a fixed order, the order of the columns cannot change a random draw.
     scores = scores.only(np.argsort(scores.models, kind="stable").tolist())
     is_board = isinstance(results, Board)
@@ -108,8 +112,34 @@ def _across_choices(names: list[str], grid: AnalysisGrid, options: RankOptions) 
     return across_choices(grid, pair, seen, options.drop_failed, options.confidence, options.seed)
 
 
-def _tasks_as_items(board: Board) -> ItemScores:
-    is_loss = bool(board.is_loss.all())
+def _average_findings(scores: ItemScores) -> list[Finding]:
+    """Whether the other mean names another winner."""
+    shared = np.asarray((~np.isnan(scores.values) | scores.failed).all(axis=1))
+    if scores.tasks is None or not scores.is_mean or not shared.any():
+        return []
+    part = replace(scores.take(shared), averages_tasks=True)
+    if part.weights is None:
+        return []
+    values = part.values * (-1 if scores.lower_is_better else 1)
+    values = np.where(np.isnan(values), np.nanmin(values, initial=0), values)
+    means = (weighted(values, weights).mean(axis=0) for weights in (None, part.weights))
+    by_item, by_task = (np.flatnonzero(np.isclose(mean, mean.max(), rtol=1e-12, atol=0)) for mean in means)
+    taken, other = ("tasks", "items") if scores.averages_tasks else ("items", "tasks")
+    message = (
+        f"The mean decides the winner: {scores.models[by_item[0]]} is first over all items pooled, and "
+        f"{scores.models[by_task[0]]} when each task counts alike. These figures are means over {taken}; "
+        f"--average {other} gives the others."
+    )
+    return [] if set(by_item) & set(by_task) else [Finding("average-decides", message, "warning")]
+
+
+def _tasks_as_items(board: Board, layout: Layout) -> ItemScores:
+    if layout.average == "items":
+        raise InputError(f"--average items needs scores for each item, but {board.source} has one for each task.")
+    is_loss, notes = bool(board.is_loss.all()), list[Finding]()
+    if not board.is_loss.any():
+        is_loss, notes = direction(board.tasks, board.values, layout.lower_is_better)
+    findings = [found for found in board.findings if not (notes and found.code in ("possible-loss", "negated-loss"))]
     message = (
         "Each task counts as one item, so the intervals are about the choice of tasks, not the noise within them. "
         "The mean assumes one scale for all tasks: `suffice lottery` tries other rules."
@@ -120,9 +150,13 @@ def _tasks_as_items(board: Board) -> ItemScores:
         metric="mean score",
         used=board.used,
         dropped=board.dropped,
-        findings=(*board.findings, Finding("tasks-as-items", message, "warning")),
+        findings=(*findings, *notes, Finding("tasks-as-items", message, "warning")),
         items=pl.Series(board.tasks),
         values=(board.values if is_loss else board.oriented).T,
         failed=np.zeros(board.values.T.shape, dtype=bool),
         lower_is_better=is_loss,
+        averages_tasks=True,
+        is_amount=are_amounts([board.metric]) or any(are_amounts([task]) for task in board.tasks),
+        table=board.table,
+        model_rows=board.model_rows,
     )

@@ -10,7 +10,16 @@ import polars as pl
 from suffice._base._findings import Finding
 from suffice.leaderboards._rank.gating import confidence_sets, intervals
 from suffice.leaderboards._rank.ranking import Ranking, sort_keys
-from suffice.leaderboards._rank.result import Choices, CostWinner, InputShape, ModelRank, Pair, RankResult, Winner
+from suffice.leaderboards._rank.result import (
+    Cheapest,
+    Choices,
+    CostWinner,
+    InputShape,
+    ModelRank,
+    Pair,
+    RankResult,
+    Winner,
+)
 from suffice.stats._arrays import Integers, finite_or_none
 from suffice.stats._winners_curse import inflation_if_tied
 from suffice.tables._results.shapes import ItemScores
@@ -23,6 +32,7 @@ def rank_result(
     shape: InputShape,
     confidence: float,
     choices: Choices | None,
+    cheapest: Cheapest | None,
     findings: Sequence[Finding],
     named: Collection[str],
 ) -> RankResult:
@@ -70,13 +80,16 @@ def rank_result(
         tie_rate=comparison.tie_rate,
         cost_winners=_cost_winners(results) if comparison.is_comparable and isinstance(results, ItemScores) else (),
         choices=choices,
+        average=("tasks" if results.averages_tasks else "items") if isinstance(results, ItemScores) else None,
+        cheapest=cheapest,
+        _task_count=len(results.tasks.names) if isinstance(results, ItemScores) and results.tasks else 0,
         _tables={
             "models": pl.DataFrame(list(map(asdict, rows)), infer_schema_length=None),
             "pairs": pairs.drop("ahead", "behind"),
             **({"choices": _choices_table(choices)} if choices else {}),
         },
-        _intervals=intervals(ranking, is_listed, listed.height, choices),
-        _confidence_sets=confidence_sets(ranking, listed, choices),
+        _intervals=intervals(ranking, is_listed, listed.height, choices, cheapest),
+        _confidence_sets=confidence_sets(ranking, listed, choices, cheapest),
         **results.account,
     )
 

@@ -1,7 +1,7 @@
 """The page of a ranking."""
 
-from suffice._base._format import UNKNOWN, format_interval, number, percent, pluralize
-from suffice.leaderboards._rank.result import Choices, ModelRank, Pair, RankResult
+from suffice._base._format import UNKNOWN, format_gap, format_interval, number, percent, pluralize
+from suffice.leaderboards._rank.result import Cheapest, Choices, ModelRank, Pair, RankResult
 from suffice.report._chart_kinds import Axis, IntervalPlot
 from suffice.report._page import Page, Paragraph, Section, Stat, Table, Tone
 
@@ -15,6 +15,8 @@ def view(result: RankResult) -> Page:
         sections.append(_gaps(result))
     if result.cost_winners:
         sections.append(_costs(result))
+    if result.cheapest:
+        sections.append(_cheapest(result, result.cheapest))
     if result.choices:
         sections.append(_choices(result.choices))
     status, tone = _status(result)
@@ -58,6 +60,9 @@ def _scores(result: RankResult) -> Section:
     names = [entry.model for entry in shown]
     which = f"The first {len(shown)} models'" if len(shown) < len(result.models) else "Each model's"
     title = result.metric + (" (lower is better)" if result.lower_is_better else "")
+    mean = {"items": ", over all items pooled", "tasks": ", with each task counting alike"}.get(
+        result.average or "", ""
+    )
     scores = IntervalPlot(
         "Scores",
         f"{which} score with its {level} interval. Intervals can overlap where a paired gap is clear.",
@@ -87,7 +92,7 @@ def _scores(result: RankResult) -> Section:
     grid = Table(
         header,
         rows,
-        f"Metric: {title}. Ranks are those that the evidence leaves plausible.",
+        f"Metric: {title}{mean if result._task_count > 1 else ''}. Ranks are those that the evidence leaves plausible.",
         terminal_rows=10,
         total_rows=len(result.models),
     )
@@ -113,7 +118,7 @@ def _gaps(result: RankResult) -> Section:
     def row(pair: Pair) -> list[str]:
         gap, low, high = (UNKNOWN if v is None else number(scale * v) for v in (pair.difference, pair.low, pair.high))
         p = UNKNOWN if pair.p is None else "under 0.001" if pair.p < 0.001 else number(pair.p, 2)
-        return [pair.b, gap, "not estimable" if pair.low is None else f"{low} to {high}", p]
+        return [pair.b, gap, "not estimable" if pair.low is pair.high is None else f"{low} to {high}", p]
 
     caption = f"{best} minus each other model{unit}. From {result.method}"
     caption += ", adjusted for all the pairs." if len(result.models) > 2 else "."
@@ -133,6 +138,17 @@ def _costs(result: RankResult) -> Section:
     ]
     caption = "The cost of a missed positive, counted in false alarms. These are the winners on this test set only."
     return Section("Who is cheapest", [Table(["Cost ratio", "Cheapest model"], rows, caption)])
+
+
+def _cheapest(result: RankResult, cheapest: Cheapest) -> Section:
+    scores, rows, is_past = {entry.model: entry.score for entry in result.models}, [], False
+    for name, cost in cheapest.costs.items():
+        status = "yes" if name == cheapest.model else "could be" if name in cheapest.unsettled else "no"
+        rows.append([name, number(cost), result._format(scores[name]), "costs more" if is_past else status])
+        is_past |= name == cheapest.model
+    header = ["Model", "Mean cost", "Score", f"Within {format_gap(cheapest.margin, result.is_share)} of the best"]
+    caption = "From the cheapest up. More items would settle those that could be within the margin."
+    return Section("Cost", [Table(header, rows[:_MOST_ROWS], caption, terminal_rows=10, total_rows=len(rows))])
 
 
 def _choices(choices: Choices) -> Section:

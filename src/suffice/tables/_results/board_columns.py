@@ -41,10 +41,13 @@ _METADATA_FILLERS = _set(
     "upload training train total active length window input output mean average avg overall ub sort items samples"
 )
 _SPREADS = _set("stderr std stdev sd sem ci")
-_LOSS = re.compile(
-    r"[↓⬇▼]|lower is better|\b(loss|logloss|errors?|err|mae|mse|rmse|mape|wer|cer|ece|fid|nll|brier|perplexity|ppl|"
-    r"latency|runtime|inference time|toxic fraction)\b(?! (detection|correction))"
+_NO_SCORE = re.compile(
+    r"\b(standard|std) (error|err|deviation|dev)\b|\bconfidence interval\b|(^| )ci( \d+)? (low|lower|high|upper)$|"
+    r"^(lower|upper)( bound| ci)?$|^(n|num|number of|count of) (?!shot|gram|queens|back)[a-z]|"
+    r"^(wins|losses|draws|ties)$|"
+    r"\b(avg|average|mean|median|max|total|output|response|answer|completion|prompt) (length|len|tokens|chars|words)$"
 )
+"""Standard errors, counts and lengths."""
 _LEAST_ROWS = 5
 
 
@@ -64,14 +67,10 @@ def is_aggregate(heading: str) -> bool:
 
 def is_metadata(heading: str) -> bool:
     words = words_of(heading)
-    if not words or words[-1] in _SPREADS or words in (["hub"], ["no"]):
+    if not words or words[-1] in _SPREADS or words in (["hub"], ["no"]) or _NO_SCORE.search(" ".join(words)):
         return True
     is_numbered = bool(re.search(r"[\s_-]\d+$", heading)) and words[0] != "unnamed"
     return not is_numbered and _made_of(heading, _METADATA, _METADATA_FILLERS)
-
-
-def suggests_loss(heading: str) -> bool:
-    return "↑" not in heading and bool(_LOSS.search(heading.casefold().replace("_", " ")))
 
 
 def derived_columns(scores: Mapping[str, Floats]) -> list[str]:

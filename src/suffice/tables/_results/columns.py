@@ -13,12 +13,12 @@ from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
 from suffice._base._row_counts import RowCounts
 from suffice.stats._arrays import Floats, Integers
-from suffice.tables._columns import as_text, typed_columns, typing_findings
+from suffice.tables._columns import PLACEHOLDERS, as_text, typed_columns, typing_findings
 from suffice.tables._labels import dense_codes
 from suffice.tables._magnitudes import check_magnitudes
 from suffice.tables._names import is_glob, matching_glob, matching_name, split_list
 from suffice.tables._results.shapes import Groups
-from suffice.tables._table import Table
+from suffice.tables._table import Table, alias
 
 USUAL_NAMES = {
     "model": ("model", "model_name", "model_id", "system", "submission", "method"),
@@ -28,13 +28,24 @@ USUAL_NAMES = {
     ),
     "score": (
         *("score", "correct", "is_correct", "resolved", "pass1", "passed", "pass", "acc", "accuracy"),
-        *("exact_match", "success", "value"),
+        *("exact_match", "success", "value", "win_rate"),
     ),
     "prediction": ("prediction", "predicted", "pred", "y_pred", "probability", "prob", "score"),
     "task": ("task", "subject", "dataset", "scenario"),
-    "size": ("n", "size", "items", "n_items", "test_size", "samples"),
+    "size": ("n", "size", "items", "n_items", "test_size", "samples", "n_total"),
+    "run": ("seed", "training_seed", "train_seed", "random_seed", "run", "run_id"),
+    "cost": ("cost", "cost_usd", "total_cost", "price"),
     "truth": ("label", "truth", "target", "y", "y_true", "gold", "answer"),
 }
+NAMED_LIKE_AN_ID = re.compile(r".*[ _.-]id|(q|u|uu)id", re.IGNORECASE)
+_GRADES = (
+    {"pass": 1, "passed": 1, "fail": 0, "failed": 0},
+    {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0},  # Inspect's: correct, partial, incorrect, no answer.
+    {"correct": 1, "right": 1, "incorrect": 0, "wrong": 0},
+    {"success": 1, "succeeded": 1, "failure": 0, "fail": 0, "failed": 0},
+    {"resolved": 1, "solved": 1, "unresolved": 0, "unsolved": 0},
+    {"y": 1, "n": 0},
+)
 
 
 @dataclass
@@ -80,6 +91,51 @@ class Reader:
         self.check_finite(values, names)
         return values
 
+    def scores(self, names: Sequence[str]) -> Floats:
+        """Like `numbers`, but a column may hold grades such as PASS and FAIL."""
+        graded = {name: grades for name in names if (grades := self.grades(name)) is not None}
+        if not graded:
+            return self.numbers(names)
+        message = (
+            f"Grades such as PASS or C were read as 1, and FAIL or I as 0, in {join_names(list(map(quoted, graded)))}."
+        )
+        self.findings.append(Finding("grades", message))
+        cells = [grades.alias(alias(self.table.names.index(name))) for name, grades in graded.items()]
+        as_numbers = replace(self.table, frame=self.table.frame.with_columns(cells))
+        return Reader(as_numbers, self.findings).numbers(names)
+
+    def grades(self, name: str) -> pl.Expr | None:
+        """A column's grades as numbers, if it holds nothing else. One with a stray word among them is refused."""
+        if not self._may_hold_grades(name):
+            return None
+        cells = as_text(self.table, name)
+        words = pl.when(~cells.is_in(PLACEHOLDERS)).then(cells.str.to_lowercase())
+        seen = (
+            self.table.frame.select(word=words, cell=cells)
+            .drop_nulls()
+            .group_by("word")
+            .agg(pl.first("cell"), pl.len())
+        )
+        counts = seen.sort("word").collect()
+        scale = max(_GRADES, key=lambda grades: counts.filter(pl.col("word").is_in(list(grades)))["len"].sum())
+        stray = counts.filter(~pl.col("word").is_in(list(scale)))
+        # Among other single letters, C is an answer or a category.
+        if 2 * stray["len"].sum() >= counts["len"].sum() or stray["word"].str.contains("^[a-z]$").any():
+            return None
+        if stray.height:
+            raise InputError(
+                f"{self.table.place(name, stray['cell'].to_list())} is no grade, unlike most of its column. Correct "
+                "the cell, or declare the value empty with --na: it then counts as a failed item."
+            )
+        return words.replace_strict(scale, default=None, return_dtype=pl.Float64)
+
+    def _may_hold_grades(self, name: str) -> bool:
+        """From the first rows, so that a column of numbers is not read twice."""
+        if self.table.dtype(name) not in (pl.String, pl.Categorical, pl.Enum):
+            return False
+        first = self.table.frame.select(as_text(self.table, name).str.to_lowercase()).head(1000).collect().to_series()
+        return first.is_in([word for grades in _GRADES for word in grades]).any()
+
     def check_finite(self, values: Floats, names: Sequence[str]) -> None:
         check_magnitudes(self.table.name, values, names)
 
@@ -88,7 +144,7 @@ class Reader:
         kept = rows.filter(wanted)
         if kept.is_empty():
             raise InputError(f"{self.table.name} has no rows left ({reason}). Check the options and the columns.")
-        self.dropped[reason] += rows.height - kept.height
+        self.dropped[reason] += rows.select(self.table.weight).item() - kept.select(self.table.weight).item()
         self.table = replace(self.table, frame=kept.lazy())
 
     def keep_named(self, names: Sequence[str], patterns: Sequence[str] | None, option: str) -> None:
@@ -114,7 +170,7 @@ class Reader:
         notes = [Finding("columns-guessed", f"Read as {guessed}. Give these options if that is wrong.")] * bool(guessed)
         return {
             "source": self.table.name,
-            "used": self.table.frame.select(pl.len()).collect().item(),
+            "used": self.table.frame.select(self.table.weight).collect().item(),
             "dropped": RowCounts(self.dropped, self.table.dropped),
             "findings": (*self.table.findings, *notes, *self.findings),
         }
@@ -143,6 +199,20 @@ def told_apart(names: Sequence[str]) -> tuple[tuple[str, ...], list[Finding]]:
     repeated = [name for name, count in seen.items() if count > 1]
     message = f"{pluralize(len(names) - len(seen), 'row')} repeat an earlier model's name, and were numbered."
     return tuple(distinct), [Finding("repeated-names", message, "warning", {}, tuple(repeated[:3]))] * bool(repeated)
+
+
+def index_columns(table: Table) -> list[str]:
+    """An index, as pandas and R write it. It names the rows, and is never a model or a score."""
+    written = r"Unnamed: 0|__index_level_\d+__"
+    return [name for place, name in enumerate(table.names) if re.fullmatch(written, name) or (place, name) == (0, "")]
+
+
+def dropped_models(names: Sequence[str], why: str) -> list[Finding]:
+    message = (
+        f"Left out of the race, since the scores are {why}: {join_names(list(map(quoted, names)))}. A model that is "
+        "left out could be the best. Correct the cells, or name the models with --models."
+    )
+    return [Finding("model-dropped", message, "warning", examples=tuple(names[:5]))] * bool(names)
 
 
 def spelled_alike(names: Sequence[str]) -> list[Finding]:

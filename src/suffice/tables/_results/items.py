@@ -1,6 +1,5 @@
 """Scores for each item, from a long or a wide table."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,19 +9,21 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
-from suffice._base._format import join_names, pluralize, quoted
+from suffice._base._format import join_names, quoted
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._metrics import Metric
 from suffice.tables._columns import is_flat, typed_columns
 from suffice.tables._labels import dense_codes
 from suffice.tables._names import matching_name
-from suffice.tables._results.columns import USUAL_NAMES, Reader
+from suffice.tables._results.columns import NAMED_LIKE_AN_ID, USUAL_NAMES, Reader, dropped_models, index_columns
 from suffice.tables._results.options import Layout
 from suffice.tables._results.predictions import read_predictions
+from suffice.tables._results.samples import MOST_CELLS, Cells, Reduced, reduced
+from suffice.tables._results.score_names import are_amounts, direction, is_incidental
 from suffice.tables._results.shapes import Groups, ItemScores, PredictionMatrix
 
-_MOST_CELLS = 500_000_000
-_NAMED_LIKE_AN_ID = re.compile(r".*[ _.-]id|(q|u|uu)id", re.IGNORECASE)
+_NUMBERS_OF_A_MODEL = 0.25
+"""A column with this share of numbers is a model's scores with some bad cells."""
 
 
 def read_long(reader: Reader, layout: Layout, model: Sequence[str], item: Sequence[str]) -> ItemScores:
@@ -38,33 +39,27 @@ def read_long(reader: Reader, layout: Layout, model: Sequence[str], item: Sequen
     names, ids = reader.text(model), reader.text([*task, *item])
     columns, rows = dense_codes(names), dense_codes(ids)
     shape = (int(rows.max()) + 1, int(columns.max()) + 1)
-    if shape[0] * shape[1] > _MOST_CELLS:
+    if shape[0] * shape[1] > MOST_CELLS:
         raise InputError(
-            f"{shape[0]:,} items by {shape[1]:,} models is past the limit of {_MOST_CELLS:,} scores. Check --model "
+            f"{shape[0]:,} items by {shape[1]:,} models is past the limit of {MOST_CELLS:,} scores. Check --model "
             "and --item."
         )
     first = np.unique(rows, return_index=True)[1]
-    cells = _Cells(rows * shape[1] + columns, shape)
-    means, failed, samples, within = _averaged(reader, cells, values[:, 0])
+    cells = Cells(rows * shape[1] + columns, shape)
     if made is not None:
         _check_same_for_item(reader, made.truth, rows, first, "--truth")
-        if samples > 1 and metric and not metric.is_itemwise:
+    once = reduced(reader, layout, cells, values[:, 0])
+    if made is not None:
+        if once.samples > 1 and metric and not metric.is_itemwise:
             raise InputError(f"A model has several predictions for one item, so {metric.name} is unclear. Use --where.")
-        once = replace(made, truth=made.truth[first], values=cells.mean(made.values[:, 0]))
-        made = once if samples == 1 else None
+        made = (
+            replace(made, truth=made.truth[first], values=cells.mean(made.values[:, 0])) if once.samples == 1 else None
+        )
     cluster = reader.columns(layout.cluster, "cluster")
     if cluster:
         _check_same_for_item(reader, dense_codes(reader.text(cluster).fill_null("")), rows, first, "--cluster")
-    scores = _assembled(reader, layout, tuple(names.unique().sort()), ids, first, means, made, metric, [score], task)
-    model_rows = np.unique(columns, return_index=True)[1]
-    return replace(
-        scores,
-        failed=failed,
-        samples=samples,
-        within_variance=within,
-        model_rows=model_rows,
-        lost=cells.lost(values[:, 0]),
-    )
+    scores = _assembled(reader, layout, tuple(names.unique().sort()), ids, first, once, made, metric, [score], task)
+    return replace(scores, model_rows=np.unique(columns, return_index=True)[1], row_cells=(rows, columns))
 
 
 def read_wide(reader: Reader, layout: Layout) -> ItemScores:
@@ -78,57 +73,44 @@ def read_wide(reader: Reader, layout: Layout) -> ItemScores:
         item = reader.columns(None, "item", "item")
     numbers = pl.int_range(1, len(values) + 1, eager=True).cast(pl.String)
     ids = reader.text([*task, *item]).fill_null("row " + numbers) if item else numbers
-    if ids.n_unique() == len(ids):
-        return _assembled(reader, layout, tuple(names), ids, np.arange(len(ids)), values, made, metric, names, task)
+    if ids.n_unique() == len(ids) and not (layout.pass_at or layout.run):
+        once = Reduced(values, np.isnan(values))
+        return _assembled(reader, layout, tuple(names), ids, np.arange(len(ids)), once, made, metric, names, task)
     if metric and not metric.is_itemwise:
         raise InputError(
             f"{reader.table.name} repeats items, so {metric.name} is unclear. Use --where, or another --item."
         )
     rows = dense_codes(ids)
     first = np.unique(rows, return_index=True)[1]
-    cells = _Cells((rows[:, None] * len(names) + np.arange(len(names))).ravel(), (len(first), len(names)))
-    means, _, samples, within = _averaged(reader, cells, values.ravel())
-    scores = _assembled(reader, layout, tuple(names), ids, first, means, None, metric, names, task)
-    return replace(scores, samples=samples, within_variance=within, lost=cells.lost(values.ravel()))
+    cells = Cells((rows[:, None] * len(names) + np.arange(len(names))).ravel(), (len(first), len(names)))
+    once = reduced(reader, layout, cells, values.ravel())
+    return _assembled(reader, layout, tuple(names), ids, first, once, None, metric, names, task)
 
 
-class _Cells:
-    """Where each sample belongs in a matrix of items by models."""
-
-    def __init__(self, places: Integers, shape: tuple[int, int]) -> None:
-        self.places, self.shape = places, shape
-
-    def sum(self, values: Any) -> Floats:
-        return np.bincount(self.places, values, self.shape[0] * self.shape[1]).reshape(self.shape).astype(float)
-
-    def mean(self, values: Floats) -> Floats:
-        counts = self.sum(~np.isnan(values))
-        return self.sum(np.nan_to_num(values)) / np.where(counts > 0, counts, np.nan)
-
-    def lost(self, values: Floats) -> Floats | None:
-        if not np.isnan(values).any():
-            return None
-        shares = self.sum(np.isnan(values)) / np.maximum(self.sum(None), 1)
-        shares[shares == 1] = 0
-        return shares if shares.any() else None
+def item_numbers(scores: ItemScores, column: Sequence[str], option: str) -> Floats:
+    """Another column of a long table, such as a cost, as items by models: the mean over samples, or NaN."""
+    if scores.table is None or scores.row_cells is None or scores.item_rows is None or scores.model_rows is None:
+        raise InputError(
+            f"{option} needs a row for each model and item, but {scores.source} has a column for each model."
+        )
+    items, models = scores.row_cells
+    shape = (int(items.max()) + 1, int(models.max()) + 1)
+    values = Reader(scores.table).numbers([scores.table.one(column, option)])[:, 0]
+    return Cells(items * shape[1] + models, shape).mean(values)[
+        np.ix_(items[scores.item_rows], models[scores.model_rows])
+    ]
 
 
-def _averaged(reader: Reader, cells: _Cells, values: Floats) -> tuple[Floats, Any, float, Floats | None]:
-    means, tried, scored = cells.mean(values), cells.sum(None), cells.sum(~np.isnan(values))
-    failed, samples = (tried > 0) & (scored == 0), float(tried[tried > 0].mean())
-    if samples == 1:
-        return means, failed, samples, None
-    message = (
-        f"Items have up to {tried.max():,.0f} samples from one model. They were averaged, and count as one item. If "
-        "they differ in prompt or settings, choose with --where, or add that column to --model or --item."
-    )
-    reader.findings.append(Finding("repeated-samples", message, "warning", {"mean_samples": samples}))
-    if lost := int((tried - scored)[~failed].sum()):
-        message = f"{pluralize(lost, 'sample')} had no score, and other samples of the same items stand in for them."
-        reader.findings.append(Finding("failed-samples", message, "warning", {"samples": lost}))
-    squares = cells.sum(np.nan_to_num(values - means.ravel()[cells.places]) ** 2).sum(axis=0)
-    df = np.maximum(scored - 1, 0).sum(axis=0)
-    return means, failed, samples, squares / np.where(df > 0, df, np.nan)
+def item_groups(scores: ItemScores, columns: Sequence[str], option: str) -> Groups:
+    """Each item's value in other columns, such as its language. Items with none form the group 'empty'."""
+    assert scores.table is not None and scores.item_rows is not None
+    reader = Reader(scores.table)
+    values = reader.text(scores.table.select(columns, option)).fill_null("empty")
+    if scores.row_cells is not None:
+        items = scores.row_cells[0]
+        _check_same_for_item(reader, dense_codes(values), items, np.unique(items, return_index=True)[1], option)
+    values = values.gather(scores.item_rows)
+    return Groups(dense_codes(values), tuple(values.unique().sort()))
 
 
 def _scored(
@@ -138,7 +120,7 @@ def _scored(
     if truth is None:
         if layout.miss_cost or layout.positive or layout.threshold is not None:
             raise InputError("--miss-cost, --positive and --threshold are about predictions. Give --truth as well.")
-        return reader.numbers(names), None, None
+        return reader.scores(names), None, None
     reader.keep(typed_columns(reader.table, [truth], lenient=[truth])[0].values.is_not_null(), "no true label")
     made, metric = read_predictions(reader, truth, names, layout)
     return made.item_values(metric), made, metric
@@ -150,24 +132,36 @@ def _assembled(
     models: tuple[str, ...],
     ids: pl.Series,
     first: Integers,
-    values: Floats,
+    once: Reduced,
     made: PredictionMatrix | None,
     metric: Metric | None,
     columns: Sequence[str],
     task: Sequence[str],
 ) -> ItemScores:
-    if np.isnan(values).all():
+    if np.isnan(once.values).all():
         raise InputError(f"{reader.table.name} has no scores: every cell is empty. Check --score or --models.")
     clusters: Groups | None = reader.groups(reader.columns(layout.cluster, "cluster"), first, "cluster")
     tasks = reader.groups(task, first, "task")
+    if layout.average == "tasks" and tasks is None:
+        raise InputError(f"--average tasks needs --task, the column that names each item's task. {_known(reader)}")
+    if layout.average == "tasks" and metric and not metric.is_mean:
+        raise InputError(f"--average tasks is for means over items, which {metric.name} is not. See --choices task.")
+    named = [layout.metric] if layout.metric else columns
+    if metric or layout.pass_at:
+        lower_is_better, is_amount = bool(metric and metric.is_loss), False
+    else:
+        (lower_is_better, notes), is_amount = direction(named, once.values, layout.lower_is_better), are_amounts(named)
+        reader.findings += notes
+    name = metric.name if metric else named[0] if len(named) == 1 else "score"
     account: dict[str, Any] = reader.account()
     return ItemScores(
         models=models,
-        metric=metric.name if metric else layout.metric or (columns[0] if len(columns) == 1 else "score"),
+        metric=f"pass@{layout.pass_at}" if layout.pass_at else name,
         items=ids.gather(first).alias("item"),
-        values=values,
-        failed=np.isnan(values),
-        lower_is_better=metric.is_loss if metric else bool(layout.lower_is_better),
+        lower_is_better=lower_is_better,
+        is_amount=is_amount or layout.is_share is False,
+        averages_tasks=layout.average == "tasks",
+        scored_columns=(*columns, *reader.columns(layout.truth, "truth")),
         clusters=clusters,
         tasks=tasks,
         predictions=made,
@@ -175,6 +169,7 @@ def _assembled(
         row_counts=np.bincount(dense_codes(ids))[dense_codes(ids)[first]],
         table=reader.table,
         item_rows=first,
+        **vars(once),
         **account,
     )
 
@@ -189,9 +184,10 @@ def _model_columns(reader: Reader, layout: Layout, taken: Sequence[str]) -> list
     """A glob, or no option at all, never takes ids or labels for models."""
     table = reader.table
     roles = [*reader.columns(layout.truth, "truth"), *reader.columns(layout.cluster, "cluster"), *layout.reserved]
-    usual = [*USUAL_NAMES["item"], *USUAL_NAMES["truth"], "cluster", "Unnamed: 0"]
+    roles += [*reader.columns(layout.run, "run"), *index_columns(table)]
+    usual = [*USUAL_NAMES["item"], *USUAL_NAMES["truth"], *USUAL_NAMES["run"], "cluster"]
     other = {"", *taken, *roles, *(table.names[place] for name in usual for place in matching_name(name, table.names))}
-    other |= set(filter(_NAMED_LIKE_AN_ID.fullmatch, table.names))
+    other |= set(filter(NAMED_LIKE_AN_ID.fullmatch, table.names))
     if patterns := layout.models or layout.score:
         names = table.select(patterns, "--models", not_by_glob=other)
         return names if layout.models or len(names) > 1 else _one_model(reader, names[0], other)
@@ -204,16 +200,35 @@ def _model_columns(reader: Reader, layout: Layout, taken: Sequence[str]) -> list
             f"{label}. If they are scores, give --models '*'."
         )
     free = [name for name in table.names if name not in other and is_flat(table.dtype(name))]
+    incidental = list(filter(is_incidental, free))
+    free = [name for name in free if name not in incidental]
     typed = typed_columns(table, free, lenient=free) if free else []
-    names = [column.name for column in typed if column.kind == "number" or layout.truth]
+    names = [
+        column.name for column in typed if column.kind == "number" or layout.truth or _is_graded(reader, column.name)
+    ]
     names = [name for name in names if reader.text([name]).is_not_null().any()]
     if not names:
         raise InputError(f"{table.name}: give --model, --item and --score, or --models. {_known(reader)}")
     left = [name for name in free if name not in names]
     message = f"Each row was read as an item, and these columns as models: {join_names(names)}. --models chooses."
     message += f" Left out, since they hold text or nothing: {join_names(left)}." if left else ""
+    message += f" Left out as settings, counts or timings: {join_names(incidental)}." if incidental else ""
     reader.findings.append(Finding("columns-guessed", message, "warning" if left else "info"))
+    reader.findings += dropped_models(
+        [name for name in left if _could_be_scores(reader.text([name]))], "empty or hold words"
+    )
     return table.select(names, "--models")
+
+
+def _is_graded(reader: Reader, name: str) -> bool:
+    """Y and N, or N alone, could as well say something about the item."""
+    return reader.grades(name) is not None and not reader.text([name]).str.to_lowercase().is_in(["y", "n"]).all()
+
+
+def _could_be_scores(cells: pl.Series) -> bool:
+    written = cells.drop_nulls().str.to_lowercase()
+    is_score = written.str.contains(r"^[-+<>~]?\s?[\d.,]*\d(e[-+]?\d+)?\s?(%|\*|[a-z]{1,3})?$|^(true|false|pass|fail)$")
+    return bool(is_score.sum() >= _NUMBERS_OF_A_MODEL * len(written))
 
 
 def _one_model(reader: Reader, score: str, known: set[str]) -> list[str]:

@@ -27,6 +27,13 @@ class Layout:
     size: Sequence[str] | None = None
     unit: str | None = None
     battle: Sequence[str] | None = None
+    run: Sequence[str] | None = None
+    average: str | None = None
+    """'items' or 'tasks'. Without it, the mean is over items."""
+    is_share: bool | None = None
+    """False where a log says that its scores are no shares of items."""
+    pass_at: int | None = None
+    drop_failed: bool = False
     from_logs: bool = False
     reserved: Sequence[str] = ()
     """Columns that the verb has another use for, and that are therefore no models or tasks."""

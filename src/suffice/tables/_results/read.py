@@ -19,7 +19,7 @@ from suffice._base._source import Source
 from suffice.tables._open import files_of, open_table, reading_errors
 from suffice.tables._results.battles import battle_columns, read_battles
 from suffice.tables._results.board import read_board
-from suffice.tables._results.columns import Reader, among, spelled_alike, told_apart
+from suffice.tables._results.columns import Reader, among, index_columns, spelled_alike, told_apart
 from suffice.tables._results.from_logs import opened_logs
 from suffice.tables._results.items import read_long, read_wide
 from suffice.tables._results.options import Layout
@@ -33,7 +33,11 @@ _ANY_ROW = ("id", "index", "idx", "row")
 
 
 def read_results(source: Any, layout: Layout, *, prefer: Literal["board"] | None = None) -> Shape:
-    results = shaped(*opened(source, layout, prefer=prefer), prefer)
+    reader, layout = opened(source, layout, prefer=prefer)
+    results = shaped(reader, layout, prefer)
+    if (layout.pass_at or layout.run) and not isinstance(results, ItemScores):
+        option = "--run" if layout.run else f"pass@{layout.pass_at}"
+        raise InputError(f"{option} needs a row for each sample of an item, which {results.source} lacks. Give --item.")
     return results if isinstance(results, Board) else results.noting(*spelled_alike(results.models))
 
 
@@ -56,13 +60,24 @@ def opened(
     if isinstance(layout.metric, NamedFunction) and not layout.truth:
         raise InputError(f"The metric {layout.metric} is computed from predictions. Give --truth.")
     source = source if isinstance(source, Source) else Source(source)
-    if logs := opened_logs(source, layout, varying, prefer):
+    k = re.fullmatch(r"pass(?:@|[ _-]at[ _-])([1-9]\d{0,5})", layout.metric or "", re.IGNORECASE)
+    from_samples = replace(layout, metric=None, pass_at=int(k[1])) if k else None
+    try:
+        logs = opened_logs(source, layout, varying, prefer)
+    except InputError:
+        if from_samples is None:
+            raise
+        logs = opened_logs(source, from_samples, varying, prefer)  # The harness did not record this k.
+    if logs:
         reader, layout = logs
     else:
         table = open_table(source)
         with reading_errors(table.name):
             reader = Reader(replace(table, frame=table.frame.collect().lazy()))
             layout = named_by_file(source, reader, layout)
+        is_recorded = reader.table.has("metric") or reader.table.has(layout.metric or "metric")
+        if from_samples and not is_recorded:
+            layout = replace(layout, metric=None, pass_at=from_samples.pass_at)
     if layout.where:
         keep_where(reader, layout.where)
     for name in ("metric", "filter", "split"):
@@ -74,7 +89,7 @@ def opened(
 def shaped(reader: Reader, layout: Layout, prefer: str | None = None) -> Shape:
     if names := battle_columns(reader, layout):
         return read_battles(reader, layout, names)
-    model = reader.columns(layout.model, "model", "model")
+    model = reader.columns(layout.model, "model", "model") or _models_in_rows(reader, layout)
     if not model:
         by_task = prefer == "board" or layout.tasks
         has_items = layout.models or layout.score or layout.item or layout.task or layout.truth
@@ -95,6 +110,17 @@ def shaped(reader: Reader, layout: Layout, prefer: str | None = None) -> Shape:
     has_spread = layout.unit or reader.usual("size") or any(map(reader.table.has, STANDARD_ERRORS))
     is_totals = layout.size or layout.score or (reader.usual("score") and has_spread and not prefer)
     return read_totals(reader, layout, model) if is_totals and not layout.tasks else _board(reader, layout)
+
+
+def _models_in_rows(reader: Reader, layout: Layout) -> list[str]:
+    """Beside published totals, an index or a column 'name' names the models."""
+    table = reader.table
+    if layout.models or not (layout.size or layout.unit or any(map(table.has, STANDARD_ERRORS))):
+        return []
+    names = [*([table.resolve("name", "--model")] if table.has("name") else []), *index_columns(table)][:1]
+    if names:
+        reader.guesses["model"] = names[0]
+    return names
 
 
 def _board(reader: Reader, layout: Layout) -> Board:

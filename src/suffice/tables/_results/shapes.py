@@ -116,6 +116,24 @@ class ItemScores(_Clustered):
     """Likewise for each model. None for a wide table."""
     row_counts: Integers | None = None
     """How many of the used rows each item has."""
+    row_cells: tuple[Integers, Integers] | None = None
+    """For a long table: a number for the item of each row, and one for its model."""
+    scored_columns: tuple[str, ...] = ()
+    """The columns of `table` that the values come from."""
+    by_run: Floats | None = None
+    """Items by models by runs, such as training seeds, with NaN for gaps. `values` is their mean."""
+    averages_tasks: bool = False
+    """Whether a score is the mean of the tasks' means."""
+    is_amount: bool = False
+    """Whether the score is named like a cost, a latency or a BLEU, which is no share of items."""
+
+    @property
+    def weights(self) -> Floats | None:
+        """Each item's weight in a score, averaging 1. None if all count alike."""
+        if not self.averages_tasks or self.tasks is None:
+            return None
+        sizes = np.bincount(self.tasks.codes)
+        return np.asarray(sizes.mean() / sizes[self.tasks.codes]) if np.ptp(sizes) else None
 
     @property
     def is_computed(self) -> bool:
@@ -153,6 +171,8 @@ class ItemScores(_Clustered):
         known = self.values[~np.isnan(self.values)]
         if self.scoring is not None:
             return self.scoring.is_share
+        if self.is_amount:
+            return False
         within = bool(((known >= 0) & (known <= 1)).all())
         return self.is_binary or (within and (not self.lower_is_better or bool((known == 1).any())))
 
@@ -172,6 +192,7 @@ class ItemScores(_Clustered):
             values=self.values[items],
             failed=self.failed[items],
             lost=None if self.lost is None else self.lost[items],
+            by_run=None if self.by_run is None else self.by_run[items],
             clusters=part(self.clusters),
             tasks=part(self.tasks),
             predictions=made and replace(made, truth=made.truth[items], values=made.values[items]),
@@ -188,6 +209,7 @@ class ItemScores(_Clustered):
             values=self.values[:, models],
             failed=self.failed[:, models],
             lost=None if self.lost is None else self.lost[:, models],
+            by_run=None if self.by_run is None else self.by_run[:, models],
             predictions=made and replace(made, values=made.values[:, models]),
             within_variance=None if self.within_variance is None else self.within_variance[models],
             model_rows=None if self.model_rows is None else self.model_rows[models],

@@ -10,11 +10,12 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice.stats._arrays import Floats
-from suffice.tables._results.columns import Reader, told_apart
+from suffice.tables._results.columns import Reader, dropped_models, told_apart
 from suffice.tables._results.options import Layout
+from suffice.tables._results.score_names import are_amounts, direction
 from suffice.tables._results.shapes import Totals
 
-STANDARD_ERRORS = ("stderr", "standard_error", "se")
+STANDARD_ERRORS = ("stderr", "standard_error", "std_error", "std_err", "se", "sem")
 _SIZE_TOO_SMALL_TO_TELL = 200
 _TOP_OF_A_RATING = 10
 
@@ -26,15 +27,23 @@ def read_totals(reader: Reader, layout: Layout, model: Sequence[str]) -> Totals:
     reader.keep(reader.key(model).is_not_null(), "no model")
     reader.keep_named(model, layout.models, "--models")
     noted = len(reader.findings)
-    reader.keep(pl.Series(~np.isnan(reader.numbers([score])[:, 0])), "no score")
+    is_scored = pl.Series(~np.isnan(reader.numbers([score])[:, 0]))
+    unscored = reader.text(model).filter(~is_scored).to_list()
+    reader.keep(is_scored, "no score")
     if layout.unit == "percent" and any(found.code == "percentages" for found in reader.findings[noted:]):
         layout = replace(layout, unit="fraction")  # Cells with a percent sign have been divided already.
     del reader.findings[noted:]
     scores = reader.numbers([score])[:, 0]
+    named = [layout.metric or score]
+    lower_is_better, notes = direction(named, scores, layout.lower_is_better)
+    reader.findings += [*dropped_models(unscored, "empty"), *notes]
     sizes = _sizes(reader, layout, len(scores))
     spread = next(filter(reader.table.has, STANDARD_ERRORS), None)
     errors = reader.numbers([reader.table.resolve(spread, "")])[:, 0] if spread else np.full(len(scores), np.nan)
-    whole = _whole(reader, layout, scores, sizes, spread is not None)
+    # A loss that is known only by its name is no reason to refuse the table, nor to take it for a rate.
+    is_no_share = layout.is_share is False or are_amounts(named)
+    is_no_share |= lower_is_better and not (layout.lower_is_better or layout.unit)
+    whole = None if is_no_share else _whole(reader, layout, scores, sizes, spread is not None)
     names, notes = told_apart(reader.text(model).to_list())
     reader.findings += notes
     account: dict[str, Any] = reader.account()
@@ -45,7 +54,7 @@ def read_totals(reader: Reader, layout: Layout, model: Sequence[str]) -> Totals:
         sizes=sizes,
         standard_errors=errors if whole is None else errors / whole,
         is_share=whole is not None,
-        lower_is_better=bool(layout.lower_is_better),
+        lower_is_better=lower_is_better,
         table=reader.table,
         model_rows=np.arange(len(names)),
         **account,
