@@ -10,13 +10,14 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # Without cached bytecode, every process that a test starts compiles SciPy anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install test test-exhaustive test-engines fetch-spark java lint demo paper bench peers docs constraints check-install chromium
+.PHONY: help install test test-exhaustive test-oldest test-engines fetch-spark java lint demo paper bench peers docs constraints check-install chromium
 
 help:
 	@echo "make demo           write example reports into out/"
 	@echo "make paper          print the paper's figures beside ours (DATA=folder, else it downloads)"
 	@echo "make test           run the tests"
 	@echo "make test-exhaustive  run every verb on the whole grid of bad input; make test runs a slice"
+	@echo "make test-oldest    run the tests on the oldest declared version of each dependency"
 	@echo "make test-engines   run the tests on a Spark and a Dask cluster, both on loopback"
 	@echo "make lint           check style, types and the layers"
 	@echo "make bench          run the benchmarks"
@@ -42,6 +43,12 @@ test: $(INSTALLED) chromium
 
 test-exhaustive: $(INSTALLED)
 	SUFFICE_EXHAUSTIVE=1 $(ONE_THREAD) $(BIN)/pytest -n 2 --dist worksteal tests/bad_input
+
+# The engines too, since their lower bounds are declared.
+test-oldest: java | $(UV)
+	$(UV) venv --quiet --clear --python $(BIN)/python .venv-oldest
+	$(UV) pip install --quiet --python .venv-oldest/bin/python --resolution lowest-direct --editable '.[dask,duckdb,spark,dev]'
+	$(ONE_THREAD) .venv-oldest/bin/pytest -n 2 --dist loadfile --ignore tests/core/test_typing.py
 
 test-engines: $(INSTALLED) java
 	$(UV) pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dask,duckdb,spark]'

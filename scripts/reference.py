@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 import suffice
-from suffice._base._finding_codes import CODES
+from suffice._base._finding_codes import BROKEN_ASSUMPTIONS, CODES
 from suffice._core._verb import VERBS, Option, Question, Verb
 from suffice.study._schemas import package_schema, study_schema
 
@@ -61,8 +61,9 @@ def reference() -> str:
             f"## {group}",
             _table([option for option in VERBS["rank"].options.values() if option.group == group]),
         ]
-    rows = [f"| `{code}` | {meaning} |" for code, meaning in CODES.items()]
-    parts += ["## Finding codes", "\n".join(["| code | meaning |", "| --- | --- |", *rows])]
+    rows = [f"| `{code}` | {meaning} | {'yes' * (code in BROKEN_ASSUMPTIONS)} |" for code, meaning in CODES.items()]
+    header = ["| code | meaning | a broken assumption, which `--accept` waives |", "| --- | --- | --- |"]
+    parts += ["## Finding codes", "\n".join([*header, *rows])]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

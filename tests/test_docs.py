@@ -2,36 +2,34 @@
 
 import re
 import runpy
-import shlex
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-EXAMPLE = re.compile(r"^```(sh|python|toml|csv)(?: title=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+RUNNER = runpy.run_path(str(ROOT / "scripts/run_docs.py"))
+# `make check-install` runs the README and the guides, from the built wheel.
+WITH_EXAMPLES = [
+    page
+    for page in PAGES[1:]
+    if page.parent.name != "guides" and re.search("^```(sh|python)$", page.read_text("utf-8"), re.MULTILINE)
+]
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=lambda page: page.name
-)
-def test_examples_run(page, data, cli, tmp_path, monkeypatch):
-    """A page's blocks run in order, in one folder. A command expects status 0, or the one in `# exits N`."""
-    (tmp_path / "data").symlink_to(data)
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_examples_run(page, request, tmp_path, monkeypatch):
+    if "data/" in page.read_text("utf-8"):
+        (tmp_path / "data").symlink_to(request.getfixturevalue("data"))
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for language, title, code in EXAMPLE.findall(page.read_text("utf-8")):
-        if title:
-            (tmp_path / title).write_text(code, encoding="utf-8")
-        elif language == "python":
-            exec(compile(code, str(page), "exec"), names)
-        elif language == "sh":
-            for line in filter(str.strip, code.replace("\\\n", " ").splitlines()):
-                program, *arguments = shlex.split(line, comments=True)
-                expected = re.search(r"# exits (\d)", line)
-                assert program == "suffice", "mark blocks of other commands as console"
-                done = cli(*arguments)
-                assert done.status == (int(expected.group(1)) if expected else 0), f"{line}\n{done.err}"
+    RUNNER["run_page"](page)
+
+
+@pytest.mark.parametrize("ending", ["  # exits 1\n```", "\n```\n\n```text\n12,345 items\n```"])
+def test_a_page_that_is_wrong_is_noticed(ending, tmp_path):
+    (tmp_path / "page.md").write_text(f"```sh\nsuffice power --gap 0.1 --disagreement 0.2{ending}")
+    with pytest.raises(AssertionError):
+        RUNNER["run_page"](tmp_path / "page.md")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
