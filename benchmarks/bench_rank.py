@@ -1,4 +1,4 @@
-"""Rank intervals for 100 models on 14,000 items, against a plain bootstrap and evalstats."""
+"""Ranking 100 models on 14,000 items, against a plain bootstrap and evalstats, and on 2M battles, against evalica."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from measure import Row, compare, cost_of, peer_python
 
-MODELS, ITEMS = 100, 14_000
+MODELS, ITEMS, BATTLES = 100, 14_000, 2_000_000
 BOOTSTRAP = """
 import sys, numpy as np
 scores, rng, ranks = np.load(sys.argv[1]), np.random.default_rng(0), []
@@ -21,9 +21,42 @@ import sys, numpy as np, evalstats
 scores = np.load(sys.argv[1]).T
 evalstats.bootstrap_ranks(scores, [str(model) for model in range(len(scores))], rng=np.random.default_rng(0))
 """
+GROUP_BY = """
+import sys, polars as pl
+print(pl.scan_csv(sys.argv[1]).group_by("model_a", "model_b", "winner").len().collect())
+"""
+EVALICA = """
+import sys, evalica, pandas as pd
+battles = pd.read_csv(sys.argv[1])
+sides = {"model_a": evalica.Winner.X, "model_b": evalica.Winner.Y, "tie": evalica.Winner.Draw}
+print(evalica.bradley_terry(battles["model_a"], battles["model_b"], battles["winner"].map(sides)).scores)
+"""
 
 
 def rows(scratch: Path):
+    yield from on_items(scratch)
+    yield from on_battles(scratch)
+
+
+def on_battles(scratch: Path):
+    rng, path = np.random.default_rng(0), scratch / "battles.csv"
+    first = rng.integers(MODELS, size=BATTLES)
+    second = (first + rng.integers(1, MODELS, size=BATTLES)) % MODELS
+    margins = (first - second) / MODELS + rng.logistic(size=BATTLES)
+    names, winners = pl.Series([f"model-{n}" for n in range(MODELS)]), pl.Series(["model_b", "tie", "model_a"])
+    columns = {"model_a": names[first], "model_b": names[second], "winner": winners[np.digitize(margins, [-0.4, 0.4])]}
+    pl.DataFrame(columns).write_csv(path)
+    ours, what = ["-m", "suffice", "rank", path, "--json"], "`rank`, 2M battles of 100 models"
+    ratio, megabytes = compare(ours, ["-c", GROUP_BY, path], repeats=3)
+    yield Row(what, "CPU of a Polars group-by", ratio, "at most 8", ratio <= 8, megabytes)
+    if python := peer_python("evalica"):
+        theirs = cost_of("-c", EVALICA, path, python=python)
+        ratio = cost_of(*ours).cpu_seconds / theirs.cpu_seconds
+        against = f"CPU of evalica's Bradley-Terry, without intervals ({theirs.megabytes:.0f} MB)"
+        yield Row(what, against, ratio, "under 1", ratio < 1)
+
+
+def on_items(scratch: Path):
     rng = np.random.default_rng(0)
     scores = rng.normal(size=(ITEMS, 1)) + rng.normal(size=(ITEMS, MODELS)) < np.linspace(0, 1, MODELS)
     np.save(scratch / "scores.npy", scores.astype(float))

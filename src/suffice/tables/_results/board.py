@@ -22,7 +22,6 @@ from suffice.tables._results.board_columns import (
     read_scores,
     words_of,
 )
-from suffice.tables._results.columns import index_columns
 from suffice.tables._results.options import Layout
 from suffice.tables._results.score_names import suggests_loss
 from suffice.tables._results.shapes import Board
@@ -37,7 +36,7 @@ def read_board(table: Table, layout: Layout) -> Board:
     table = replace(table, frame=table.frame.collect().lazy())
     given = table.select(layout.model, "--model") if layout.model else []
     wanted = layout.tasks or layout.score
-    taken = [*given, *layout.reserved, *index_columns(table)]
+    taken = [*given, *layout.reserved, *table.index]
     tasks = table.select(wanted, "--tasks", not_by_glob=taken) if wanted else []
     naming = given or _guess_model(table, [*tasks, *layout.reserved])
     findings = [*table.findings, *([] if given else [_naming_finding(naming)])]
@@ -96,7 +95,7 @@ def _naming_finding(naming: Sequence[str]) -> Finding:
 
 def _default_tasks(table: Table, taken: Sequence[str]) -> tuple[dict[str, Floats], list[Finding]]:
     free = [name for name in table.names if name not in taken and is_flat(table.dtype(name))]
-    metadata = [name for name in free if is_metadata(name) or name in index_columns(table)]
+    metadata = [name for name in free if is_metadata(name) or name in table.index]
     scores, findings = read_scores(table, [name for name in free if name not in metadata], insist=False)
     empty = [name for name, values in scores.items() if np.isnan(values).all()]
     words = [name for name in free if name not in scores and name not in metadata]

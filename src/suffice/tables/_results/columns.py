@@ -201,12 +201,6 @@ def told_apart(names: Sequence[str]) -> tuple[tuple[str, ...], list[Finding]]:
     return tuple(distinct), [Finding("repeated-names", message, "warning", {}, tuple(repeated[:3]))] * bool(repeated)
 
 
-def index_columns(table: Table) -> list[str]:
-    """An index, as pandas and R write it. It names the rows, and is never a model or a score."""
-    written = r"Unnamed: 0|__index_level_\d+__"
-    return [name for place, name in enumerate(table.names) if re.fullmatch(written, name) or (place, name) == (0, "")]
-
-
 def dropped_models(names: Sequence[str], why: str) -> list[Finding]:
     message = (
         f"Left out of the race, since the scores are {why}: {join_names(list(map(quoted, names)))}. A model that is "

@@ -15,7 +15,7 @@ from suffice.stats._metrics import Metric
 from suffice.tables._columns import is_flat, typed_columns
 from suffice.tables._labels import dense_codes
 from suffice.tables._names import matching_name
-from suffice.tables._results.columns import NAMED_LIKE_AN_ID, USUAL_NAMES, Reader, dropped_models, index_columns
+from suffice.tables._results.columns import NAMED_LIKE_AN_ID, USUAL_NAMES, Reader, dropped_models
 from suffice.tables._results.options import Layout
 from suffice.tables._results.predictions import read_predictions
 from suffice.tables._results.samples import MOST_CELLS, Cells, Reduced, reduced
@@ -184,7 +184,7 @@ def _model_columns(reader: Reader, layout: Layout, taken: Sequence[str]) -> list
     """A glob, or no option at all, never takes ids or labels for models."""
     table = reader.table
     roles = [*reader.columns(layout.truth, "truth"), *reader.columns(layout.cluster, "cluster"), *layout.reserved]
-    roles += [*reader.columns(layout.run, "run"), *index_columns(table)]
+    roles += [*reader.columns(layout.run, "run"), *table.index]
     usual = [*USUAL_NAMES["item"], *USUAL_NAMES["truth"], *USUAL_NAMES["run"], "cluster"]
     other = {"", *taken, *roles, *(table.names[place] for name in usual for place in matching_name(name, table.names))}
     other |= set(filter(NAMED_LIKE_AN_ID.fullmatch, table.names))

@@ -19,7 +19,7 @@ from suffice._base._source import Source
 from suffice.tables._open import files_of, open_table, reading_errors
 from suffice.tables._results.battles import battle_columns, read_battles
 from suffice.tables._results.board import read_board
-from suffice.tables._results.columns import Reader, among, index_columns, spelled_alike, told_apart
+from suffice.tables._results.columns import Reader, among, spelled_alike, told_apart
 from suffice.tables._results.from_logs import opened_logs
 from suffice.tables._results.items import read_long, read_wide
 from suffice.tables._results.options import Layout
@@ -117,7 +117,7 @@ def _models_in_rows(reader: Reader, layout: Layout) -> list[str]:
     table = reader.table
     if layout.models or not (layout.size or layout.unit or any(map(table.has, STANDARD_ERRORS))):
         return []
-    names = [*([table.resolve("name", "--model")] if table.has("name") else []), *index_columns(table)][:1]
+    names = [*([table.resolve("name", "--model")] if table.has("name") else []), *table.index][:1]
     if names:
         reader.guesses["model"] = names[0]
     return names
