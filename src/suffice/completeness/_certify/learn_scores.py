@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from sklearn import config_context
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import ExtraTreeClassifier
@@ -39,12 +40,13 @@ _MOST_VOTING_LEAVES = 1024
 _MOST_FEATURES_TRIED = 48
 _SHRINKAGE = 8.0
 _FEW_ROWS = 500
+_ROWS_TO_SMOOTH_AN_ACTION = 50
 _ROWS_FOR_A_LEVEL = 4
-_ROUTINELY_REFUSED = 0.05
+_ROUTINELY_REFUSED = 0.01
 _MONOTONE_MIXES = ((0.0, 1.0), (0.5, 0.5), (1.0, 0.05))
 """Weights of the standardised column and its normal score. Each sum rises with the column."""
 _STANDARD_ERRORS = 2.0
-_LOG_LIKELIHOOD_OF_A_TREND = 2.0
+_LOG_LIKELIHOOD_OF_A_TREND = 3.0
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,10 @@ def learn_scores(
         return float(log_losses(candidate.held_out, codes[:scored]).mean())
 
     best, count = _Candidate(plain, linear), max(1, round(effort * _TREES))
-    forests = [(_smooth_forest, _SHARPNESS[:1])] if actions <= MANY_ACTIONS else []
-    if len(rows.inputs) > 1 and (actions > 2 or (len(rows) < _FEW_ROWS and len(rows.inputs) > 3)):
+    votes = len(rows.inputs) > 1 and (actions > 2 or (len(rows) < _FEW_ROWS and len(rows.inputs) > 3))
+    is_starved = votes and actions > 4 and len(rows) < _ROWS_TO_SMOOTH_AN_ACTION * actions
+    forests = [(_smooth_forest, _SHARPNESS[:1])] if actions <= MANY_ACTIONS and not is_starved else []
+    if votes:
         forests.append((_voting_forest, _SHARPNESS))
     for grow, powers in forests:
         trees, out_of_bag = grow(features, codes, actions, count, seed, scored)
@@ -109,9 +113,9 @@ def rounded(values: Any) -> Any:
 def _fit_encoders(rows: LabelledData) -> tuple[FeatureEncoder, ...]:
     """Counts and grades are read as magnitudes where there are too few rows to learn each of their values."""
     pairs = list(zip(rows.inputs, rows.evidence, strict=True))
-    levels = [values.n_unique() if given.kind == "number" else 0 for given, values in pairs]
+    levels = [len(np.unique(values.to_numpy())) if given.kind == "number" else 0 for given, values in pairs]
     ordinal = sum(count for count in levels if count > 3) * _ROWS_FOR_A_LEVEL > len(rows)
-    return tuple(fit_encoder(*pair, ordinal=ordinal and count > 3) for pair, count in zip(pairs, levels, strict=True))
+    return tuple(fit_encoder(*pair, ordinal=ordinal and count > 2) for pair, count in zip(pairs, levels, strict=True))
 
 
 def _tolerated(rows: LabelledData, encoders: tuple[FeatureEncoder, ...]) -> int:
@@ -126,9 +130,12 @@ def _tolerated(rows: LabelledData, encoders: tuple[FeatureEncoder, ...]) -> int:
 
 def _is_novel(given: Input, encoder: FeatureEncoder, values: pl.Series) -> Booleans:
     """The rows that the others would turn away."""
-    if encoder.support(given).span is None:
+    if given.kind == "text":
         return values.is_unique().to_numpy()
     numbers = values.to_numpy()
+    if encoder.support(given).span is None:
+        _, which, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+        return np.asarray(counts[which] == 1)
     inner = np.sort(numbers[np.isfinite(numbers)])[1:-1]
     return is_outside(numbers, *usual_range(inner)) if len(inner) else np.isfinite(numbers)
 
@@ -214,9 +221,9 @@ def _voting_forest(
         tree = ExtraTreeClassifier(
             max_features="sqrt", max_leaf_nodes=_MOST_VOTING_LEAVES, random_state=int(rng.integers(2**31))
         )
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
             warnings.simplefilter("ignore", UserWarning)  # About there being many classes.
-            tree.fit(singles[~unused[-1]], codes[~unused[-1]])
+            tree.fit(singles[~unused[-1]], codes[~unused[-1]], check_input=False)
         trees.append(stored_tree(tree.tree_, tree.classes_, actions, votes=True))
     return tuple(trees), _out_of_bag(trees, unused, features[:scored], actions)
 

@@ -42,12 +42,11 @@ class Shortfall:
         if self.low is None or self.attainable is None:
             return f"{text}at least {self.needed:,} are needed in all."
         span = f"{self.low:,} or more" if self.high is None else f"{self.low:,} to {self.high:,}"
+        chance = percent(round(self.attainable, 2) or 0.01)
         doubt = (
             ""
             if self.attainable >= _LIKELY
-            else (
-                f", if the evidence can meet the limits at all (a chance of {percent(round(self.attainable, 2) or 0.01)})"
-            )
+            else (f", if the evidence can meet the limits at all (a chance of {chance})")
         )
         return f"{text}about {self.needed:,} ({span}) are needed in all{doubt}."
 

@@ -72,7 +72,12 @@ class Support(Stored):
 
     def out_of_support(self, given: Input, values: pl.Series) -> list[tuple[Booleans, str]]:
         """Which rows hold something that fitting never saw, and what to say of them."""
-        seen = values.is_in(pl.Series(self.levels, dtype=given.dtype).implode(), nulls_equal=True).to_numpy()
+        if given.kind == "text":
+            seen = positions_among(values, self.levels) >= 0
+        else:
+            seen = np.isin(values.to_numpy(), [level for level in self.levels if level is not None])
+            if None in self.levels:
+                seen |= equals_value(values, None)
         if self.span is None:
             return [(~seen, f"{UNSEEN}: {given.name}")]
         numbers = values.to_numpy()
@@ -95,6 +100,8 @@ def is_outside(numbers: Floats, low: float, high: float) -> Booleans:
 
 def equals_value(values: pl.Series, value: Value) -> Booleans:
     """None matches the empty cells."""
+    if isinstance(value, float):  # A call to Polars costs much more, which tells with hundreds of columns.
+        return np.asarray(values.to_numpy() == value)
     return (values.is_null() if value is None else values.eq_missing(value)).to_numpy()
 
 

@@ -84,14 +84,16 @@ class FeatureEncoder(Extensible):
 
 
 def fit_encoder(given: Input, values: pl.Series, *, ordinal: bool = False) -> FeatureEncoder:
-    if given.kind == "continuous" or ordinal:
-        levels: tuple[Value, ...] = (None,) if values.has_nulls() else ()
-    else:
-        levels = tuple(level for level, _ in Counter(values.sort()).most_common())
-    present = values.drop_nulls().filter(values.drop_nulls().is_finite()) if given.kind != "text" else None
-    if present is None or present.is_empty() or (given.kind == "number" and present.n_unique() <= 2):
+    if given.kind == "text":
+        return FeatureEncoder(levels=tuple(level for level, _ in Counter(values.sort()).most_common()))
+    numbers = values.to_numpy()
+    counted: dict[Value, int] = {None: values.null_count()} if values.has_nulls() else {}
+    distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    if given.kind == "number" and not ordinal:
+        counted |= dict(zip(distinct.tolist(), counts.tolist(), strict=True))
+    levels, numbers = tuple(level for level, _ in Counter(counted).most_common()), numbers[np.isfinite(numbers)]
+    if np.isfinite(distinct).sum() <= (2 if given.kind == "number" and not ordinal else 0):
         return FeatureEncoder(levels=levels)
-    numbers = present.to_numpy()
     # The outer knots are the extremes, so that the most extreme rows keep their order.
     places = np.linspace(0, 1, _KNOTS)
     knots, which = np.unique(np.quantile(numbers, places), return_inverse=True)
