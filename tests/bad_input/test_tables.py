@@ -85,6 +85,6 @@ def test_two_items_give_no_interval_for_agreement():
 )
 def test_an_option_works_at_its_limit_and_is_refused_past_it(name, option, refused, accepted):
     case, table = CASES[name], pl.DataFrame(CASES[name].table)
-    with pytest.raises(suffice.InputError, match=f"--{option} is (too near|past the limit)"):
+    with pytest.raises(suffice.InputError, match=f"{option}`? is (too near|past the limit)"):
         case.run(table, **{option: refused})
     assert isinstance(sound_or_refused(lambda: case.run(table, **{option: accepted})), suffice.Result)

@@ -123,3 +123,27 @@ def test_what_it_cannot_do_is_refused_by_name(frame, tmp_path):
     certificate = suffice.certify(ROWS, evidence="u", action="y")
     with pytest.raises(InputError, match="folder of Parquet files"):
         suffice.decide(certificate, frame, output=tmp_path / "out.csv")
+
+
+def test_folder_keys_and_bounds_are_read_as_polars_reads_them(spark, tmp_path):
+    for version, cells in {"3.1": ["<0.4", ">1", "7"], "3.10": [">9", "2", "<=5"]}.items():
+        (folder := tmp_path / f"version={version}").mkdir()
+        pl.DataFrame({"ic50": cells * 30, "x": [row / 7 for row in range(90)]}).write_csv(folder / "part.csv")
+    options = {"evidence": "version,x", "action": "ic50 < 5", "bins": 3}
+    there, here = (suffice.audit(tmp_path, engine=engine, **options) for engine in ("spark", "polars"))
+    assert there.fiber_table.equals(here.fiber_table)
+    assert (there.fibers, there.dropped) == (6, 60)
+
+
+def test_spark_connect_gets_no_master(monkeypatch):
+    from pyspark.sql import SparkSession
+
+    from suffice.tables._engines.spark import _session
+
+    monkeypatch.setattr(SparkSession, "getActiveSession", lambda: None)
+    monkeypatch.setattr(SparkSession.Builder, "getOrCreate", lambda builder: builder._options)  # Connects to nothing.
+    assert _session("sc://localhost")["spark.remote"] == "sc://localhost"
+    monkeypatch.setenv("SPARK_REMOTE", "sc://localhost")
+    assert "spark.master" not in _session(None)
+    with pytest.raises(suffice.InputError, match="SPARK_REMOTE"):
+        _session("local[1]")

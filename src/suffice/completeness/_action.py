@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice._base._format import format_value, quoted
+from suffice._base._findings import Finding
+from suffice._base._format import format_value, join_names, pluralize, quoted
 from suffice.tables._columns import MOST_DISCRETE_VALUES, Column, typed_columns
 from suffice.tables._table import Table
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from suffice.tables._expression import Bound
 
 ACTION = "action"
+UNSETTLED = "bounds-unsettled"
 _MOST_ACTIONS = 10_000
 _OPERATORS = re.compile(r"""[<>=!()"'+/&|]|\s[*-]\s|\b(and|or|not|is|in|between|case)\s""", re.IGNORECASE)
 
@@ -38,6 +40,22 @@ class Action:
         """One of its values as the user knows it."""
         column = self.columns[0] if self.expression is None else Column(self.text, "number", pl.col(ACTION))
         return column.label(value)
+
+    def unsettled(self, table: Table) -> list[Finding]:
+        """A count of the rows whose action is unknown because a measurement is only a bound."""
+        bounds = [column.bounds for column in self.columns if column.bounds]
+        if not bounds:
+            return []
+        is_bound = pl.any_horizontal(limit.values.is_not_null() & (side.values != 0) for limit, side in bounds)
+        left_open = self.add_to(table.frame).filter(is_bound & pl.col(ACTION).is_null())
+        if not (rows := left_open.select(table.weight).collect().item()):
+            return []
+        names = join_names(list(dict.fromkeys(quoted(column.name) for pair in bounds for column in pair)))
+        message = (
+            f"In {pluralize(rows, 'row')}, the bound in {names} does not settle {self.text}. They are dropped, and the "
+            "result does not speak for them. Choose a threshold inside the measured range, or measure them again."
+        )
+        return [Finding(UNSETTLED, message, "warning", {"rows": rows})]
 
     def check_values(self, values: Sequence[Any], table: str) -> None:
         """Refuse an action that leaves nothing to decide, or that is a measurement."""

@@ -144,7 +144,7 @@ def _load(table: Table, declared: CandidateColumns) -> Candidates:
 
     table = held(table, names, keep=reserved)
     counted = table.condensed([*names, *action.columns, *truth])
-    evidence = typed_columns(counted, names, numbers=stated, lenient=discrete)
+    evidence = typed_columns(counted, names, numbers=stated, lenient=discrete, censored=names)
     numeric = [column for column in evidence if column.kind == "number" and column.name not in discrete]
     measured = stated | with_many_values(counted, [column for column in numeric if column.name not in stated])
     continuous = [column for column in numeric if column.name in measured]
@@ -160,6 +160,7 @@ def _load(table: Table, declared: CandidateColumns) -> Candidates:
         )
         findings.append(Finding("left-out-of-evidence", message))
     bound = action.bind(counted)
+    findings += bound.unsettled(counted)
     truths = typed_columns(counted, truth) if truth else []
     return Candidates(
         table,
@@ -169,7 +170,7 @@ def _load(table: Table, declared: CandidateColumns) -> Candidates:
         bound,
         truths[0] if truths else None,
         declared.missing == "drop",
-        (*table.findings, *typing_findings([*evidence, *bound.columns, *truths]), *findings),
+        (*table.findings, *typing_findings([*bound.columns, *truths, *evidence]), *findings),
         tuple(cluster),
     )
 

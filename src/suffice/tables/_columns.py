@@ -9,7 +9,7 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names
-from suffice.tables import _numbers
+from suffice.tables import _censored, _numbers
 from suffice.tables._labels import TRUTH_WORDS
 from suffice.tables._table import Table, alias, summaries
 
@@ -30,9 +30,11 @@ _NOTES = {
     "thousands-marks": "Marks between groups of digits were read as thousands marks in {}.",
     "percentages": "Percentages were read as fractions (85% is 0.85) in {}.",
     "codes": "Numerals with leading zeros or over 15 digits were kept as text in {}.",
+    "censored": "Some values are bounds, such as <0.42, in {}. They settle a comparison only where the bound does.",
     "yes-no": "Mixed spellings of yes and no were read as 1 and 0 in {}.",
 }
 _WARNINGS = {
+    "bounds-as-empty": "Bounds such as <0.42 were read as empty in {}. To keep them, add a column with their limits.",
     "similar-labels": "Some values differ only in case, spacing or a final full stop, and count as different, in {}.",
     "numbers-as-text": "Most cells hold a number with other text, such as a unit, and count as plain text, in {}.",
 }
@@ -48,6 +50,8 @@ class Column:
     spelling: tuple[Any, Any] | None = None
     """For a yes-or-no column, which holds 0 and 1: how the user writes those."""
     notes: tuple[str, ...] = ()
+    bounds: tuple["Column", "Column"] | None = None
+    """For censored measurements, which are null in `values`: each cell's limit and side. See `_censored`."""
 
     def label(self, value: Any) -> Any:
         """A value as the user knows it."""
@@ -57,14 +61,19 @@ class Column:
 
 
 def typed_columns(
-    table: Table, names: Sequence[str], *, numbers: Collection[str] = (), lenient: Collection[str] = ()
+    table: Table,
+    names: Sequence[str],
+    *,
+    numbers: Collection[str] = (),
+    lenient: Collection[str] = (),
+    censored: Collection[str] = (),
 ) -> list[Column]:
     """Type the named columns.
 
     Those in `numbers` must be numeric. Those in `lenient` become text if they mix numbers and words,
-    which is otherwise refused as a likely mistake.
+    which is otherwise refused as a likely mistake. Those in `censored` may have bounds among their numbers.
     """
-    verbatim, numbers, lenient = verbatim_names(table), set(numbers), set(lenient)
+    verbatim, numbers, lenient, censored = verbatim_names(table), set(numbers), set(lenient), set(censored)
     dtypes = {name: table.dtype(name) for name in names if name not in table.parsed}
     for name, dtype in dtypes.items():
         _check_is_flat(table, name, dtype)
@@ -79,7 +88,7 @@ def typed_columns(
         if name in plain:
             return Column(name, "number", finished(widened(table.raw(name), dtypes[name]), table), notes=plain[name])
         if name in textual:
-            return _from_text(table, name, name in numbers, name in lenient)
+            return _from_text(table, name, name in numbers, name in lenient, name in censored)
         return _from_native(table, name, dtypes[name], name in numbers)
 
     return [typed(name) for name in names]
@@ -217,7 +226,7 @@ def _point_is_usual(table: Table, name: str) -> bool:
     return stated == "." or (stated is None and table.home(name).separator in (None, ","))
 
 
-def _from_text(table: Table, name: str, must_be_number: bool, lenient: bool) -> Column:
+def _from_text(table: Table, name: str, must_be_number: bool, lenient: bool, may_be_censored: bool) -> Column:
     """Type a column from its distinct cells, which `seen` holds with their counts."""
     stripped, cell = _stripped(table, name), pl.col("cell")
     every = (
@@ -241,14 +250,31 @@ def _from_text(table: Table, name: str, must_be_number: bool, lenient: bool) -> 
         return replace(column, notes=notes + column.notes)
     mostly_numbers = 2 * words["count"].sum() <= seen["count"].sum()
     if words.height and (must_be_number or (mostly_numbers and not lenient and not is_code)):
-        others = "" if must_be_number else ", or keep the column as text with --text"
+        limits = seen.with_columns(_censored.without_relation(cell))
+        limits = limits.with_columns(_numbers.fits(tidy, mark).alias(mark) for mark in _numbers.MARKS)
+        if (others := limits.filter(~pl.col(".") & ~pl.col(","))).is_empty():
+            if may_be_censored:
+                return _with_bounds(table, name, limits, _without(stripped, empties), notes)
+            raise InputError(
+                f"{table.place(name, words['raw'].to_list())} is a bound, but exact numbers are needed here. Use "
+                "the column in a comparison, as in 'ic50 < 5', or add a column with the values to use."
+            )
+        words = others
+        or_text = "" if must_be_number else ", or keep the column as text with --text"
         raise InputError(
             f"{table.place(name, words['raw'].to_list())} is not a number, "
             f"{'but numbers are needed' if must_be_number else 'unlike most of its column'}. "
-            f"Correct the cell, or declare the value empty with --na{others}."
+            f"Correct the cell, or declare the value empty with --na{or_text}."
         )
     column = _text(table, name, every["cell"])
     return replace(column, notes=(*column.notes, "codes")) if is_code and words.is_empty() else column
+
+
+def _with_bounds(table: Table, name: str, limits: pl.DataFrame, cells: pl.Expr, notes: tuple[str, ...]) -> Column:
+    limit = _numeric(table, name, limits, _censored.without_relation(cells))
+    side = Column(name, "number", _censored.side_in_cell(cells))
+    exact = pl.when(side.values == 0).then(limit.values)
+    return Column(name, "number", exact, notes=(*notes, *limit.notes, "bounds-as-empty"), bounds=(limit, side))
 
 
 def _yes_or_no(name: str, stripped: pl.Expr, seen: pl.DataFrame, notes: tuple[str, ...]) -> Column:

@@ -1,6 +1,7 @@
 """Worksheets."""
 
 import itertools
+import logging
 import re
 import zipfile
 
@@ -15,6 +16,9 @@ from suffice.tables import _layout, _limits
 from suffice.tables._bytes import ARCHIVE_ERRORS, File, check_expansion
 from suffice.tables._names import matching_name
 from suffice.tables._table import LINE, RawTable, alias
+
+# It reports each empty column, and a logger without a handler writes to the terminal.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 def read_workbook(file: File, reading: Reading) -> RawTable:

@@ -3,6 +3,7 @@
 import operator
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -11,7 +12,8 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._format import quoted
-from suffice.tables._columns import Column, typed_columns
+from suffice.tables import _censored
+from suffice.tables._columns import PLACEHOLDERS, Column, typed_columns
 from suffice.tables._labels import TRUTH_WORDS
 from suffice.tables._syntax import Node, parse
 from suffice.tables._table import Table
@@ -44,6 +46,12 @@ class _Term:
     type: Type
     column: Column | None = None
     literal: Any = None
+    side: nw.Expr | None = None
+    """If `values` may be only limits: on which side the truth lies, as in `_censored`; null if on either."""
+
+    @property
+    def exact(self) -> nw.Expr:
+        return self.values if self.side is None else nw.when(self.side == 0).then(self.values)
 
 
 class Expression:
@@ -53,19 +61,62 @@ class Expression:
         self.text, self._option = text, option
         self._tree = parse(text, option)
         self._names = {node.value: self._find(node, table) for node in self._tree.names()}
-        self.columns = list(dict.fromkeys(self._names.values()))
-        if not self.columns:
+        self._named = list(dict.fromkeys(self._names.values()))
+        if not self._named:
             raise self._error("it names no column")
+        # An expression that names the relation deals with it in its own way.
+        self._relations = {
+            name: relation
+            for name, relation in _censored.relation_columns(table).items()
+            if name in self._named and relation not in self._named
+        }
+        self.columns = [*self._named, *self._relations.values()]
 
     def bind(self, table: Table) -> "Bound":
         """Type the columns that it reads, and check the operations against those types."""
-        columns = typed_columns(table, self.columns, lenient=self._compared_with_words())
-        by_name = {
-            column.name: _Term(nw.col(f"x{position}"), column.kind, column) for position, column in enumerate(columns)
-        }
+        lenient = self._compared_with_words()
+        typed = typed_columns(table, self._named, lenient=lenient, censored=self._named)
+        numeric = self._used_as_numbers() - lenient
+        typed = [_as_bounds(column, table) if column.name in numeric else column for column in typed]
+        columns = [self._with_relation(column, table) for column in typed]
+        inputs = [column.bounds[0] if column.bounds else column for column in columns]
+        by_name = {}
+        for position, column in enumerate(columns):
+            side = nw.col(f"x{len(inputs)}").fill_null(0.0) if column.bounds else None
+            inputs += column.bounds[1:] if column.bounds else ()
+            by_name[column.name] = _Term(nw.col(f"x{position}"), column.kind, column, side=side)
         compiler = _Compiler(self, table, {path: by_name[name] for path, name in self._names.items()})
         term = compiler.term(self._tree)
-        return Bound(columns, term.values, term.type, tuple(compiler.steps))
+        return Bound(columns, inputs, term.exact, term.type, tuple(compiler.steps))
+
+    def _with_relation(self, column: Column, table: Table) -> Column:
+        """The column with the bounds that its relation column gives it, and the note that suits an expression."""
+        if column.bounds is None and column.kind == "number" and (relation := self._relations.get(column.name)):
+            cells = table.raw(relation)
+            seen = table.frame.select(raw=cells.cast(pl.String), sign=_censored.relation_sign(cells)).unique().collect()
+            odd = seen.filter(~pl.col("sign").is_in([*_censored.SIDES, *PLACEHOLDERS, *table.reading.na]))
+            if odd.height:
+                raise InputError(
+                    f"{table.place(relation, odd['raw'].to_list())} is no relation, such as =, < or >=. Correct the "
+                    f"cell, or rename the column if it does not qualify {quoted(column.name)}."
+                )
+            if any(map(_censored.SIDES.get, seen["sign"])):
+                side = Column(relation, "number", _censored.side_in_column(cells))
+                column = replace(column, values=pl.when(side.values == 0).then(column.values), bounds=(column, side))
+        if column.bounds is None:
+            return column
+        return replace(column, notes=(*(note for note in column.notes if note != "bounds-as-empty"), "censored"))
+
+    def _used_as_numbers(self) -> set[str]:
+        """Columns that are ordered, computed with, or compared with something other than a column."""
+        return {
+            self._names[operand.value]
+            for node in self._tree.walk()
+            if node.operation not in ("case", "is null")
+            and not (node.operation in ("==", "!=") and all(part.operation == "name" for part in node.operands))
+            for operand in node.operands
+            if operand.operation == "name"
+        }
 
     def _compared_with_words(self) -> set[str]:
         """Columns that may mix numbers and words, since the expression looks for a word in them."""
@@ -103,6 +154,8 @@ class Bound:
     """An expression that is ready to be computed. It is null wherever empty cells leave it open."""
 
     columns: list[Column]
+    inputs: list[Column]
+    """What it is computed from, as x0, x1, ...: each column or its limits, and then the sides of those."""
     _values: nw.Expr
     type: Type
     _steps: tuple[tuple[str, nw.Expr], ...] = ()
@@ -110,12 +163,21 @@ class Bound:
     def add_to(self, frame: pl.LazyFrame, name: str) -> pl.LazyFrame:
         inputs = {
             f"x{position}": column.values.cast(pl.Float64) if column.kind == "number" else column.values
-            for position, column in enumerate(self.columns)
+            for position, column in enumerate(self.inputs)
         }
         computed = nw.from_native(frame.with_columns(**inputs))
         for step, values in (*self._steps, (name, self._values)):
             computed = computed.with_columns(values.alias(step))
         return computed.to_native().drop(*inputs, *(step for step, _ in self._steps))
+
+
+def _as_bounds(column: Column, table: Table) -> Column:
+    """A column that is mostly bounds looks like categories, until it is used as numbers."""
+    if column.kind == "text":
+        with suppress(InputError):
+            [retyped] = typed_columns(table, [column.name], numbers=[column.name], censored=[column.name])
+            return retyped if retyped.bounds else column
+    return column
 
 
 def _folded(combine: Callable[[nw.Expr, nw.Expr], nw.Expr], parts: Sequence[nw.Expr]) -> nw.Expr:
@@ -145,14 +207,41 @@ class _Compiler:
             return _Term(_folded(operator.and_ if operation == "and" else operator.or_, conditions), "truth")
         terms = [self._operand(operand) for operand in node.operands]
         if operation in _COMPARE:
-            return _Term(_COMPARE[operation](*self._comparable(*terms)), "truth")
+            return _Term(self._comparison(operation, *terms), "truth")
         if operation == "not":
             return _Term(~self._truth(terms[0]), "truth")
         if operation == "is null":
             return _Term(terms[0].values.is_null(), "truth")
         if operation == "case":
             return self._case(terms)
-        return _Term(self._arithmetic(operation, [self._number(term) for term in terms]), "number")
+        numbers = [self._number(term) for term in terms]
+        return _Term(self._arithmetic(operation, numbers), "number", side=self._side(operation, terms, numbers))
+
+    def _comparison(self, operation: str, left: _Term, right: _Term) -> nw.Expr:
+        values = self._comparable(left, right)
+        exact = _COMPARE[operation](*values)
+        side = self._side("-", [left, right], values)
+        return exact if side is None else _censored.settled(operation, *values, side, exact)
+
+    def _side(self, operation: str, terms: Sequence[_Term], numbers: Sequence[nw.Expr]) -> nw.Expr | None:
+        """Which way a result lies from the same operation on the limits."""
+        if all(term.side is None for term in terms):
+            return None
+        zero = self._stored(nw.lit(0.0))
+        first, *others = sides = [zero if term.side is None else term.side for term in terms]
+        if operation in ("+", "-"):
+            side = _censored.side_of_sum(first, others[0] if operation == "+" else others[0] * -1)
+        elif operation in ("*", "/"):
+            factors = [self._stored(number) for number in numbers]
+            side = nw.when(others[0] == 0).then(_censored.side_of_product(first, factors[1]))
+            if operation == "*":
+                swapped = nw.when(first == 0).then(_censored.side_of_product(others[0], factors[0]))
+                side = nw.when(others[0] == 0).then(side).otherwise(swapped)
+        elif operation in ("sqrt", "exp", "ln", "negate"):
+            side = first * (-1 if operation == "negate" else 1)
+        else:
+            side = nw.when(_folded(operator.and_, [side == 0 for side in sides])).then(zero)
+        return self._stored(side)
 
     def _operand(self, node: Node) -> _Term:
         if id(node) not in self._operands:
@@ -182,11 +271,11 @@ class _Compiler:
         outcomes = terms[1::2] + (terms[-1:] if len(terms) % 2 else [])
         if len({outcome.type for outcome in outcomes}) > 1:
             raise self.expression._error("the outcomes of case must be all text or all numbers")
-        values = terms[-1].values if len(terms) % 2 else None
+        values = terms[-1].exact if len(terms) % 2 else None
         for condition, outcome in reversed(list(zip(terms[::2], terms[1::2], strict=False))):
             holds = self._truth(condition)
             # Unlike SQL's, an unknown condition does not fall through to the next branch.
-            chosen = nw.when(holds).then(outcome.values).otherwise(values)
+            chosen = nw.when(holds).then(outcome.exact).otherwise(values)
             values = self._stored(nw.when(~holds.is_null()).then(chosen))
         assert values is not None
         return _Term(values, outcomes[0].type)
@@ -210,7 +299,7 @@ class _Compiler:
     def _truth(self, term: _Term) -> nw.Expr:
         if term.type == "truth":
             return term.values
-        if term.column is not None and term.type == "number":
+        if term.column is not None and term.type == "number" and term.side is None:
             others = self.table.frame.select((~term.column.values.cast(pl.Float64).is_in([0.0, 1.0])).any())
             if not others.collect().item():
                 return term.values != 0

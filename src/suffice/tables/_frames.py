@@ -26,8 +26,8 @@ def read_frame(data: Any, name: str) -> RawTable:
     if isinstance(data, Mapping):
         return sheet_of_columns(name, list(data.items()))
     if library == "pyarrow" and hasattr(data, "column_names"):
-        plain = data.rename_columns([alias(position) for position in range(data.num_columns)])
-        return RawTable(name, tuple(map(str.strip, data.column_names)), pl.DataFrame(plain).lazy())
+        columns = [_from_arrow(cells).alias(alias(position)) for position, cells in enumerate(data.columns)]
+        return RawTable(name, tuple(map(str.strip, data.column_names)), pl.DataFrame(columns).lazy())
     if library == "scipy" and hasattr(data, "toarray"):
         data = data.toarray()
     if isinstance(data, np.ndarray):
@@ -39,6 +39,11 @@ def read_frame(data: Any, name: str) -> RawTable:
     raise InputError(
         f"Cannot read a {type(data).__name__} as a table. Give a path, a dataframe, an array or a dict of columns."
     )
+
+
+def _from_arrow(cells: Any) -> pl.Series:
+    """Polars has no decimals of 256 bits, but their numerals are typed like a file's."""
+    return pl.Series(cells.cast("string") if str(cells.type).startswith("decimal256") else cells)
 
 
 def _from_array(array: Any, name: str) -> RawTable:

@@ -1,6 +1,7 @@
 """From whatever the user gave to one table."""
 
 import glob
+import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,9 +23,16 @@ from suffice.tables._frames import read_frame, sheet_of_columns
 from suffice.tables._json import read_json, sheet_of_records
 from suffice.tables._layout import without_stray_rows
 from suffice.tables._names import is_glob
+from suffice.tables._partitions import folder_keys, verbatim_keys, with_keys
 from suffice.tables._table import RawTable, Table, sheet_of, table_of
 
+# Without this, one column of intervals, used or not, makes Polars refuse the whole table.
+os.environ.setdefault("POLARS_IMPORT_INTERVAL_AS_STRUCT", "1")
+pl.Config.reload_env_vars()
+
 _OPENS_LIKE_JSON = re.compile(rb'\{\s*["}]|\[\s*[\[\]{]')
+_UUID_FIELDS = "^(.{8})(.{4})(.{4})(.{4})(.{12})$"
+_ROWS_THAT_SHOW_UUIDS = 1_000
 
 
 def open_table(
@@ -106,7 +114,18 @@ def _read(data: Any, label: str, reading: Reading, every_row: bool) -> RawTable:
             sheet = read_frame(data, label)
         if not reading.as_written and sheet.frame.select(pl.first()).head(1).collect().is_empty():
             raise NoRowsError(f"{sheet.name} is empty: it has a header but no rows.")
-    return sheet
+        return sheet if sheet.written else _with_uuids_as_text(sheet)
+
+
+def _with_uuids_as_text(sheet: RawTable) -> RawTable:
+    """Polars reads a UUID as its 16 bytes."""
+    binary = sheet.frame.select(pl.col(pl.Binary))
+    if not binary.collect_schema():
+        return sheet
+    sizes = binary.head(_ROWS_THAT_SHOW_UUIDS).select(pl.all().bin.size()).collect()
+    uuids = [column.name for column in sizes if column.min() == column.max() == 16]
+    texts = [pl.col(name).bin.encode("hex").str.replace(_UUID_FIELDS, "${1}-${2}-${3}-${4}-${5}") for name in uuids]
+    return replace(sheet, frame=sheet.frame.with_columns(texts)) if texts else sheet
 
 
 @contextmanager
@@ -125,12 +144,18 @@ def _read_path(path: str, reading: Reading, every_row: bool) -> RawTable:
     if not path:
         raise InputError("The table's path is empty. Give a file.")
     files = [_as_file(file) for file in files_of(path)]
-    if len(files) > 1 or Path(path).is_dir():
-        name = Path(path).name or path
-        if all(file.format == "parquet" for file in files):
-            return _read_parquet(name, files, partitioned=all("=" in file.path.parent.name for file in files))
-        return replace(stacked([_read_file(file, reading, every_row) for file in files]), name=name)
-    return _read_file(files[0], reading, every_row)
+    if len(files) == 1 and not Path(path).is_dir():
+        return _read_file(files[0], reading, every_row)
+    name = Path(path).name or path
+    keys = folder_keys([file.path for file in files])
+    are_parquet = all(file.format == "parquet" for file in files)
+    sheets = []
+    for found, group in itertools.groupby(zip(keys, files, strict=True), key=lambda pair: pair[0]):
+        folder = [file for _, file in group]
+        read = [_read_parquet(name, folder)] if are_parquet else [_read_file(f, reading, every_row) for f in folder]
+        sheets += [with_keys(sheet, found) for sheet in read]
+    whole = replace(stacked(sheets), verbatim=verbatim_keys(keys))
+    return replace(whole, name=name, findings=sheets[0].findings if are_parquet else whole.findings)
 
 
 def _as_file(path: Path) -> File:
@@ -161,23 +186,22 @@ def _read_file(file: File, reading: Reading, every_row: bool) -> RawTable:
     return read_delimited(file, reading, keep_empty=every_row)
 
 
-def _read_parquet(name: str, files: Sequence[File], *, partitioned: bool = False) -> RawTable:
+def _read_parquet(name: str, files: Sequence[File]) -> RawTable:
     paths = [file.path for file in files]
     schemas = [pl.read_parquet_schema(path) for path in dict.fromkeys(paths)]
     if any(schema != schemas[0] for schema in schemas):
-        sheets = [_read_parquet(file.name, [file], partitioned=partitioned) for file in files]
-        return replace(stacked(sheets), name=name)
-    return sheet_of(name, _scan_parquet(paths, partitioned))
+        return replace(stacked([_read_parquet(file.name, [file]) for file in files]), name=name)
+    return sheet_of(name, _scan_parquet(paths))
 
 
-def _scan_parquet(paths: Sequence[Path], partitioned: bool) -> pl.LazyFrame:
+def _scan_parquet(paths: Sequence[Path]) -> pl.LazyFrame:
     """One scan, or several in a row if there are more rows than Polars' 32-bit index allows in one."""
-    scan = pl.scan_parquet(list(paths), glob=False, hive_partitioning=partitioned)
+    scan = pl.scan_parquet(list(paths), glob=False, hive_partitioning=False)
     try:
         scan.select(pl.len()).collect()
     except pl.exceptions.PolarsError:
         if not (half := len(paths) // 2):
             raise
-        halves = [_scan_parquet(part, partitioned) for part in (paths[:half], paths[half:])]
+        halves = [_scan_parquet(part) for part in (paths[:half], paths[half:])]
         return pl.concat(halves, how="vertical_relaxed")
     return scan

@@ -7,7 +7,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice._base._format import join_names
-from suffice.completeness._action import ACTION, ActionSpec
+from suffice.completeness._action import ACTION, UNSETTLED, ActionSpec
 from suffice.completeness._benchmark_error import answer_keys
 from suffice.completeness._candidates import CandidateColumns, Candidates, load_candidates
 from suffice.stats._quantiles import bin_edges
@@ -75,18 +75,21 @@ def _count_in_bins(
         rows = pl.concat(
             [rows, *_least_alike(census, candidates, query, suspects, rows.columns)], how="vertical_relaxed"
         )
-    return standing_for(rows)
+    others = [finding for finding in candidates.findings if finding.code != UNSETTLED]
+    counted = standing_for(rows)
+    return replace(counted, findings=(*others, *counted.action.unsettled(counted.table)))
 
 
 def _typed(census: ColumnProfile, candidates: Candidates, binned: Sequence[str]) -> Query:
     """The engine's rows with their action, and the evidence that is binned or has to be filled."""
     action, typing = candidates.action, candidates.table
+    inputs = action.expression.inputs if action.expression else action.columns
     values = {
         key: census.values(column, typing)
         for key, column in zip(candidates.keys, candidates.evidence, strict=True)
         if column.name in binned or candidates.drops_incomplete
     }
-    values |= {f"x{position}": census.values(column, typing) for position, column in enumerate(action.columns)}
+    values |= {f"x{position}": census.values(column, typing) for position, column in enumerate(inputs)}
     query = census.remote.query.adding(values)
     if (bound := action.expression) is None:
         return query.adding({ACTION: "x0"})

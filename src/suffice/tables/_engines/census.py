@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice.tables._columns import PLACEHOLDERS, Column, is_flat, typed_columns
+from suffice.tables._columns import PLACEHOLDERS, Column, is_flat, typed_columns, verbatim_names
 from suffice.tables._engines.remote import Remote
 from suffice.tables._table import WEIGHT, Table
 
@@ -45,15 +45,23 @@ class ColumnProfile:
             distinct = query.adding({"written": written}).grouped([cells, "written"], {"n": "count(*)"})
             seen = distinct.collect("distinct cells", "Use a column with fewer values.").lazy()
         pairs = seen.select("written", value=column.values).drop_nulls("written").sort("written").collect()
+        cell = pl.col("written")
         if column.kind == "text":
-            pairs = pairs.filter(pl.col("written").ne_missing(pl.col("value")))
+            defaults = {written: cell}
+        else:  # Whichever leaves the fewest spellings to look up: the cell as a numeral, or 0 for a relation's side.
+            numeral = f"CASE WHEN {query.matches(written, _NUMBER)} THEN TRY_CAST({written} AS DOUBLE) END"
+            defaults = {
+                numeral: pl.when(cell.str.contains(_NUMBER)).then(cell.cast(pl.Float64, strict=False)),
+                f"CASE WHEN {cells} IS NOT NULL THEN 0 END": pl.lit(0.0),
+            }
+        left = {sql: pairs.filter(pl.col("value").ne_missing(usual)) for sql, usual in defaults.items()}
+        others, pairs = min(left.items(), key=lambda choice: choice[1].height)
         if pairs.height > _MOST_SPELLINGS:
             raise InputError(
                 f"{query.name}, column {column.name!r} has over {_MOST_SPELLINGS:,} spellings that {query.engine} "
                 "cannot read as they are. Store plain values, or give --engine polars."
             )
         cases = " ".join(f"WHEN {query.text(cell)} THEN {query.literal(value)}" for cell, value in pairs.iter_rows())
-        others = written if column.kind == "text" else "NULL"
         return f"CAST({f'CASE {written} {cases} ELSE {others} END' if cases else others} AS {kind})"
 
 
@@ -61,7 +69,7 @@ def take_census(remote: Remote, names: Sequence[str], *, exact: Collection[str] 
     """One pass over the columns. Those in `exact` never count as measured."""
     preview = remote.preview
     typed_columns(preview, [name for name in names if not is_flat(preview.dtype(name))])  # Refuses them.
-    verbatim = preview.select(preview.reading.text, "--text") if preview.reading.text else []
+    verbatim = verbatim_names(preview)
     numbers = {name: values for name in names if name not in verbatim and (values := _number(remote, name))}
     asked: dict[str, str] = {}
     for name, values in numbers.items():

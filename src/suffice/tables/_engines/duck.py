@@ -64,8 +64,7 @@ class DuckQuery(Query):
         """`rows` as a relation of this one's connection, backed by a file that lasts as long as the process."""
         path = _scratch_folder() / "rows.parquet"
         rows.sink_parquet(path)
-        quoted = str(path).replace("'", "''")
-        return self.native.query("suffice_input", f"SELECT * FROM read_parquet('{quoted}')")
+        return self.native.query("suffice_input", f"SELECT * FROM read_parquet({_quoted(str(path))})")
 
 
 def _scratch_folder() -> Path:
@@ -82,10 +81,17 @@ def read_files(paths: Sequence[Path], name: str, csv_columns: int | None, partit
     settings: dict[str, Any] = {"temp_directory": str(_scratch_folder()), "autoinstall_known_extensions": False}
     connection = duckdb.connect(config=settings)
     connection.execute("SET enable_progress_bar = false")
-    files: Any = [glob.escape(str(path)) for path in paths]
+    files = ", ".join(_quoted(glob.escape(str(path))) for path in paths)
+    options = f"[{files}], hive_partitioning = {partitioned}" + (", hive_types_autocast = false" if partitioned else "")
+    reader = f"read_parquet({options})"
+    if csv_columns is not None:
+        columns = ", ".join(f"{alias(position)}: 'VARCHAR'" for position in range(csv_columns))
+        dialect = "sep = ',', quote = '\"', escape = '\"', header = true, auto_detect = false"
+        reader = f"read_csv({options}, {dialect}, columns = {{{columns}}})"
     with engine_errors(name, DuckQuery.engine):
-        if csv_columns is None:
-            return DuckQuery.of(connection.read_parquet(files, hive_partitioning=partitioned), name)
-        columns = {alias(position): "VARCHAR" for position in range(csv_columns)}
-        dialect: dict[str, Any] = {"sep": ",", "quotechar": '"', "escapechar": '"', "hive_partitioning": False}
-        return DuckQuery(connection.read_csv(files, header=True, auto_detect=False, columns=columns, **dialect), name)
+        return DuckQuery.of(connection.sql(f"SELECT * FROM {reader}"), name)
+
+
+def _quoted(path: str) -> str:
+    """A table function takes only constants as its files."""
+    return "'" + path.replace("'", "''") + "'"

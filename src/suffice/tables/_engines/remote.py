@@ -17,6 +17,7 @@ from suffice.tables._combine import with_ids
 from suffice.tables._engines import duck, spark
 from suffice.tables._engines.query import Query, engine_of
 from suffice.tables._open import files_of, reading_errors
+from suffice.tables._partitions import folder_keys, verbatim_keys
 from suffice.tables._table import RawTable, Table, alias, table_of
 
 _PREVIEW_ROWS = 10_000
@@ -33,11 +34,12 @@ class Remote:
     preview: Table
 
     def cells(self, name: str) -> str:
-        return alias(self.preview.names.index(name))
+        return alias(self.preview.position(name))
 
     def local(self, rows: pl.DataFrame, **changes: Any) -> Table:
         """A table of what came back. The columns that stayed behind are empty."""
-        absent = [name for name in map(alias, range(len(self.preview.names))) if name not in rows.columns]
+        present = set(rows.columns)
+        absent = [name for name in map(alias, range(len(self.preview.names))) if name not in present]
         frame = rows.lazy().with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
         return replace(self.preview, frame=frame, **changes)
 
@@ -69,12 +71,14 @@ def open_remote(source: Source, engine: str | None, master: str | None, id: Sequ
         raise InputError(
             f"{_NAMES[engine]} needs {lacking[0]}. Install Suffice with its extra: pip install '.[{engine}]'."
         )
-    query, names, is_csv = _query(parts[0], engine, master, source.reading)
+    query, names, is_csv, verbatim = _query(parts[0], engine, master, source.reading)
     first_rows = query.first(_PREVIEW_ROWS)
     if first_rows.is_empty():
         raise InputError(f"{query.name} is empty: it has a header but no rows.")
     stripped = tuple(name.strip() for name in names)
-    sheet = RawTable(query.name, stripped, first_rows.lazy(), separator="," if is_csv else None, written=is_csv)
+    sheet = RawTable(
+        query.name, stripped, first_rows.lazy(), separator="," if is_csv else None, written=is_csv, verbatim=verbatim
+    )
     remote = Remote(query, table_of(sheet, source.reading))
     if not id:
         return remote
@@ -82,9 +86,13 @@ def open_remote(source: Source, engine: str | None, master: str | None, id: Sequ
     return Remote(query, replace(with_ids(remote.local(ids), id), frame=sheet.frame))
 
 
-def _query(data: Any, engine: str, master: str | None, reading: Reading) -> tuple[Query, Sequence[str], bool]:
+def _query(
+    data: Any, engine: str, master: str | None, reading: Reading
+) -> tuple[Query, Sequence[str], bool, frozenset[str]]:
+    """The rows, their names, whether they are text from files, and the columns that stay text."""
     if engine_of(data) == engine:
-        return (duck.DuckQuery if engine == "duckdb" else spark.SparkQuery).of(data, "the table"), data.columns, False
+        frame = (duck.DuckQuery if engine == "duckdb" else spark.SparkQuery).of(data, "the table")
+        return frame, data.columns, False, frozenset()
     if not isinstance(data, str | os.PathLike) or os.fspath(data) in ("-", ""):
         raise InputError(
             f"--engine {engine} reads Parquet or CSV files, or a {_NAMES[engine]} frame. Give one, or leave it out."
@@ -98,22 +106,17 @@ def _query(data: Any, engine: str, master: str | None, reading: Reading) -> tupl
         raise InputError(f"The files of {name} differ in their columns or types. Stack them with --engine polars.")
     names, types = layouts[0]
     width = None if types else len(names)
-    partitioned = bool(types) and paths != [Path(data)] and all("=" in path.parent.name for path in paths)
-    keys = [folder.name.partition("=")[0] for folder in reversed(paths[0].parents) if "=" in folder.name]
-    query: Query
-    if not partitioned or set(keys) <= set(names):
-        query = (
-            duck.read_files(paths, name, width, False)
-            if engine == "duckdb"
-            else spark.read_files(paths, name, width, None, master)
-        )
-        return query, names, not types
-    base = next(folder for folder in paths[0].parents if "=" not in folder.name)
-    if set(keys) & set(names) or len(keys) != len(paths[0].relative_to(base).parts) - 1:
+    keys = folder_keys(paths)
+    if paths == [Path(data)] or set(keys[0]) <= set(names):
+        keys = [{} for _ in paths]
+    if set(keys[0]) & set(names) or any(list(found) != list(keys[0]) for found in keys):
         raise InputError(f"The folders of {name} repeat a column or lie apart. Pass it as a {_NAMES[engine]} frame.")
+    query: Query
     if engine == "duckdb":
-        return duck.read_files(paths, name, None, True), [*names, *sorted(keys)], False
-    return spark.read_files(paths, name, None, base, master), [*names, *keys], False
+        query, added = duck.read_files(paths, name, width, bool(keys[0])), sorted(keys[0])
+    else:
+        query, added = spark.read_files(paths, name, width, keys, master), list(keys[0])
+    return query, [*names, *added], not types, verbatim_keys(keys)
 
 
 def _layout(path: Path, engine: str) -> tuple[list[str], list[pl.DataType]]:

@@ -1,5 +1,6 @@
 """Spark."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC
@@ -11,6 +12,7 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice.tables._engines.query import MOST_ROWS_COLLECTED, POSITION, Query, engine_errors
+from suffice.tables._partitions import Keys
 from suffice.tables._table import alias
 
 _ROWS_OF_A_PARTITION = 2**33
@@ -105,24 +107,32 @@ def _session(master: str | None) -> Any:
             raise InputError("A Spark session with another master is active. Leave out --master, or stop it first.")
         return active
     settings: dict[str, Any] = {"spark.sql.caseSensitive": "true", "spark.ui.showConsoleProgress": "false"}
-    if master is None or master.startswith("local"):
-        settings |= {"spark.ui.enabled": "false", "spark.driver.bindAddress": "127.0.0.1"}
-        settings |= {"spark.driver.host": "127.0.0.1"}
+    builder = SparkSession.builder.appName("suffice")
+    # Spark Connect refuses a master beside its server's address, and settings for the server's driver.
+    if master is not None and master.startswith("sc://"):
+        builder, settings = builder.remote(master), {"spark.sql.caseSensitive": "true"}
+    elif "SPARK_REMOTE" in os.environ:
+        if master is not None:
+            raise InputError("SPARK_REMOTE names a Spark Connect server already. Leave out --master, or unset it.")
+        settings = {"spark.sql.caseSensitive": "true"}
+    else:
+        builder = builder.master(master or "local[*]")
+        if master is None or master.startswith("local"):
+            settings |= {"spark.ui.enabled": "false", "spark.driver.bindAddress": "127.0.0.1"}
+            settings |= {"spark.driver.host": "127.0.0.1"}
     try:
-        return SparkSession.builder.master(master or "local[*]").appName("suffice").config(map=settings).getOrCreate()
+        return builder.config(map=settings).getOrCreate()
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(f"Cannot start Spark: {cause} Check --master, and that Java 17 is installed.") from error
 
 
 def read_files(
-    paths: Sequence[Path], name: str, csv_columns: int | None, base: Path | None, master: str | None
+    paths: Sequence[Path], name: str, csv_columns: int | None, keys: Sequence[Keys], master: str | None
 ) -> SparkQuery:
     reader = _session(master).read
     files = ["file:" + "".join(f"\\{c}" if c in "*?[]{}\\" else c for c in str(path.resolve())) for path in paths]
     with engine_errors(name, SparkQuery.engine):
-        if base is not None:
-            return SparkQuery.of(reader.option("basePath", f"file:{base.resolve()}").parquet(*files), name)
         if csv_columns is None:
             reader = reader.format("parquet").schema(reader.parquet(files[0]).schema)
         else:
@@ -131,5 +141,13 @@ def read_files(
             reader = reader.format("csv").schema(schema)
             reader = reader.options(header=True, escape='"', multiLine=True, mode="FAILFAST")
         # Read together, files would come in the order of their sizes.
-        frames = [SparkQuery.of(reader.load(file), name).native for file in files]
+        frames = [
+            _with_keys(SparkQuery.of(reader.load(file), name), found) for file, found in zip(files, keys, strict=True)
+        ]
         return SparkQuery(reduce(lambda first, second: first.union(second), frames), name)
+
+
+def _with_keys(query: SparkQuery, keys: Keys) -> Any:
+    """Spark would guess their types, and make one number of 3.1 and 3.10."""
+    places = enumerate(keys.values(), len(query.native.columns))
+    return query.adding({alias(place): f"CAST({query.literal(value)} AS STRING)" for place, value in places}).native
