@@ -13,12 +13,15 @@ CODES: dict[str, str] = {
     "average-row": "The last row is labelled as an average, and was kept.",
     "blank-rows": "Blank rows were skipped.",
     "boilerplate": "Items whose only matches are in text that many items share were counted as clean.",
+    "bounds-as-empty": "Bounds among a column's numbers were read as empty.",
+    "bounds-unsettled": "Rows were dropped because a bound does not settle their action.",
     "breaks-by-domain": "The model loses more than the allowed drop in another domain.",
     "breaks-by-site": "The model loses more than the allowed drop at some site.",
     "breaks-by-time": "The model loses more than the allowed drop in a later period.",
     "budget-not-estimable": "Votes are not known to be right more often than not, so the budget was not planned.",
     "cadence-rounded": "A cadence was rounded to whole periods.",
     "ceiling": "Most tuned scores are over 0.95, where any lead shrinks.",
+    "censored": "Some measurements are bounds, which settle a comparison only where the bound does.",
     "chance-doubtful": "The score of guessing is above most scores, or in another unit.",
     "chance-estimated": "Fiber sizes and the figure for chance come from a sample of the overlapping fibers.",
     "choices-averaged": "The main ranking averages over the choices, or takes the first.",
@@ -351,6 +354,7 @@ CODES: dict[str, str] = {
 BROKEN_ASSUMPTIONS = frozenset(
     {
         "assumptions-refuted",
+        "bounds-unsettled",
         "chance-doubtful",
         "compute-differs",
         "distribution-shift",
