@@ -247,3 +247,26 @@ def test_a_late_rise_raises_the_alarm_sooner_than_it_refutes(certificate):
     assert (early.gate, early.alarm, early.refuted, early.checks[0].status) == ("fail", True, False, "alarm")
     assert "0.05 such alarms per 10,000 checks" in str(early).replace("\n", " ")
     assert suffice.monitor(certificate, history.head(result.alarm_at)).gate == "inconclusive"
+
+
+def test_each_group_is_tested_on_its_own():
+    def sites(count, wrong, seed):
+        return pl.concat(population(count, w, seed + i).with_columns(site=pl.lit("ab"[i])) for i, w in enumerate(wrong))
+
+    certificate = certified(sites(2000, (0, 0), 0), by="site", risk=0.05)
+    result = suffice.monitor(certificate, sites(900, (0, 0.15), 5))
+    assert [(check.group, check.status) for check in result.checks] == [
+        (None, "no limit"),
+        ("site = a", "not refuted"),
+        ("site = b", "refuted"),
+    ]
+    assert result.checks[1].checked + result.checks[2].checked == result.checked
+    assert "where site = b" in result.verdict
+
+
+def test_precision_is_tested_on_the_rows_given_that_action():
+    outcomes = pl.DataFrame({"x": [0, 1] * 100, "y": [0, 1, 0, 0] * 50})
+    result = suffice.monitor(certified(risk=None, precision="1=0.9"), outcomes)
+    check = result.checks[1]
+    assert (check.name, check.action, check.checked, check.errors, check.status) == ("precision", 1, 100, 50, "refuted")
+    assert check.limit == pytest.approx(0.1)

@@ -16,6 +16,7 @@ _PROBES = 600
 _MOST_POINTS = 10_000
 _THINNING = 5
 _FAR_LAG = 50
+_KNOTS = 40
 _SHARE_THAT_MATTERS = 0.3
 
 
@@ -67,15 +68,19 @@ def near_copy_share(points: Floats, labels: Integers, rng: np.random.Generator) 
 
 
 def _dithered(points: Floats, rng: np.random.Generator) -> Floats:
-    """Standardised, and spread over the step to which each column was rounded, so that rounding makes no copies."""
-    columns = []
+    """Each column spread over the step to which it was rounded, so that rounding makes no copies.
+
+    It is then bent towards a normal law, since a skewed column clumps at every scale.
+    """
+    columns, places = [], (np.arange(_KNOTS) + 0.5) / _KNOTS
     for values in points.T:
-        distinct = np.unique(values[np.isfinite(values)])
-        if len(distinct) > 1:
-            low, centre, high = np.nanquantile(values, [0.05, 0.5, 0.95])
-            spread = high - low or np.ptp(distinct)
-            step = max(float(np.diff(distinct).min()), 1e-9 * spread)
-            columns.append((np.nan_to_num(values - centre) + step * (rng.random(len(values)) - 0.5)) / spread)
+        filled = values[np.isfinite(values)]
+        if len(distinct := np.unique(filled)) > 1:
+            step = max(float(np.diff(distinct).min()), 1e-12 * float(np.abs(distinct).max()))
+            spread = np.nan_to_num(values, nan=np.median(filled)) + step * (rng.random(len(values)) - 0.5)
+            knots, which = np.unique(np.quantile(filled, places), return_inverse=True)
+            heights = special.ndtri(np.bincount(which, places) / np.bincount(which))
+            columns.append(np.interp(spread, [distinct[0] - step, *knots, distinct[-1] + step], [-3, *heights, 3]))
     return np.column_stack(columns) if columns else rng.random((len(points), 1))
 
 

@@ -65,15 +65,16 @@ def decide(
     [1, None, 0]
     """
     from suffice.completeness._certificate import load_certificate
-    from suffice.completeness._decide.evidence import open_for, read_for
+    from suffice.completeness._decide.evidence import read_for
     from suffice.completeness._decide.run import SpotChecks, decide_table
     from suffice.tables._engines.remote import open_remote
+    from suffice.tables._open import open_table
 
     spot_checks = None if spot_check is None else SpotChecks(spot_check, common["seed"])
     loaded = load_certificate(certificate)
     remote = open_remote(read_for(loaded, table), engine, master, id)
     if remote is None:
-        return decide_table(loaded, open_for(loaded, table, id), spot_checks)
+        return decide_table(loaded, open_table(read_for(loaded, table), id=id, as_written=True), spot_checks)
 
     from suffice.completeness._decide.engines import check_spark_output, decide_remotely
 

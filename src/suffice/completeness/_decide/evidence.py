@@ -13,16 +13,17 @@ from suffice._base._findings import Finding
 from suffice._base._format import format_value, join_names, quoted
 from suffice._base._source import Source
 from suffice.completeness._certificate import Certificate
-from suffice.completeness._rules.base import Input, Value
+from suffice.completeness._rules.base import BaseRule, Input, Value
 from suffice.completeness._rules.fibers import FiberRule
 from suffice.completeness._rules.nearby import NearbyRule
 from suffice.completeness._rules.plan import PlanRule
 from suffice.completeness._rules.scores import ScoreRule
+from suffice.completeness._rules.thresholds import ThresholdRule
 from suffice.stats._arrays import Floats
 from suffice.tables._columns import PLACEHOLDERS, as_text, typed_columns, typing_findings
 from suffice.tables._labels import label_key
-from suffice.tables._open import open_table
 from suffice.tables._table import Table
+from suffice.tables._wide import held
 
 Known = Sequence[Sequence[Value]]
 """For each input, the values that a decision turns on: its levels, or the edges of its bins."""
@@ -41,12 +42,11 @@ def read_for(certificate: Certificate, source: Source) -> Source:
     return replace(source, reading=reading)
 
 
-def open_for(certificate: Certificate, source: Source, id: Sequence[str] | None) -> Table:
-    return open_table(read_for(certificate, source), id=id, every_row=True)
-
-
 def known_values(certificate: Certificate) -> Known:
-    rule = certificate.rule
+    return _known_to(certificate.rule, certificate.inputs)
+
+
+def _known_to(rule: BaseRule, inputs: Sequence[Input]) -> list[Sequence[Value]]:
     known: list[Sequence[Value]] = []
     if isinstance(rule, FiberRule):
         columns = enumerate(zip(*(entry.evidence for entry in rule.fibers), strict=True))
@@ -56,9 +56,14 @@ def known_values(certificate: Certificate) -> Known:
     elif isinstance(rule, PlanRule):
         known = [support.levels for support in rule.known]
     elif isinstance(rule, NearbyRule):
-        pairs = zip(certificate.inputs, rule.columns, strict=True)
+        pairs = zip(inputs, rule.columns, strict=True)
         known = [() if given.kind == "continuous" else list(dict.fromkeys(cells)) for given, cells in pairs]
-    return [*known, *[()] * (len(certificate.inputs) - len(known))]
+    elif isinstance(rule, ThresholdRule):
+        known = _known_to(rule.score, inputs)
+        for position, values in ((rule.reads, rule.labels), (rule.by, rule.groups)):
+            if values and position is not None:
+                known[position] = list(dict.fromkeys([*known[position], *values]))
+    return [*known, *[()] * (len(inputs) - len(known))]
 
 
 def evidence_names(table: Table, inputs: Sequence[Input]) -> dict[str, str]:
@@ -68,6 +73,14 @@ def evidence_names(table: Table, inputs: Sequence[Input]) -> dict[str, str]:
         for given in inputs
         if not given.optional or table.has(given.name)
     }
+
+
+def evidence_frame(table: Table, inputs: Sequence[Input], known: Known) -> tuple[pl.DataFrame, list[Finding]]:
+    """`evidence_values`, computed, for a table that fits in memory."""
+    names = evidence_names(table, inputs)
+    table = held(table, [names[given.name] for given in inputs if given.name in names and given.kind != "text"])
+    values, findings = evidence_values(table, inputs, known)
+    return table.frame.select(values).collect(engine="in-memory"), findings
 
 
 def evidence_values(table: Table, inputs: Sequence[Input], known: Known) -> tuple[list[pl.Expr], list[Finding]]:
@@ -91,7 +104,7 @@ def evidence_values(table: Table, inputs: Sequence[Input], known: Known) -> tupl
             values = typed[names[given.name]].values.cast(pl.Float64)
             if any(float(level) % 1 for level in levels):
                 values = values.map_batches(partial(_narrowed, np.sort(levels)), pl.Float64, is_elementwise=True)
-        expressions.append(values.cast(given.dtype).alias(f"e{position}"))
+        expressions.append(values.alias(f"e{position}"))
     return expressions, [*_spelling_findings(table, texts), *typing_findings(typed.values())]
 
 

@@ -14,12 +14,13 @@ from suffice._base._findings import Finding
 from suffice._base._format import percent, pluralize
 from suffice.completeness._candidates import NO_EVIDENCE
 from suffice.completeness._certificate import Certificate
-from suffice.completeness._decide.evidence import evidence_names, evidence_values, known_values
+from suffice.completeness._decide.evidence import evidence_frame, evidence_names, evidence_values, known_values
 from suffice.completeness._decide.result import DecideResult, InEngine
 from suffice.completeness._decide.tally import CLUSTER, OUTCOME, SPOT_CHECK, assumption_findings, counter, tally
 from suffice.completeness._rules import base
 from suffice.completeness._rules.base import ACQUIRE
 from suffice.completeness._rules.plan import PLANNED
+from suffice.completeness._rules.thresholds import GROUP_NOT_CERTIFIED, ThresholdRule
 from suffice.stats._random import splitmix64
 from suffice.tables._columns import is_flat
 from suffice.tables._combine import id_text
@@ -91,46 +92,39 @@ def _decide(
     certificate: Certificate, table: Table, cluster: Sequence[str], spot_checks: SpotChecks | None
 ) -> tuple[pl.LazyFrame, Iterable[pl.DataFrame], list[Finding]]:
     """The table's rows with their outcomes; the same in batches, for `tally`; and how the evidence was read."""
-    most_rows = min(_ROWS_KEPT_IN_MEMORY, _CELLS_KEPT_IN_MEMORY // len(table.names))
-    opening = table.frame.head(most_rows + 1).collect()
-    is_whole = opening.height <= most_rows
-    names = list(evidence_names(table, certificate.inputs).values())
+    known, names = known_values(certificate), list(evidence_names(table, certificate.inputs).values())
     cells = list(map(table.raw, names))
-    counted = table
-    if is_whole:
-        counted = table = replace(table, frame=opening.lazy())
-    elif not cluster and not spot_checks and _repeats(opening.head(_PREVIEW_ROWS).select(cells)):
-        counted = table.condensed(names)
-    del opening
-    values, findings = evidence_values(counted, certificate.inputs, known_values(certificate))
+    most_rows = min(_ROWS_KEPT_IN_MEMORY, _CELLS_KEPT_IN_MEMORY // len(table.names))
+    extras = [id_text(table, cluster).alias(CLUSTER)] if cluster else []
+    if table.frame.select(pl.first()).slice(most_rows, 1).collect().is_empty():
+        whole = table.frame.collect(engine="in-memory")
+        evidence, findings = evidence_frame(replace(table, frame=whole.lazy()), certificate.inputs, known)
+        outcomes = _apply(certificate, evidence)
+        if spot_checks:
+            outcomes = spot_checks.add_to(outcomes.lazy(), evidence.lazy()).drop("position").collect()
+        return whole.hstack(outcomes).lazy(), [evidence.hstack([*outcomes, *whole.select(extras)])], findings
+    may_condense = not cluster and not spot_checks and _repeats(table.frame.select(cells).head(_PREVIEW_ROWS).collect())
+    counted = table.condensed(names) if may_condense else table
+    values, findings = evidence_values(counted, certificate.inputs, known)
     if counted.weighted:
         # Each distinct evidence is decided once, and the rows look their outcome up.
         distinct = counted.frame.collect()
-        decided = with_outcomes(certificate, distinct.select(values))
-        outcomes = distinct.select(cells).hstack(decided[list(OUTCOME)]).lazy()
-        rows = table.frame.join(outcomes, on=cells, how="left", nulls_equal=True, maintain_order="left")
-        return rows, [decided.with_columns(distinct[WEIGHT])], findings
-    extras = [id_text(table, cluster).alias(CLUSTER)] if cluster else []
-    if is_whole:
-        evidence = table.frame.select(values).collect()
-        rows = table.frame.collect().hstack(with_outcomes(certificate, evidence)).lazy()
-    else:
-        rows = with_decisions(certificate, table.frame, values)
+        evidence = distinct.select(values)
+        outcomes = _apply(certificate, evidence)
+        lookup = distinct.select(cells).hstack(outcomes).lazy()
+        rows = table.frame.join(lookup, on=cells, how="left", nulls_equal=True, maintain_order="left")
+        return rows, [evidence.hstack([*outcomes, distinct[WEIGHT]])], findings
+    rows = with_decisions(certificate, table.frame, values)
     if spot_checks:
-        rows = spot_checks.add_to(rows, table.frame.head(ROWS_HASHED).with_columns(values).select(r"^e\d+$"))
+        rows = spot_checks.add_to(rows, table.frame.select(values))
         extras.append(pl.col(SPOT_CHECK))
     read = rows.select(r"^e\d+$", *OUTCOME, *extras)
-    batches = [read.collect()] if is_whole else read.collect_batches(chunk_size=_CELLS_AT_A_TIME // (len(values) + 10))
-    return rows, batches, findings
+    return rows, read.collect_batches(chunk_size=_CELLS_AT_A_TIME // (len(values) + 10)), findings
 
 
 def _repeats(cells: pl.DataFrame) -> bool:
     """Whether the distinct rows are so few that those of the whole table will fit in memory."""
     return all(is_flat(dtype) for dtype in cells.dtypes) and cells.n_unique() <= cells.height // 10
-
-
-def with_outcomes(certificate: Certificate, evidence: pl.DataFrame) -> pl.DataFrame:
-    return evidence.hstack(_apply(certificate, evidence))
 
 
 def _apply_to_struct(certificate: Certificate, batch: pl.Series) -> pl.Series:
@@ -204,17 +198,19 @@ def _totals(counts: pl.DataFrame, by: str, possible: Iterable[Any]) -> dict[Any,
 
 
 def _possible_reasons(certificate: Certificate) -> list[str]:
-    kind, inputs = certificate.rule.type, certificate.inputs
+    rule, kind, inputs = certificate.rule, certificate.rule.type, certificate.inputs
     reasons = [PLANNED if kind == "plan" else base.CERTIFIED, base.UNSETTLED, NO_EVIDENCE]
     if certificate.status == "unguaranteed" and kind != "plan":
         reasons += [base.UNANIMOUS, base.MIXED, base.TOO_SMALL]
-    if kind in ("fibers", "nearby"):
+    if certificate.by is not None:
+        reasons.append(GROUP_NOT_CERTIFIED)
+    if (rule.score if isinstance(rule, ThresholdRule) else rule).type in ("fibers", "nearby"):
         return [*reasons, base.UNSEEN, base.OUT_OF_RANGE]
     # The other rules name the column.
     for given in inputs[: -1 if kind == "plan" else None] if len(inputs) <= _MOST_INPUTS_LISTED else ():
-        if given.kind == "continuous":
+        if given.kind != "text":
             reasons += [f"{base.OUT_OF_RANGE}: {given.name}", f"{base.UNSEEN}: {given.name} is empty"]
-        else:
+        if given.kind != "continuous":
             reasons.append(f"{base.UNSEEN}: {given.name}")
     return reasons
 

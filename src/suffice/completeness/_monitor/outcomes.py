@@ -14,7 +14,7 @@ from suffice._base._source import Source
 from suffice.completeness._action import ACTION, ActionSpec
 from suffice.completeness._candidates import NO_EVIDENCE
 from suffice.completeness._certificate import Certificate
-from suffice.completeness._decide.evidence import evidence_values, known_values, open_for
+from suffice.completeness._decide.evidence import evidence_values, known_values, read_for
 from suffice.completeness._decide.run import with_decisions
 from suffice.completeness._decide.tally import SPOT_CHECK
 from suffice.completeness._risks import action_code
@@ -28,7 +28,7 @@ from suffice.tables._columns import (
 )
 from suffice.tables._combine import id_text
 from suffice.tables._labels import TRUTH_WORDS
-from suffice.tables._open import reading_errors
+from suffice.tables._open import open_table, reading_errors
 from suffice.tables._table import Table
 
 _DECIDED = pl.col("code") != ACQUIRE
@@ -54,7 +54,7 @@ def read_outcomes(
     certificate: Certificate, source: Source, *, id: Sequence[str] | None, action: str | None, of_all_rows: bool
 ) -> Outcomes:
     try:
-        table = open_for(certificate, source, id)
+        table = open_table(read_for(certificate, source), id=id, every_row=True)
     except InputError as error:
         # A log that has only its header is where every life starts. Among several files, it would hide the others.
         is_several = isinstance(source.data, list | tuple) and len(source.data) > 1
