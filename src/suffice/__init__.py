@@ -18,6 +18,7 @@ from suffice.completeness._complete import complete
 from suffice.completeness._decide import decide
 from suffice.completeness._monitor import monitor
 from suffice.completeness._replay import replay
+from suffice.completeness._shortlist import shortlist
 from suffice.leaderboards._lottery import lottery
 from suffice.leaderboards._power import power
 from suffice.leaderboards._rank import rank
@@ -40,6 +41,7 @@ if _typing.TYPE_CHECKING:
     from suffice.completeness._decide.result import DecideResult
     from suffice.completeness._monitor.result import MonitorResult
     from suffice.completeness._replay.result import ReplayResult
+    from suffice.completeness._shortlist.result import ShortlistResult
     from suffice.leaderboards._lottery.result import LotteryResult
     from suffice.leaderboards._power.result import PowerResult
     from suffice.leaderboards._rank.result import RankResult
@@ -79,6 +81,7 @@ __all__ = [
     "ReplayResult",
     "Result",
     "RunResult",
+    "ShortlistResult",
     "StressResult",
     "TransferResult",
     "VerifyResult",
@@ -105,6 +108,7 @@ __all__ = [
     "rank",
     "replay",
     "run",
+    "shortlist",
     "stress",
     "transfer",
     "verify",
