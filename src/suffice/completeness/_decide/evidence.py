@@ -87,7 +87,11 @@ def evidence_values(table: Table, inputs: Sequence[Input], known: Known) -> tupl
     """An expression `e{i}` for each input. The inputs set the types, whatever this table's cells look like."""
     names = evidence_names(table, inputs)
     numeric = [names[given.name] for given in inputs if given.name in names and given.kind != "text"]
-    typed = {column.name: column for column in typed_columns(table, numeric, numbers=set(numeric))} if numeric else {}
+    typed = (
+        {column.name: column for column in typed_columns(table, numeric, numbers=numeric, censored=numeric)}
+        if numeric
+        else {}
+    )
     expressions, texts = [], {}
     for position, (given, seen) in enumerate(zip(inputs, known, strict=True)):
         levels = [level for level in seen if level is not None]
