@@ -75,22 +75,21 @@ def high_auc_gap(rng):
     return gap_misses(paired(AUC, Target(truth, (0, 1)), stats.rankdata(scores, axis=0)), 0.076)
 
 
-def trained(rng, spread):
+def trained(rng, spread, difficulty):
     """Items by 3 runs of a method that is right half of the time."""
-    return (
-        rng.normal(size=(1000, 3)) + np.linspace(-2, 2, 1000)[rng.permutation(1000), None] < rng.normal(0, spread, 3)
-    ) * 1.0
+    return (difficulty + rng.normal(size=(len(difficulty), 3)) < rng.normal(0, spread, 3)).astype(float)
 
 
 def seeds_gap(rng, spread):
-    methods = [trained(rng, spread) for _ in range(2)]
+    difficulty = rng.normal(size=(1000, 1))
+    methods = [trained(rng, spread, difficulty) for _ in range(2)]
     values = np.column_stack([runs.mean(axis=1) for runs in methods])
     runs = np.array([variance_between_runs(runs) for runs in methods])
     return gap_misses(PairedScores(values.mean(axis=0), values, is_share=True, runs=runs), 0)
 
 
 def seeds(rng, spread):
-    runs = trained(rng, spread)
+    runs = trained(rng, spread, rng.normal(size=(1000, 1)))
     estimate = mean_estimate(runs.mean(axis=1), None, upper_bound=1.0)
     return misses(replace(estimate, runs=variance_between_runs(runs)).interval(0.95), 0.5)
 

@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 import suffice
 from suffice.stats._means import pass_at_k
@@ -80,6 +82,33 @@ def test_runs_are_a_second_source_of_variance():
     wide = table.pivot("model", index=["item", "try"], values="score").rename({"try": "seed"})
     assert suffice.rank(wide).pairs[0].low == pytest.approx(result.pairs[0].low)
     assert "one-run" in codes(suffice.rank(table.filter((pl.col("model") == "a") | (pl.col("try") == 0)), run="try"))
+
+
+def test_a_statistic_is_scored_run_by_run():
+    rng, truth = np.random.default_rng(0), np.arange(1500) % 2
+    skills = {"a": [0.8, 1.2, 1.6], "b": [0.6, 1.0, 1.4]}
+    predicted = {model: rng.normal(truth[:, None] * skill) for model, skill in skills.items()}
+    table = long(**predicted).with_columns(y=pl.col("item") % 2)
+    result = suffice.rank(table, truth="y", metric="auc", run="try")
+    each = {model: [roc_auc_score(truth, run) for run in runs.T] for model, runs in predicted.items()}
+    assert scores(result) == pytest.approx({model: np.mean(values) for model, values in each.items()})
+    assert (result.models[0].low, result.models[0].high) == pytest.approx(
+        tuple(stats.ttest_1samp(each["a"], 0).confidence_interval()), abs=0.01
+    )
+    assert result.could_be_first == 2
+    with pytest.raises(suffice.InputError, match="training runs"):
+        suffice.rank(table, truth="y", metric="auc")
+    with pytest.raises(suffice.InputError, match="absent or repeated"):
+        suffice.rank(table[1:], truth="y", metric="auc", run="try")
+
+
+def test_a_model_just_outside_the_margin_is_rarely_called_within_it():
+    rng, costs = np.random.default_rng(0), {"model": list("abcde"), "price": [5, 4, 3, 2, 1]}
+    rates = np.array([0.8, 0.749, 0.749, 0.749, 0.749])
+    picks = [
+        suffice.rank(costs | {"score": rng.binomial(2000, rates) / 2000}, size=2000, margin=0.05) for _ in range(40)
+    ]
+    assert sum(result.cheapest.model not in ("a", None) for result in picks) <= stats.binom.isf(0.01, 40, 0.05)
 
 
 def priced(items):

@@ -43,7 +43,7 @@ def test_the_variance_between_runs_is_that_of_a_two_way_analysis():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(500, 1)) + rng.normal(size=(500, 4)) + np.array([0, 0.1, 0.2, 0.3])
     residuals = values - values.mean(axis=0) - values.mean(axis=1, keepdims=True) + values.mean()
-    component = values.mean(axis=0).var(ddof=1) - (residuals**2).sum() / (499 * 3) / 500
+    component = values.mean(axis=0).var(ddof=1) - (residuals**2).sum() / (499 * 3) / 500 * (2 / 4)
     assert variance_between_runs(values) == pytest.approx((component / 4, 3), rel=0.01)
 
 

@@ -74,7 +74,8 @@ def variance_between_runs(values: Floats, weights: Floats | None = None) -> tupl
     """What the choice of runs adds to the variance of one model's mean, and its degrees of freedom.
 
     `values` are items by runs, with NaN for gaps. Items and runs are two crossed samples (Sellam et al. 2022). The
-    items' variance already holds the noise of single cells, which is therefore taken out here.
+    items' variance already holds the noise of single cells, which is therefore taken out here. From few runs only
+    a part of it is, or runs that agreed by luck would often seem not to vary at all.
     """
     values = values[:, ~np.isnan(values).all(axis=0)]
     known, runs = ~np.isnan(values), values.shape[1]
@@ -91,7 +92,7 @@ def variance_between_runs(values: Floats, weights: Floats | None = None) -> tupl
     shares /= np.maximum(shares.sum(axis=0), 1e-300)
     effects = (shares * filled).sum(axis=0)
     noise = float((shares**2 * (filled - effects) ** 2).sum()) / (runs - 1) if is_crossed else 0.0
-    return max(0.0, float(effects.var(ddof=1)) - noise) / runs, runs - 1
+    return max(0.0, float(effects.var(ddof=1)) - noise * (runs - 2) / runs) / runs, runs - 1
 
 
 def pass_at_k(samples: Floats, right: Floats, k: int) -> Floats:

@@ -27,9 +27,12 @@ class _Race:
     margin: float
 
     def shortfalls(self, confidence: float) -> tuple[Floats, Floats]:
-        """The least and the most that each model could lie behind the true best, for all models at once."""
+        """The least and the most that each model could lie behind the true best.
+
+        Only the comparisons with that one model can mislead, each on one side (Hsu's comparisons with the best).
+        """
         comparison, models = self.ranking.comparison, len(self.costs)
-        low, high = comparison.limits(self.ranking.family.level_of_each(confidence))
+        low, high = comparison.limits(2 * (1 - confidence) / max(2, models - 1))
         low, high = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
         first, second = np.triu_indices(models, 1)
         most_ahead = np.zeros((models, models))

@@ -136,10 +136,20 @@ def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> ModelComp
 def _between_runs(scores: ItemScores, values: Floats) -> Floats:
     """For each model: the variance that its runs add to its score, and the degrees of freedom."""
     assert scores.by_run is not None
-    runs = np.array([variance_between_runs(model, scores.weights) for model in scores.by_run.swapaxes(0, 1)])
+    by_model = [runs.contributions for runs in _runs_of_a_statistic(scores)] or list(scores.by_run.swapaxes(0, 1))
+    runs = np.array([variance_between_runs(model, scores.weights) for model in by_model])
     if scores.scoring and scores.scoring.is_root:
         runs[:, 0] /= np.maximum(4 * values[: len(runs)] ** 2, 1e-300)
     return runs
+
+
+def _runs_of_a_statistic(scores: ItemScores, models: slice = slice(None)) -> list[PairedScores]:
+    """For each model, a column for each run. Empty unless the metric is one such as AUC, which is scored run by run."""
+    if scores.by_run is None or scores.scoring is None or scores.scoring.is_itemwise:
+        return []
+    single = replace(scores, by_run=None)
+    by_model = scores.by_run.swapaxes(0, 1)[models]
+    return [columns_of(single, runs[:, ~np.isnan(runs[0])], scores.is_share) for runs in by_model]
 
 
 def part_of(
@@ -262,6 +272,12 @@ def columns_of(scores: ItemScores, inputs: Floats, is_share: bool) -> PairedScor
         max_cost = 0.0 if target.costs is None else float(target.costs.max())
         means = weighted(inputs, scores.weights).mean(axis=0)
         return PairedScores(means, inputs, clusters, is_share, max_cost=max_cost, weights=scores.weights)
+    if by_model := _runs_of_a_statistic(scores):
+        contributions = np.column_stack([runs.contributions.mean(axis=1) for runs in by_model])
+        bias = np.array([0.0 if runs.bias is None else runs.bias.mean() for runs in by_model])
+        return PairedScores(
+            np.array([runs.scores.mean() for runs in by_model]), contributions, clusters, is_share, bias=bias
+        )
     if metric is AUC:
         if np.ptp(target.values) == 0:
             raise InputError(f"AUC needs items of both labels, and those in use from {scores.source} have only one.")
@@ -277,6 +293,12 @@ def columns_of(scores: ItemScores, inputs: Floats, is_share: bool) -> PairedScor
 
 def interval_of(scores: ItemScores, columns: PairedScores, column: int, confidence: float) -> tuple[float, float]:
     values, clusters, metric = columns.contributions[:, column], columns.clusters, scores.scoring
+    for runs in _runs_of_a_statistic(scores, slice(column, column + 1)):
+        # Over items, a mean of runs varies no more than one run does.
+        count, single = len(runs.scores), replace(scores, by_run=None)
+        runs = replace(runs, runs=None if columns.runs is None else columns.runs[[column] * count])
+        low, high = np.mean([interval_of(single, runs, run, confidence) for run in range(count)], axis=0)
+        return low, high
     if metric is not None and columns.inputs is not None:
         estimate = metric.estimate(scores.target, columns.inputs[:, column], clusters, values)
     else:

@@ -169,18 +169,12 @@ class RankResult(Result):
         if self._leaves_out_failures:
             sentence = sentence.replace("The ", "the ", sentence.startswith("The "))
             sentence = f"Leaving out the failed items, which could change this: {sentence}"
-        if self._task_count > 1:
-            over = (
-                f"over {self._task_count:,} tasks"
-                if self.average == "tasks"
-                else f"over the items of {self._task_count:,} tasks"
-            )
-            sentence += f" ({'means' if self.average == 'tasks' else 'pooled'} {over})"
-        clauses = [
-            self.choices and _choices_sentence(self.choices),
-            self.cheapest and _cheapest_sentence(self, self.cheapest),
-        ]
-        return "; ".join([sentence, *filter(None, clauses)]) + "."
+        if self._task_count > 1 and self.models[0].rank is not None:
+            mean = "means over" if self.average == "tasks" else "pooled over the items of"
+            sentence += f" ({mean} {self._task_count:,} tasks)"
+        if self.choices:
+            sentence += f"; {_choices_sentence(self.choices)}"
+        return f"{sentence}; {_cheapest_sentence(self, self.cheapest)}." if self.cheapest else f"{sentence}."
 
     def _next_steps(self) -> list[str]:
         if self.models[0].rank is None:

@@ -118,6 +118,7 @@ def _cost_winners(scores: ItemScores) -> tuple[CostWinner, ...]:
     made = scores.predictions
     if (
         made is None
+        or scores.by_run is not None
         or len(made.labels) != 2
         or len(scores.models) < 2
         or (made.are_scores and scores.scoring and scores.scoring.needs == "scores")

@@ -38,7 +38,7 @@ USUAL_NAMES = {
     "truth": ("label", "truth", "target", "y", "y_true", "gold", "answer"),
 }
 NAMED_LIKE_AN_ID = re.compile(r".*[ _.-]id|(q|u|uu)id", re.IGNORECASE)
-_GRADES = (
+_GRADES: tuple[dict[str, float], ...] = (
     {"pass": 1, "passed": 1, "fail": 0, "failed": 0},
     {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0},  # Inspect's: correct, partial, incorrect, no answer.
     {"correct": 1, "right": 1, "incorrect": 0, "wrong": 0},

@@ -18,7 +18,7 @@ from suffice.tables._names import matching_name
 from suffice.tables._results.columns import NAMED_LIKE_AN_ID, USUAL_NAMES, Reader, dropped_models
 from suffice.tables._results.options import Layout
 from suffice.tables._results.predictions import read_predictions
-from suffice.tables._results.samples import MOST_CELLS, Cells, Reduced, reduced
+from suffice.tables._results.samples import MOST_CELLS, Cells, Reduced, reduced, with_predictions_by_run
 from suffice.tables._results.score_names import are_amounts, direction, is_incidental
 from suffice.tables._results.shapes import Groups, ItemScores, PredictionMatrix
 
@@ -50,10 +50,13 @@ def read_long(reader: Reader, layout: Layout, model: Sequence[str], item: Sequen
         _check_same_for_item(reader, made.truth, rows, first, "--truth")
     once = reduced(reader, layout, cells, values[:, 0])
     if made is not None:
-        if once.samples > 1 and metric and not metric.is_itemwise:
-            raise InputError(f"A model has several predictions for one item, so {metric.name} is unclear. Use --where.")
+        is_statistic = metric is not None and not metric.is_itemwise
+        if metric and is_statistic and (once.samples > 1 or layout.run):
+            once = with_predictions_by_run(reader, layout, cells, once, made.taken_by(metric)[:, 0], metric.name)
         made = (
-            replace(made, truth=made.truth[first], values=cells.mean(made.values[:, 0])) if once.samples == 1 else None
+            replace(made, truth=made.truth[first], values=cells.mean(made.values[:, 0]))
+            if once.samples == 1 or is_statistic
+            else None
         )
     cluster = reader.columns(layout.cluster, "cluster")
     if cluster:
@@ -78,7 +81,8 @@ def read_wide(reader: Reader, layout: Layout) -> ItemScores:
         return _assembled(reader, layout, tuple(names), ids, np.arange(len(ids)), once, made, metric, names, task)
     if metric and not metric.is_itemwise:
         raise InputError(
-            f"{reader.table.name} repeats items, so {metric.name} is unclear. Use --where, or another --item."
+            f"{reader.table.name} repeats items, so {metric.name} is unclear. Use --where, or another --item. "
+            "For runs, give a row for each model, run and item."
         )
     rows = dense_codes(ids)
     first = np.unique(rows, return_index=True)[1]

@@ -1,6 +1,6 @@
 """Several samples of one item from one model: their mean, their pass@k, and the runs that they come from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -68,6 +68,27 @@ def reduced(reader: Reader, layout: Layout, cells: Cells, values: Floats) -> Red
     df = np.maximum(scored - 1, 0).sum(axis=0)
     shares = np.where(failed, 0, (tried - scored) / np.maximum(tried, 1)) if lost else None
     return Reduced(means, failed, samples, shares, squares / np.where(df > 0, df, np.nan), by_run)
+
+
+def with_predictions_by_run(
+    reader: Reader, layout: Layout, cells: Cells, once: Reduced, predicted: Floats, metric: str
+) -> Reduced:
+    """A statistic such as AUC is computed for each run, from one prediction for each of the model's items."""
+    if not layout.run:
+        raise InputError(
+            f"A model has several predictions for one item, so {metric} is unclear. Use --where or, in rank and "
+            "compare, name the column of training runs with --run."
+        )
+    by_run = _by_run(Reader(reader.table), layout, cells, predicted, once.samples)
+    assert by_run is not None
+    known = ~np.isnan(by_run)
+    expected = known.any(axis=0) & known.any(axis=2, keepdims=True)
+    if known.sum() != len(predicted) or (known != expected).any():
+        raise InputError(
+            f"For {metric}, each run of a model needs one prediction for each of its items, but some are empty, "
+            "absent or repeated. Check --run and --item, or choose rows with --where."
+        )
+    return replace(once, by_run=by_run)
 
 
 def _passing(layout: Layout, k: int, values: Floats, right: Floats, tried: Floats, scored: Floats) -> Reduced:

@@ -56,6 +56,6 @@ def direction(names: Sequence[str], values: Floats, lower_is_better: bool | None
         return False, [Finding("looks-like-a-loss", message, "warning")]
     message = (
         "The score is named like a loss or a cost, so lower was taken as better. Give --lower-is-better to confirm "
-        "that, or --no-lower-is-better."
+        "that, or set it to false."
     )
     return True, [Finding("looks-like-a-loss", message, "warning")]

@@ -121,7 +121,10 @@ class ItemScores(_Clustered):
     scored_columns: tuple[str, ...] = ()
     """The columns of `table` that the values come from."""
     by_run: Floats | None = None
-    """Items by models by runs, such as training seeds, with NaN for gaps. `values` is their mean."""
+    """Items by models by runs, such as training seeds, with NaN for gaps. `values` is their mean.
+
+    For a statistic such as AUC these are the runs' predictions, and take the place of `inputs`.
+    """
     averages_tasks: bool = False
     """Whether a score is the mean of the tasks' means."""
     is_amount: bool = False
