@@ -19,7 +19,7 @@ from suffice.robustness._sample import Texts, cells_differ
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 FOR_IMAGES = [name for name, entry in CATALOGUE.items() if entry.family == "image"]
-FOR_TABLES = [name for name in CATALOGUE if name not in FOR_IMAGES]
+FOR_TABLES = [name for name, entry in CATALOGUE.items() if entry.family not in ("image", "text")]
 
 
 def loaded(columns, /, target="y", **roles):
@@ -54,7 +54,7 @@ def arrays(sample):
     return [array for array in (*cells, sample.truth, sample.kept, sample.images) if array is not None]
 
 
-@pytest.mark.parametrize("name", CATALOGUE)
+@pytest.mark.parametrize("name", FOR_TABLES + FOR_IMAGES)
 def test_the_realised_severity_is_the_one_asked_for_and_inputs_stay(name, table, pictures):
     clean = (pictures if name in FOR_IMAGES else table).clean
     before = pickle.dumps(clean)
@@ -181,7 +181,8 @@ def test_awkward_tables_and_chains(names, rows):
 
 def test_the_version_pins_the_rows(pictures):
     digest, clean = hashlib.sha256(), made(200, site=["s"]).clean
-    for name, entry in CATALOGUE.items():
+    for name in FOR_TABLES + FOR_IMAGES[:4]:  # Those of the first release. The others depend on Pillow and on FFTs.
+        entry = CATALOGUE[name]
         after = run(name, pictures.clean.take(slice(2)) if name in FOR_IMAGES else clean, entry.severities[-1]).sample
         digest.update(repr((name, entry.severities, getattr(after.columns.get("t"), "labels", ()))).encode())
         for values in arrays(after):
@@ -191,7 +192,7 @@ def test_the_version_pins_the_rows(pictures):
 
 def test_by_default_all_that_apply():
     chosen, (finding,) = select(None, None, made(100))
-    assert set(CATALOGUE) - {entry.name for entry in chosen} == {"device-outage", *FOR_IMAGES}
+    assert set(FOR_TABLES) ^ {entry.name for entry in chosen} == {"device-outage"}
     assert "device-outage" in finding.message
 
 

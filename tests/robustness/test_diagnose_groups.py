@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 from statsmodels.stats.proportion import confint_proportions_2indep
 
+from suffice._base._source import Source
 from suffice.robustness._columns import DatasetColumns
 from suffice.robustness._context import set_up
+from suffice.robustness._dataset import load_dataset
 from suffice.robustness._diagnose.shifts import real_shifts
 from suffice.robustness._diagnose.slices import worst_slices
 
@@ -101,18 +103,12 @@ def test_domains_with_another_schema():
     roles = {"features": ["x", "c"]}
     context, other = bench_of(rows(500), 0.05, **roles), rows(500, seed=5)
     same, new = (bench_of(table, 0.05, **roles).dataset for table in (other, other.assign(c="secret")))
-    text = set_up(rule, other.assign(y=rule(other), x="n"), DatasetColumns(target="y", **roles)).dataset
+    text = load_dataset(Source(other.assign(y=rule(other), x="n")), DatasetColumns(target="y", **roles))
     entries, findings = real_shifts(context, {"same": same, "new": new, "text": text})
     assert [(shift.noticed, shift.failed_rate) for shift in entries] == [(False, 0), (True, 0), (True, 1)]
     assert [finding.code for finding in findings] == ["domain-schema", "domain-schema", "breaks-by-domain"]
     assert "secret" in findings[0].examples[0]
     assert "secret" not in findings[0].message
-
-
-def test_a_model_that_always_raises_holds_nowhere():
-    table = rows(800)
-    context = set_up(lambda t: t["absent"], table.assign(y=rule(table)), DatasetColumns(target="y", site=["c"]))
-    assert {(shift.status, shift.failed_rate) for shift in real_shifts(context, {})[0]} == {("open", 1)}
 
 
 def test_a_domain_whose_labels_are_coded_otherwise_is_not_scored():

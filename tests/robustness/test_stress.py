@@ -144,11 +144,13 @@ def test_a_model_that_refuses_empty_cells_fails_on_just_those_rows():
     assert result.conditions[1].realised == pytest.approx(0.3, abs=0.03)
 
 
-@pytest.mark.parametrize("require", ["worst_drop <= 0.5", "mean_drop < 0.5", "accuracy >= 0"])
-def test_a_model_that_always_raises_passes_no_gate(require):
-    result = suffice.stress(lambda rows: 1 / 0, made(300), target="y", require=require)
-    assert (result.accuracy, result.gate) == (0, "inconclusive")
-    assert "ZeroDivisionError" in str([finding.examples for finding in result.findings])
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [(lambda rows: 1 / 0, "ZeroDivisionError"), (lambda rows: np.where(rows["x"] > 2, 1, np.nan), "9.*returns NaN")],
+)
+def test_a_model_that_fails_on_nearly_all_clean_rows_is_bad_input(model, message):
+    with pytest.raises(suffice.InputError, match=message):
+        suffice.stress(model, made(300), target="y", require="accuracy >= 0")
 
 
 @pytest.mark.parametrize(("rows", "wrong", "gate"), [(4, 0, "inconclusive"), (1000, 50, "pass"), (1000, 200, "fail")])

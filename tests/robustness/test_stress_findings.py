@@ -86,7 +86,7 @@ def test_slices():
 def test_real_shifts():
     table = TABLE.assign(z=ROWS // 120, y=rule(TABLE) ^ (ROWS >= 120))
     assert codes(table=table, site="z") == {"breaks-by-site", "no-better-than-chance"}
-    assert codes(table=table, time="z") == {"breaks-by-time"}
+    assert codes(table=table, time="z") == {"breaks-by-time", "no-better-than-chance"}
     assert codes(domains={"turned": TABLE.assign(y=1 - TABLE.y)}) == {"breaks-by-domain"}
     assert codes(domains={"worded": TABLE.assign(z="a")}) == {"domain-schema"}
 

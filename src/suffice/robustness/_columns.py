@@ -3,8 +3,8 @@
 import importlib.util
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,20 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, quoted
-from suffice.robustness._native import FrameAsArray, Native, native_of
-from suffice.robustness._sample import Feature, Sample, Texts
+from suffice.robustness._boosters import Categories, lightgbm_name
+from suffice.robustness._images import has_channels_first
+from suffice.robustness._native import FrameAsArray, Native, SparseMatrix, as_pandas, native_of
+from suffice.robustness._sample import Cells, Feature, Sample, Texts
+from suffice.robustness._text import holds_sentences
 from suffice.stats._arrays import Floats
-from suffice.tables._columns import MOST_DISCRETE_VALUES, is_flat, typed_columns, typing_findings
+from suffice.tables._columns import MOST_DISCRETE_VALUES, Column, as_text, typed_columns, typing_findings
 from suffice.tables._labels import label_key, label_position
 from suffice.tables._magnitudes import check_magnitudes
 from suffice.tables._open import open_table
 from suffice.tables._table import Table
 
 _MOST_LABELS = 30_000
+_SHAPE_HINT = "Write height, width and any channels, as in 8x8, 32x32x3 or 3x32x32."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +42,10 @@ class DatasetColumns:
     time: Sequence[str] | None = None
     site: Sequence[str] | None = None
     cluster: Sequence[str] | None = None
+    sentences: Sequence[str] | None = None
+    choices: Sequence[str] | None = None
     image_shape: str | None = None
+    channels: str | None = None
     frame: str | None = None
     positive: Any = None
     """The positive label, as the checked option holds it: in a tuple."""
@@ -52,6 +59,11 @@ class DatasetColumns:
     width: int | None = None
     """Otherwise, how many there were."""
     any_reads_names: bool = False
+    categories: Categories = field(default_factory=dict)
+    takes_text: bool = False
+    """Whether the models are known to take a list of strings."""
+    is_generated: bool = False
+    """Whether the answers are free text, which a function of the user's scores."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +125,22 @@ def read_truth(
     return Truth(name, names, codes.to_numpy(), labels, findings)
 
 
+def read_references(table: Table, target: Any, rows: int) -> tuple[Truth, Any]:
+    """For generated answers, whose targets stay as they are written. The truth only tells which rows have one."""
+    if isinstance(target, str):
+        name = table.one([target], "--target")
+        cells = as_text(table, name) if table.home(name).written else table.raw(name)
+        references, columns = table.frame.select(cells).collect().to_series().to_list(), [name]
+    else:
+        name, references, columns = "target", list(target), []
+        if len(references) != rows:
+            raise InputError(f"The target has {len(references):,} values, but there are {rows:,} rows.")
+    values = np.array([np.nan if cell is None or cell != cell else 0.0 for cell in references])
+    if np.isnan(values).all():
+        raise InputError(f"{table.name}: the target {quoted(name)} is empty in every row. Give rows that have one.")
+    return Truth(name, columns, values, ("right",), ()), np.fromiter(references, object, len(references))
+
+
 def _labels(seen: list[Any], known: Sequence[Any], positive: Sequence[str] | None) -> tuple[Any, ...]:
     by_key = {label_key(label): label for label in [*known, *seen]}
     if known and len(by_key) == len(seen) + len(known):
@@ -131,17 +159,19 @@ def _labels(seen: list[Any], known: Sequence[Any], positive: Sequence[str] | Non
 
 def table_of_array(native: Native) -> Table:
     """Only for finding columns by name, and for those that have a role."""
-    columns = native.data.reshape(len(native), -1).T
+    is_sparse = isinstance(native, SparseMatrix)
+    columns = map(native.cells, native.names) if is_sparse else native.data.reshape(len(native), -1).T
     return open_table(
         dict(zip(native.names, columns, strict=False)) or {"image": np.arange(len(native))}, every_row=True
     )
 
 
 def input_names(table: Table, roles: DatasetColumns, truth: Truth, aside: set[str]) -> list[str]:
+    held = {spelling(name): name for spelling in (lightgbm_name, str) for name in table.names}
     if roles.features:
         names = table.select(roles.features, "--features", not_by_glob={*truth.columns, *aside})
-    elif roles.wanted and not (lacking := [name for name in roles.wanted if name.strip() not in table.names]):
-        names = [name.strip() for name in roles.wanted]
+    elif roles.wanted and not (lacking := [name for name in roles.wanted if name.strip() not in held]):
+        names = [held[name.strip()] for name in roles.wanted]
     elif roles.wanted and (len(lacking) < len(roles.wanted) or len(table.names) != len(roles.wanted)):
         raise InputError(
             f"The model was fitted on {join_names(lacking)}, which {table.name} lacks. Add or rename them."
@@ -160,11 +190,15 @@ def input_names(table: Table, roles: DatasetColumns, truth: Truth, aside: set[st
 
 def as_frame(table: Table, names: Sequence[str], roles: DatasetColumns, findings: list[Finding]) -> Native:
     """A file's columns, typed, as the kind of table that most models were fitted on."""
-    flat = [name for name in names if is_flat(table.dtype(name)) and not table.dtype(name).is_temporal()]
-    columns = typed_columns(table, flat, lenient=flat)
-    findings += typing_findings(columns)
-    typed = {column.name: column.values for column in columns if table.dtype(column.name) == pl.String}
+    written = [name for name in names if table.dtype(name) == pl.String and table.home(name).written]
+    choices = table.select(roles.choices, "--choices") if roles.choices else []
+    columns = typed_columns(table, [name for name in written if name not in choices], lenient=written)
+    known = {lightgbm_name(name.strip()): values for name, values in roles.categories.items()}
+    typed = {column.name: _as_fitted(table, column, known.get(lightgbm_name(column.name))) for column in columns}
+    findings += typing_findings(column for column in columns if not _are_words(known.get(lightgbm_name(column.name))))
     frame = table.frame.select(typed.get(name, table.raw(name)).alias(name) for name in names).collect()
+    unlisted = [name for name in names if known.get(lightgbm_name(name), ()) is None and frame[name].dtype == pl.String]
+    frame = frame.cast(dict.fromkeys(unlisted, pl.Categorical))
     whole = [
         n
         for n in typed
@@ -180,10 +214,24 @@ def as_frame(table: Table, names: Sequence[str], roles: DatasetColumns, findings
     if kind == "pandas":
         if not has_pandas:
             raise InputError("--frame pandas needs pandas. Install it, or give --frame polars.")
-        import pandas as pd
-
-        return native_of(pd.DataFrame({series.name: series.to_numpy() for series in frame}))
+        return native_of(as_pandas(frame))
     return FrameAsArray(frame) if kind == "numpy" else native_of(frame)
+
+
+def _are_words(categories: Sequence[Any] | None) -> bool:
+    return any(isinstance(value, str) for value in categories or ())
+
+
+def _as_fitted(table: Table, column: Column, categories: Sequence[Any] | None) -> pl.Expr:
+    """A model that was fitted on '?', ' Private' or '12' as categories gets them so. Yes and no stay words."""
+    text = pl.when(column.values.is_not_null()).then(as_text(table, column.name))
+    if categories and _are_words(categories):
+        spellings = {value.strip(): value for value in categories if isinstance(value, str)}
+        return as_text(table, column.name).replace_strict(spellings, default=text, return_dtype=pl.String)
+    if column.spelling is None or "yes-no" in column.notes or categories:
+        return column.values
+    is_boolean = {str(word).lower() for word in column.spelling} <= {"true", "false"}
+    return column.values.cast(pl.Boolean) if is_boolean else text
 
 
 def time_order(table: Table, names: Sequence[str]) -> Floats:
@@ -224,7 +272,7 @@ def with_columns(clean: Sample, native: Native, table: Table, roles: DatasetColu
     counts = {name: len(np.unique(known)) for name, known in numbers.items()}
     measured = {n for n, known in numbers.items() if counts[n] > MOST_DISCRETE_VALUES or (known % 1 != 0).any()}
     # In a plain array, or where nothing else is, few distinct values still mean a measurement.
-    if isinstance(native.data, np.ndarray) or not measured - aside:
+    if isinstance(native.data, np.ndarray) or isinstance(native, SparseMatrix) or not measured - aside:
         measured |= {name for name, count in counts.items() if count > 2}
     features = dict.fromkeys(columns, Feature("text"))
     for name, known in numbers.items():
@@ -235,8 +283,38 @@ def with_columns(clean: Sample, native: Native, table: Table, roles: DatasetColu
         )
     if strangers := chosen - {name.strip() for name in columns}:
         raise InputError(f"--columns: {join_names(sorted(strangers))} is not a number or text that the model reads.")
-    targets = tuple(name for name in columns if (name.strip() in chosen if chosen else name.strip() not in aside))
-    return replace(clean, features=features, columns=columns, targets=targets)
+    choices = _choices(columns, table, roles)
+    sentences = named("sentences") | (set() if roles.learns else _sentences(columns, roles, {*discrete, *aside}))
+    if strangers := sentences - {name.strip() for name, cells in columns.items() if isinstance(cells, Texts)}:
+        raise InputError(f"--sentences: {join_names(sorted(strangers))} is not text that the model reads.")
+    features |= {name: Feature("sentences") for name in columns if name.strip() in sentences or name in choices}
+    targets = [name for name in columns if (name.strip() in chosen if chosen else name.strip() not in aside)]
+    return replace(
+        clean,
+        features=features,
+        columns=columns,
+        targets=tuple(name for name in targets if features[name].kind != "sentences"),
+        sentences=tuple(name for name in targets if name.strip() in sentences and (chosen or name not in choices)),
+        choices=choices,
+    )
+
+
+def _sentences(columns: Mapping[str, Cells], roles: DatasetColumns, left_out: set[str]) -> set[str]:
+    is_only_input = len(columns) == 1
+    return {
+        name.strip()
+        for name, cells in columns.items()
+        if name.strip() not in left_out and name not in roles.categories
+        if holds_sentences(cells, is_only_input=is_only_input) or (is_only_input and roles.takes_text)
+    }
+
+
+def _choices(columns: Mapping[str, Cells], table: Table, roles: DatasetColumns) -> tuple[str, ...]:
+    texts = {name.strip(): name for name, cells in columns.items() if isinstance(cells, Texts)}
+    names = table.select(roles.choices, "--choices") if roles.choices else []
+    if len(names) == 1 or not set(names) <= set(texts):
+        raise InputError("--choices takes two or more columns of text that the model reads, with one option in each.")
+    return tuple(texts[name] for name in names)
 
 
 def _limits(dtype: Any) -> tuple[float, float] | None:
@@ -254,17 +332,27 @@ def pixels(native: Native) -> Floats:
     return np.column_stack(columns)
 
 
-def with_images(clean: Sample, native: Native, roles: DatasetColumns) -> Sample:
+def image_shape(roles: DatasetColumns) -> list[int]:
+    sides = (roles.image_shape or "").lower().replace(",", "x").split("x")
+    if len(sides) not in (2, 3) or not all(side.strip().isdecimal() and int(side) for side in sides):
+        raise InputError(f"--image-shape {quoted(roles.image_shape)} does not fit. {_SHAPE_HINT}")
+    return list(map(int, sides))
+
+
+def with_images(clean: Sample, native: Native, roles: DatasetColumns) -> tuple[Sample, bool]:
+    """The sample, whose channels come last, and whether the user's come first."""
     images = pixels(native)[clean.rows]
     if roles.image_shape:
-        sides = roles.image_shape.lower().replace(",", "x").split("x")
-        shape = [int(side) for side in sides if side.strip().isdecimal()]
-        if len(shape) != len(sides) or len(shape) not in (2, 3) or math.prod(shape) != images[0].size:
+        if math.prod(shape := image_shape(roles)) != images[0].size:
             raise InputError(
-                f"--image-shape {quoted(roles.image_shape)} does not fit rows of {images[0].size:,} values. Write "
-                "height, width and any channels, as in 8x8 or 32x32x3."
+                f"--image-shape {quoted(roles.image_shape)} does not fit rows of {images[0].size:,} values. "
+                f"{_SHAPE_HINT}"
             )
         images = images.reshape(-1, *shape)
     if images.ndim > 4 or not np.isfinite(images).all():
         raise InputError("Images must be finite numbers, as rows by height by width, and perhaps by channels.")
-    return replace(clean, images=images, pixel_range=(float(images.min()), float(images.max())))
+    is_first = images.ndim == 4 and (
+        roles.channels == "first" if roles.channels else has_channels_first(images.shape[1:])
+    )
+    images = np.ascontiguousarray(np.moveaxis(images, 1, 3)) if is_first else images
+    return replace(clean, images=images, pixel_range=(float(images.min()), float(images.max()))), is_first

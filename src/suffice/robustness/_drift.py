@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from suffice.robustness._images import summaries
 from suffice.robustness._sample import Cells, Sample, Texts, cells_at, recoded
+from suffice.robustness._text import described_columns
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._drift import Shares, label_shares, numeric_shares, strongest_drift
 
@@ -74,19 +76,5 @@ def _tally(cells: Texts) -> Integers:
 
 
 def _watched(sample: Sample) -> Mapping[str, Cells]:
-    columns = sample.columns if sample.images is None else _summaries(sample.images)
+    columns = described_columns(sample) if sample.images is None else summaries(sample.images)
     return columns if sample.kept is None else {name: cells_at(cells, sample.kept) for name, cells in columns.items()}
-
-
-def _summaries(images: Any) -> dict[str, Floats]:
-    grey = images.mean(axis=3, dtype=float) if images.ndim == 4 else images.astype(float)
-    pixels = grey.shape[1] * grey.shape[2]
-    summaries = {
-        "brightness": grey.mean(axis=(1, 2)),
-        "contrast": grey.std(axis=(1, 2)),
-        "sharpness": sum(np.abs(np.diff(grey, axis=axis)).sum(axis=(1, 2)) for axis in (1, 2)) / pixels,
-    }
-    for name, axis in (("vertical balance", 2), ("horizontal balance", 1)):
-        profile = grey.mean(axis=axis)
-        summaries[name] = (profile * np.linspace(-1, 1, profile.shape[1])).sum(axis=1)
-    return summaries

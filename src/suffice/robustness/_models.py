@@ -5,12 +5,31 @@ import importlib.util
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._format import quoted
+from suffice.robustness._boosters import BoostedTrees, boosted_trees, read_booster
+from suffice.robustness._calls import described as described
+from suffice.robustness._exchange import Recorded, is_table_file
+from suffice.robustness._networks import network
+
+_MODEL_FOLDERS: list[str] = []
+
+
+class ImportPath:
+    """Unpickled in another process ahead of a model, it lets that model find its neighbours there too."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _with_folders, (_MODEL_FOLDERS,)
+
+
+def _with_folders(folders: Sequence[str]) -> ImportPath:
+    _MODEL_FOLDERS.extend([folder for folder in folders if folder not in _MODEL_FOLDERS])
+    sys.path.extend([folder for folder in folders if folder not in sys.path])
+    return ImportPath()
 
 
 def load_models(given: Any) -> dict[str, Any]:
@@ -25,25 +44,34 @@ def load_models(given: Any) -> dict[str, Any]:
         raise InputError("No model was given. Give an estimator, a function, module:name or a saved model.")
     models: dict[str, Any] = {}
     for name, model in named:
-        loaded = load_object(model)
-        if not (hasattr(loaded, "predict") or callable(loaded)) or isinstance(loaded, type):
+        loaded = _adapted(load_object(model), name)
+        if not (hasattr(loaded, "predict") or callable(loaded) or isinstance(loaded, Recorded)) or isinstance(
+            loaded, type
+        ):
             raise InputError(f"The model {quoted(name)} is neither a function nor an object with predict().")
         numbered = (f"{name} ({number})" if number > 1 else name for number in range(1, len(named) + 1))
         models[next(free for free in numbered if free not in models)] = loaded
     return models
 
 
+def _adapted(model: Any, name: str) -> Any:
+    try:
+        return boosted_trees(model) or network(model) or model
+    except InputError:
+        raise
+    except ValueError as error:  # As scikit-learn's NotFittedError is.
+        raise InputError(f"Cannot use the model {quoted(name)}: {described(error)}.") from error
+
+
 def load_object(given: Any) -> Any:
-    """What `module:name`, `file.py:name` or a file saved by joblib or pickle holds. Anything else is itself."""
+    """What `module:name`, `file.py:name` or a saved file holds. Anything else is itself."""
     if not isinstance(given, str | os.PathLike):
         return given
     text = os.fspath(given).strip()
     place, _, name = text.rpartition(":")
     try:
         if Path(text).is_file():
-            import joblib
-
-            return joblib.load(text)
+            return _saved(Path(text))
         if not place or not re.fullmatch(r"[\w.]+", name):
             raise InputError(f"There is no file {text}. Give a saved model, module:name or file.py:name.")
         found = _imported(place)
@@ -58,14 +86,20 @@ def load_object(given: Any) -> Any:
     return found
 
 
-def described(error: BaseException) -> str:
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}".rstrip(".: ")
+def _saved(path: Path) -> Any:
+    if (booster := read_booster(path)) is not None:
+        return booster
+    if is_table_file(path):
+        return Recorded.read(path)
+    import joblib
+
+    _with_folders([str(path.resolve().parent)])
+    return joblib.load(path)
 
 
 def _imported(place: str) -> Any:
     if not place.endswith(".py"):
-        if str(Path.cwd()) not in sys.path:
-            sys.path.append(str(Path.cwd()))
+        _with_folders([str(Path.cwd())])
         return importlib.import_module(place)
     # Left out of sys.modules, its functions travel to other processes by value.
     spec = importlib.util.spec_from_file_location(f"_suffice_{Path(place).stem}", place)
@@ -77,6 +111,7 @@ def _imported(place: str) -> Any:
         spec.loader.exec_module(module)
     finally:
         del sys.modules[spec.name], sys.path[0]
+    _with_folders([str(Path(place).resolve().parent)])
     return module
 
 
@@ -106,9 +141,34 @@ def what_models_expect(models: Sequence[Any]) -> dict[str, Any]:
         else None,
         "width": widths[0] if widths else None,
         "any_reads_names": bool(names),
+        "categories": {name: values for model in models for name, values in _categories(model)},
+        "takes_text": all(map(_takes_text, models)),
         "known_labels": labels,
         "is_classes": True if labels else kinds == {"classifier"} if kinds else None,
     }
+
+
+def _takes_text(model: Any) -> bool:
+    while steps := getattr(model := getattr(model, "best_estimator_", model), "steps", None):
+        model = steps[0][1]
+    return hasattr(model, "build_analyzer") or getattr(model, "takes_text", False) is True
+
+
+def _categories(model: Any, columns: Sequence[Any] = ()) -> Iterator[tuple[str, Sequence[Any] | None]]:
+    """What the encoders inside a model were fitted on. Behind an imputer, they no longer know their `columns`."""
+    if isinstance(model, BoostedTrees):
+        yield from model.categories.items()
+        return
+    columns = list(getattr(model, "feature_names_in_", columns))
+    if len(known := getattr(model, "categories_", ())) == len(columns):
+        yield from ((str(name), list(values)) for name, values in zip(columns, known, strict=True))
+    for _, step in getattr(model, "steps", ()):
+        yield from _categories(step, columns)
+    for _, part, chosen in getattr(model, "transformers_", ()):
+        yield from _categories(part, chosen if isinstance(chosen, list) else ())
+    for inner in ("best_estimator_", "_preprocessor"):
+        if getattr(model, inner, None) is not None:
+            yield from _categories(getattr(model, inner))
 
 
 def _plain(classes: Any) -> list[Any]:

@@ -4,7 +4,7 @@ A changed column keeps its type, unless that type cannot hold an empty cell: it 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -14,6 +14,9 @@ import polars as pl
 
 from suffice._base._errors import InputError
 from suffice.robustness._sample import Cells, Texts
+
+_MOST_DENSE_CELLS = 20_000_000
+_MOST_DENSE_COLUMNS = 1000
 
 
 @dataclass(frozen=True)
@@ -256,6 +259,94 @@ class FrameAsArray(PolarsFrame):
         return super().build(rows, changes).to_numpy(writable=True)
 
 
+@dataclass(frozen=True)
+class SparseMatrix(Native):
+    """Columns are named as an array's are. Only those in `places` can be read and changed."""
+
+    places: tuple[int, ...]
+    layout: str
+
+    @classmethod
+    def of(cls, matrix: Any) -> "SparseMatrix":
+        rows, width = matrix.tocsr(), matrix.shape[1]
+        fullest = np.argsort(-np.bincount(rows.indices, minlength=width), kind="stable")
+        count = int(np.clip(_MOST_DENSE_CELLS // max(1, matrix.shape[0]), 1, _MOST_DENSE_COLUMNS))
+        return cls(rows, tuple(sorted(fullest[:count].tolist())), matrix.format)
+
+    def __len__(self) -> int:
+        return int(self.data.shape[0])
+
+    @property
+    def names(self) -> list[str]:
+        return [f"x{place}" for place in self.places]
+
+    def cells(self, name: str) -> Cells | None:
+        return cells_of(self.data[:, [int(name[1:])]].toarray().ravel())
+
+    def dtype(self, name: str) -> Any:
+        return self.data.dtype
+
+    def select(self, names: Sequence[str]) -> Self:
+        if list(names) != self.names:
+            raise InputError("A sparse matrix reaches the model whole. Give the target as an array, and no --features.")
+        return self
+
+    def take(self, rows: Any) -> Self:
+        return replace(self, data=self.data[rows])
+
+    def build(self, rows: Any, changes: Mapping[str, Cells]) -> Any:
+        built = self.data[rows]
+        if changes:
+            places, old = np.array([int(name[1:]) for name in changes]), built.tocoo()
+            new = np.column_stack([as_array(cells, built.dtype) for cells in changes.values()])
+            stays, (at, column) = ~np.isin(old.col, places), np.nonzero(new)
+            where = np.append(old.row[stays], at), np.append(old.col[stays], places[column])
+            where = where[0].astype(old.row.dtype), where[1].astype(old.col.dtype)  # scikit-learn's trees need 32 bits.
+            built = type(built)((np.append(old.data[stays], new[at, column]), where), shape=built.shape)
+        return built.asformat(self.layout)
+
+
+def as_pandas(frame: pl.DataFrame) -> Any:
+    """Without Arrow, which may not be installed. Categories with no order of their own are sorted, as pandas does."""
+    import pandas as pd
+
+    def values(series: pl.Series) -> Any:
+        if series.dtype not in (pl.Categorical, pl.Enum):
+            return series.to_numpy()
+        order = series.dtype.categories.to_list() if isinstance(series.dtype, pl.Enum) else None
+        return pd.Categorical(series.cast(pl.String).to_numpy(), order)
+
+    return pd.DataFrame({series.name: values(series) for series in frame})
+
+
+def size_of(table: Any) -> int:
+    """The number of rows in something that was built for a model."""
+    return len(table if isinstance(table, list) else native_of(table))
+
+
+def rows_of(table: Any, rows: Any) -> Any:
+    return [table[row] for row in rows] if isinstance(table, list) else native_of(table).build(rows, {})
+
+
+def columns_of(table: Any) -> dict[str, list[Any]]:
+    """The cells of a table that has named columns, as plain values."""
+    if isinstance(table, Mapping):
+        return {
+            str(name): values.tolist() if hasattr(values, "tolist") else list(values) for name, values in table.items()
+        }
+    if hasattr(table, "iloc"):
+        return {str(name): values.astype(object).where(values.notna(), None).tolist() for name, values in table.items()}
+    return pl.DataFrame(table).to_dict(as_series=False)
+
+
+def cells_by_row(table: Any) -> Iterable[Any]:
+    if isinstance(table, list | np.ndarray):
+        return table
+    if hasattr(table, "tocsr"):
+        return ((row.indices, row.data) for row in (table.tocsr()[[place]] for place in range(table.shape[0])))
+    return zip(*columns_of(table).values(), strict=True)
+
+
 def native_of(data: Any) -> Native:
     library = type(data).__module__.partition(".")[0]
     if isinstance(data, pl.DataFrame):
@@ -270,6 +361,10 @@ def native_of(data: Any) -> Native:
         if not all(hasattr(values, "__len__") for values in data.values()):
             raise InputError("The table has a single value in place of a column. Give a list or an array for each.")
         return ColumnDict(data)
+    if hasattr(data, "tocsr"):
+        return SparseMatrix.of(data)
+    if library == "torch":
+        return Array(data.detach().cpu().numpy())
     if isinstance(data, np.ndarray) and data.ndim:
         return Array(data)
     if isinstance(data, list | tuple | pl.Series) or library == "pandas":
@@ -279,7 +374,7 @@ def native_of(data: Any) -> Native:
         except ValueError:
             raise InputError("The table's rows differ in length. Make them equally long.") from None
         return Array(values, as_list=isinstance(data, list | tuple))
-    raise InputError(f"Cannot perturb a {type(data).__name__}. Give a dataframe, a dense array or a file.")
+    raise InputError(f"Cannot perturb a {type(data).__name__}. Give a dataframe, an array or a file.")
 
 
 def is_native(data: Any) -> bool:
@@ -291,4 +386,6 @@ def is_native(data: Any) -> bool:
         "pandas",
         "geopandas",
         "pyarrow",
+        "scipy",
+        "torch",
     )

@@ -60,17 +60,19 @@ def numbers(help: str) -> option_types.OptionType:
 Model = Annotated[
     Any,
     option_types.code(
-        "A saved model, module:name or file.py:name, or several with commas. Loading one runs its code. In Python: "
-        "an estimator, a function, or a list or dict of them."
+        "A saved model, module:name or file.py:name, or several with commas. Loading one runs its code. Or a file "
+        "of predictions, after --export. In Python: an estimator, a booster, a torch module, a Hugging Face pipeline, "
+        "a function, or a list or dict of them."
     ),
 ]
-Target = Annotated[
-    Any,
-    replace(
-        option_types.text("What the model predicts: a column, an expression such as 'num > 0', or an array.", "TARGET"),
-        expects="a column, an expression or an array",
-        convert=_as_target,
-    ),
+_TARGET = replace(
+    option_types.text("What the model predicts: a column, an expression such as 'num > 0', or an array.", "TARGET"),
+    expects="a column, an expression or an array",
+    convert=_as_target,
+)
+Target = Annotated[Any, _TARGET]
+OptionalTarget = Annotated[
+    Any, replace(_TARGET, help=f"{_TARGET.help} Without it, a model is held to its own clean answers.")
 ]
 Metrics = Annotated[
     MetricLike | Sequence[MetricLike] | None,

@@ -3,13 +3,16 @@
 import time
 from collections import deque
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from suffice._base._errors import InputError
 from suffice.robustness._adapter import ModelAdapter, Predictions
+from suffice.robustness._calls import MeteredCaller, Unanswered, described
 from suffice.robustness._dataset import Dataset
-from suffice.robustness._models import described
+from suffice.robustness._images import ImageFiles
 from suffice.robustness._sample import Sample, Texts
 from suffice.stats._arrays import Booleans, Integers
 
@@ -17,6 +20,9 @@ _MOST_CALLS = 4096
 _HOPELESS = 32
 _WITNESSES = 3
 _REPEATED = 50
+_PROBED = 2000
+_MANY_CLASSES = 32
+IMAGES_OF_A_BATCH = 16
 
 
 @dataclass
@@ -27,12 +33,38 @@ class Usage:
     seconds: float = 0.0
     assumed_failures: int = 0
     error: str | None = None
+    unanswered: int = 0
+    why_unanswered: str = ""
 
     def add(self, other: "Usage") -> None:
         self.rows += other.rows
         self.seconds += other.seconds
         self.assumed_failures += other.assumed_failures
         self.error = self.error or other.error
+        self.unanswered += other.unanswered
+        self.why_unanswered = other.why_unanswered or self.why_unanswered
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A model's plain output on some clean rows, or else its first error."""
+
+    rows: Integers
+    output: Any = None
+    error: BaseException | None = None
+
+    @classmethod
+    def of(cls, adapter: ModelAdapter, dataset: Dataset) -> "Probe":
+        clean, errors = dataset.clean, list[BaseException]()
+        first = np.arange(min(len(clean), IMAGES_OF_A_BATCH if isinstance(clean.images, ImageFiles) else _PROBED))
+        for rows in [first, *_spread(np.arange(len(clean)), _HOPELESS)[:, None]]:
+            try:
+                return cls(rows, adapter.plain_output(partial(dataset.build, clean.take(rows)), len(rows)))
+            except InputError:
+                raise
+            except (Exception, SystemExit) as error:
+                errors.append(error)
+        return cls(first, error=errors[0])
 
 
 @dataclass
@@ -48,20 +80,29 @@ class Predictor:
     _refuses: dict[tuple[str, bool], bool] = field(default_factory=dict)
 
     @classmethod
-    def start(cls, adapter: ModelAdapter, dataset: Dataset) -> "Predictor":
-        clean = dataset.clean
-        for rows in [np.arange(min(len(clean), 2000)), *_spread(np.arange(len(clean)), _HOPELESS)[:, None]]:
-            try:
-                adapter = adapter.settled(lambda rows=rows: dataset.build(clean.take(rows)), len(rows))
-                break
-            except InputError:
-                raise
-            except (Exception, SystemExit):
-                continue
+    def start(
+        cls, adapter: ModelAdapter, dataset: Dataset, probe: Probe | None = None, *, needs_scores: bool = True
+    ) -> "Predictor":
+        clean, probe = dataset.clean, probe or Probe.of(adapter, dataset)
+        if probe.error is None:
+            adapter = adapter.settled(partial(dataset.build, clean.take(probe.rows)), len(probe.rows), probe.output)
+        if isinstance(clean.images, ImageFiles) and len(adapter.labels) > _MANY_CLASSES and adapter.output == "scores":
+            # A thousand scores for each image would make memory grow with their number.
+            adapter = replace(adapter, keeps_top_only=not needs_scores)
+            if isinstance(adapter.caller, MeteredCaller):
+                adapter.caller.remembers = False
         predictor = cls(adapter, dataset, adapter.nothing(len(clean)))
         predictor.clean = predictor.answer(clean)
-        predictor.is_steady = predictor._repeats_itself()
+        predictor.is_steady = predictor.is_metered or predictor._repeats_itself()
         return predictor
+
+    @property
+    def is_metered(self) -> bool:
+        return isinstance(self.adapter.caller, MeteredCaller)
+
+    @property
+    def rows_sent(self) -> int:
+        return self.adapter.caller.sent if isinstance(self.adapter.caller, MeteredCaller) else self.usage.rows
 
     def with_adapter(self, adapter: ModelAdapter) -> "Predictor":
         """The same model read in another way, with no clean answers. Its usage is shared."""
@@ -75,6 +116,18 @@ class Predictor:
         """`positions` says which clean rows these were, if they were, which makes failures quicker to find."""
         if positions is not None and not sample.inputs_changed:
             return self.clean.take(positions)
+        if not isinstance(sample.images, ImageFiles):
+            answers = self._answer_at_once(sample, positions)
+        else:
+            answers = self.adapter.nothing(len(sample))
+            for start in range(0, len(sample), IMAGES_OF_A_BATCH):
+                rows = slice(start, start + IMAGES_OF_A_BATCH)
+                answers.put(rows, self._answer_at_once(sample.take(rows), None))
+        if not answers.answered.all():
+            self.usage.add(Usage(unanswered=int((~answers.answered).sum()), why_unanswered=self.adapter.caller.why))
+        return answers
+
+    def _answer_at_once(self, sample: Sample, positions: Integers | None) -> Predictions:
         self.usage.rows += len(sample)
         if (whole := self._tried(sample)) is not None:
             return whole
@@ -93,7 +146,7 @@ class Predictor:
         answered = np.flatnonzero(~self.clean.failed)
         rows = answered[np.argsort(self.clean.values[answered], kind="stable")[: min(_REPEATED, len(answered) // 2)]]
         again = self._tried(self.dataset.clean.take(rows), True) if len(rows) else None
-        if again is None:
+        if again is None or not again.answered.all():
             return True
         if again.scores is not None and self.clean.scores is not None:
             return bool(np.allclose(again.scores, self.clean.scores[rows], rtol=1e-3, atol=1e-3))
@@ -112,7 +165,11 @@ class Predictor:
 
         start = time.perf_counter()
         try:
-            return self.adapter.ask(build, len(sample))
+            return self.adapter.ask(build, len(sample), sample.references)
+        except Unanswered:
+            return replace(self.adapter.nothing(len(sample)), unanswered=np.ones(len(sample), dtype=bool))
+        except InputError:  # From an image file or a scorer, and no failure of the model's.
+            raise
         except (Exception, SystemExit) as error:
             self.usage.error = self.usage.error or (None if is_probe else described(error))
             return None

@@ -11,6 +11,7 @@ import polars as pl
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, percent, pluralize, quoted
 from suffice.robustness._dataset import Dataset
+from suffice.robustness._images import ImageFiles
 from suffice.robustness._sample import Cells, Sample, Texts
 from suffice.stats._arrays import Floats, Integers
 
@@ -37,8 +38,11 @@ _REMEDY = "If that is not known when the prediction is made, refit the model wit
 def check_quality(dataset: Dataset) -> list[Finding]:
     sample = dataset.clean
     distinct = _distinct_rows(sample)
+    texts = sample.running_text
+    sample = replace(sample, columns={name: cells for name, cells in sample.columns.items() if name not in texts})
+    has_truth = sample.has_target and sample.references is None
     findings = [
-        *_find_leaks(dataset, distinct),
+        *(_find_leaks(replace(dataset, clean=sample), distinct) if has_truth else ()),
         *_of_rows(dataset, len(distinct)),
         *_of_columns(sample),
         *_of_numbers(sample),
@@ -49,7 +53,9 @@ def check_quality(dataset: Dataset) -> list[Finding]:
 
 def _distinct_rows(sample: Sample) -> Integers:
     parts = [pl.Series(cells.codes if isinstance(cells, Texts) else cells) for cells in sample.columns.values()]
-    if sample.images is not None:
+    if isinstance(sample.images, ImageFiles):
+        parts.append(pl.Series(sample.images.identities()))
+    elif sample.images is not None:
         parts.append(pl.Series([image.tobytes() for image in sample.images]))
     if not parts:
         return np.arange(len(sample))
@@ -62,7 +68,7 @@ def _of_rows(dataset: Dataset, distinct: int) -> Iterator[Finding]:
     if rows < _FEW_ROWS:
         message = f"With only {pluralize(rows, 'row')}, just large effects can be told from chance. Add rows."
         yield Finding("few-rows", message, "warning", {"rows": rows})
-    if sample.classes:
+    if sample.classes and sample.has_target and sample.references is None:
         counts = np.bincount(sample.truth.astype(np.int64), minlength=sample.classes)
         if rare := [str(label) for label, count in zip(dataset.labels, counts, strict=True) if count < _RARE_CLASS]:
             message = (

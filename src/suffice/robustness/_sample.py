@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from suffice.robustness._images import ImageFiles
 from suffice.stats._arrays import Booleans, Floats, Integers
 
 
@@ -25,7 +26,7 @@ Cells = Floats | Texts
 class Feature:
     """An input column, described from the clean rows."""
 
-    kind: Literal["continuous", "discrete", "text"]
+    kind: Literal["continuous", "discrete", "text", "sentences"]
     centre: float = 0.0
     spread: float = 0.0
     """The standard deviation."""
@@ -40,7 +41,7 @@ class Sample:
     features: Mapping[str, Feature]
     columns: Mapping[str, Cells]
     targets: tuple[str, ...]
-    """The columns that a perturbation may change. The others may still drive it."""
+    """The columns that a perturbation may change. The others may still drive it. Sentences are not among them."""
     truth: Floats
     """Positions among the labels, or measurements."""
     classes: int
@@ -48,7 +49,7 @@ class Sample:
     rows: Integers
     """Each row's position in the user's table."""
     images: Any = None
-    """Rows by height by width, and perhaps by channels, as floats. A sample of images has no columns."""
+    """`ImageFiles`, or floats as rows by height by width, and perhaps by channels. There are then no columns."""
     pixel_range: tuple[float, float] = (0.0, 1.0)
     time: Floats | None = None
     """Without it, the order of the rows stands for time."""
@@ -58,6 +59,16 @@ class Sample:
     images_changed: bool = False
     native: Any = None
     """The very table that a user's own perturbation returned."""
+    sentences: tuple[str, ...] = ()
+    """The columns that a perturbation of text may change."""
+    choices: tuple[str, ...] = ()
+    """The columns that hold the options of multiple choice."""
+    choice_labels: tuple[int, ...] = ()
+    """For each of those, the label that picks it. Empty if the answer is the option's own text."""
+    references: Any = None
+    """For generated answers: each row's target, as the user's scorer gets it."""
+    has_target: bool = True
+    """Without one, the truth is what the model answers on clean rows."""
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -65,6 +76,11 @@ class Sample:
     @property
     def inputs_changed(self) -> bool:
         return bool(self.changed) or self.images_changed or self.native is not None
+
+    @property
+    def running_text(self) -> list[str]:
+        """The columns of sentences and of options, whether or not they may be changed."""
+        return [name for name, feature in self.features.items() if feature.kind == "sentences"]
 
     def numbers(self, name: str) -> Floats:
         cells = self.columns[name]
@@ -94,7 +110,8 @@ class Sample:
         return self.with_columns(changes)
 
     def with_images(self, images: Any) -> "Sample":
-        return replace(self, images=np.clip(images, *self.pixel_range), images_changed=True, native=None)
+        fitted = images if isinstance(images, ImageFiles) else np.clip(images, *self.pixel_range)
+        return replace(self, images=fitted, images_changed=True, native=None)
 
     def keeping(self, rows: Booleans) -> "Sample":
         return replace(self, kept=rows if self.kept is None else rows & self.kept)
@@ -114,11 +131,14 @@ class Sample:
             time=part(self.time),
             site=part(self.site),
             kept=part(self.kept),
+            references=part(self.references),
             native=None if self.native is None else self.native.take(rows),
         )
 
     def differs_from(self, clean: "Sample") -> Booleans:
         """The rows whose inputs are not those of `clean`."""
+        if self.images_changed and isinstance(self.images, ImageFiles):
+            return np.ones(len(self), dtype=bool)
         differs = np.full(len(self), self.native is not None)
         for name in self.changed:
             differs |= cells_differ(self.columns[name], clean.columns[name])

@@ -48,6 +48,8 @@ class Scorer:
     costs: Floats
     """The price of an error on each label."""
     clusters: Integers | None = None
+    is_graded: bool = False
+    """Whether it is the mean of the grades that a user's scorer gave."""
 
     @classmethod
     def of(
@@ -158,6 +160,8 @@ class Scorer:
 
     def _predicted(self, answers: Predictions, truth: Floats, clean: Predictions) -> Floats:
         """What the metric needs, as one column, with the worst answer in each failed row."""
+        if self.is_graded:
+            return np.zeros((len(truth), 1)) if answers.scores is None else np.nan_to_num(answers.scores)
         if self.metric.needs_scores:
             return self._scores(answers, truth)[:, None]
         values, failed = answers.values.copy(), answers.failed

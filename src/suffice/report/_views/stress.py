@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from suffice._base._format import UNKNOWN, format_interval, number, percent
 from suffice.report._chart_kinds import Axis, Heat, IntervalPlot, Line, Lines
-from suffice.report._page import Block, Page, Section, Stat, Table, Tone
+from suffice.report._page import Block, Gallery, Page, Section, Stat, Table, Tone
 from suffice.robustness._stress.result import (
     CLEAN,
     BreakingPoint,
@@ -26,15 +26,20 @@ _MOST_ROWS = 15
 
 
 def view(result: StressResult) -> Page:
+    if not result.models:
+        return Page("Stress", "Rows written")
     points = worst_first(result)
     sections = [
         *([_models(result)] if len(result.models) > 1 else []),
         *([_breaking_points(result, points), _curves(result, points)] if points else []),
+        *_examples(result),
         *_diagnoses(result),
         _conditions(result),
     ]
     status, tone = _STATUS[result.status]
-    if any(finding.level == "error" for finding in result.findings):
+    if result.unanswered:
+        status, tone = "Incomplete", "open"
+    elif any(finding.level == "error" for finding in result.findings):
         status, tone = "Model fails", "bad"
     elif result.status == "holds" and any(finding.code == "no-better-than-chance" for finding in result.findings):
         status, tone = _STATUS["open"]
@@ -167,7 +172,7 @@ def _curves(result: StressResult, points: Sequence[BreakingPoint]) -> Section:
             )
             lines.append(Line(model.model, x, y, low, high))
         clean = _curve(result, result.recommended, CLEAN)[0].value or 0.0
-        limit = {"limit": clean + (result.max_drop if result.lower_is_better else -result.max_drop)}
+        limit = {"limit": clean + (result.max_drop or 0.0) * (1 if result.lower_is_better else -1)}
         y_axis = Axis(result.metric, percent=result._is_share, zero=False)
         description = f"{result.metric} under {point.perturbation}, with its interval. Severity 0 is the clean table."
         charts.append(
@@ -197,7 +202,22 @@ def _conditions(result: StressResult) -> Section:
 
     header = ["Perturbation", "Severity (realised)", result.metric, *rates]
     header += ["Calibration error (if perfect)"] * is_calibrated + ["Noticed"]
-    return Section("Every condition", [Table(header, list(map(row, conditions, points)))], detail=True)
+    rows = list(map(row, conditions, points))
+    if result.unanswered:
+        header.append("Unanswered")
+        rows = [[*cells, f"{condition.unanswered:,}"] for cells, condition in zip(rows, conditions, strict=True)]
+    return Section("Every condition", [Table(header, rows)], detail=True)
+
+
+def _examples(result: StressResult) -> Iterator[Section]:
+    """Each perturbation at its harshest."""
+    examples, title = result._examples, "What was tested"
+    if examples and isinstance(clean := examples[0].clean, bytes):
+        images = [(shown.condition, shown.perturbed) for shown in examples if isinstance(shown.perturbed, bytes)]
+        yield Section(title, [Gallery([(CLEAN, clean), *images])])
+    elif examples:
+        rows = [[shown.condition, str(shown.clean), str(shown.perturbed)] for shown in examples]
+        yield Section(title, [Table(["Condition", "Clean", "Perturbed"], rows, terminal_rows=3)])
 
 
 def _diagnoses(result: StressResult) -> Iterator[Section]:

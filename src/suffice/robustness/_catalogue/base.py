@@ -12,7 +12,7 @@ from suffice.stats._arrays import Booleans, Floats, Integers
 VERSION = 1
 """Raised whenever an entry gives other rows for the same seed."""
 
-Family = Literal["noise", "missing", "shift", "image", "own"]
+Family = Literal["noise", "missing", "shift", "image", "text", "own"]
 ROWS_CHANGED = "share of rows changed"
 _FURTHEST = 4.0
 _STEP = 0.05
@@ -45,6 +45,8 @@ class Perturbation:
     """The highest severity that makes sense."""
     realised_meaning: str | None = None
     """What `Applied.realised` is, where it cannot be in the severity's terms: for chains and the user's functions."""
+    changes_inputs: bool = True
+    """If not, it changes who is seen or what is true, and the model need not be asked again."""
 
 
 def needs(find: Callable[[Sample], object], what: str) -> Callable[[Sample], str | None]:

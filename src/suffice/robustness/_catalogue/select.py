@@ -1,6 +1,5 @@
 """From what the user asked for to perturbations: entries, families, chains and plain functions."""
 
-import inspect
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,31 +12,30 @@ from numpy.random import Generator
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
-from suffice.robustness._catalogue import images, missing, noise, shift
+from suffice.robustness._catalogue import images, missing, noise, shift, text
 from suffice.robustness._catalogue.base import ROWS_CHANGED, Applied, Perturbation, rows_changed
+from suffice.robustness._catalogue.functions import NO_SEVERITY, user_perturbation
 from suffice.robustness._dataset import Dataset
-from suffice.robustness._models import described, load_object
+from suffice.robustness._models import load_object
 from suffice.robustness._sample import Sample
 
 CATALOGUE: Mapping[str, Perturbation] = {
-    entry.name: entry for module in (noise, missing, shift, images) for entry in module.ENTRIES
+    entry.name: entry for module in (noise, missing, shift, images, text) for entry in module.ENTRIES
 }
-FAMILIES = ("noise", "missing", "shift", "image")
+FAMILIES = ("noise", "missing", "shift", "image", "text")
 _PLUS = re.compile(r"(?<![\d.][eE])\+")
 Severities = tuple[float, ...] | None
 Link = tuple[Perturbation, float | None]
 """A part, and the severity that it is fixed at."""
-NO_SEVERITY = "1: the function, which takes no severity, is applied"
-_ARGUMENTS = ("table", "severity", "rng")
 
 
 def select(
-    given: Any, severities: Sequence[float] | None, dataset: Dataset
+    given: Any, severities: Sequence[float] | None, dataset: Dataset, load: Callable[[Any], Any] = load_object
 ) -> tuple[list[Perturbation], list[Finding]]:
     """An entry's own severities come before `severities`, which come before the defaults."""
-    selection = _Selection(dataset, _numbers(severities))
+    selection = _Selection(dataset, _numbers(severities), load)
     if given is None:
-        selection.add_those_that_apply(CATALOGUE.values(), None, "perturbation")
+        selection.add_those_that_apply(_of_its_kind(dataset.clean), None, "perturbation")
     else:
         entries = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
         for entry in entries:
@@ -47,9 +45,30 @@ def select(
     return list(selection.chosen.values()), selection.findings()
 
 
+def _of_its_kind(sample: Sample) -> list[Perturbation]:
+    """So that nobody is told of the images that their table lacks."""
+    has_text = bool(sample.sentences or sample.choices)
+    is_table = sample.images is None and (bool(sample.targets) or not has_text)
+    kinds = {"image": sample.images is not None, "text": has_text}
+    return [entry for entry in CATALOGUE.values() if kinds.get(entry.family, is_table or not entry.changes_inputs)]
+
+
+def _on_whole_sentences(entry: Perturbation) -> Perturbation:
+    """An entry for tables that is asked for by name, where there is only text, treats each text as one cell."""
+
+    def widened(sample: Sample) -> Sample:
+        return replace(sample, targets=sample.sentences)
+
+    def apply(sample: Sample, severity: float, rng: Generator) -> Applied:
+        applied = entry.apply(widened(sample), severity, rng)
+        return replace(applied, sample=replace(applied.sample, targets=sample.targets))
+
+    return replace(entry, apply=apply, lacks=lambda sample: entry.lacks(widened(sample)))
+
+
 class _Selection:
-    def __init__(self, dataset: Dataset, severities: Severities) -> None:
-        self.dataset, self.severities = dataset, severities
+    def __init__(self, dataset: Dataset, severities: Severities, load: Callable[[Any], Any]) -> None:
+        self.dataset, self.severities, self.load = dataset, severities, load
         self.chosen: dict[str, Perturbation] = {}
         self.skipped: dict[str, str] = {}
         self.functions: dict[Any, Perturbation] = {}
@@ -121,13 +140,15 @@ class _Selection:
                 f"{join_names(list(CATALOGUE), len(CATALOGUE))}. Give your own as module:name or file.py:name."
             )
         if need := CATALOGUE[what].lacks(self.dataset.clean):
+            if not (widened := _on_whole_sentences(CATALOGUE[what])).lacks(self.dataset.clean):
+                return widened
             raise InputError(f"{quoted(what)} does not apply to {self.dataset.name}: it needs {need}. Leave it out.")
         return CATALOGUE[what]
 
     def _function(self, what: Any) -> Perturbation:
         key = what if isinstance(what, str) else id(what)
         if key not in self.functions:
-            function = load_object(what)
+            function = self.load(what) if isinstance(what, str) else what
             if not callable(function):
                 raise InputError(f"The perturbation {quoted(what)} is neither a name nor a function.")
             name = what.rpartition(":")[2] if isinstance(what, str) else getattr(what, "__name__", "own")
@@ -135,7 +156,7 @@ class _Selection:
             taken = {*CATALOGUE, *(known.name for known in self.functions.values())}
             numbered = (f"{name} ({number})" if number > 1 else name for number in range(1, len(taken) + 2))
             name = next(free for free in numbered if free not in taken)
-            self.functions[key] = _user_perturbation(function, name, self.dataset)
+            self.functions[key] = user_perturbation(function, name, self.dataset)
         return self.functions[key]
 
 
@@ -149,7 +170,7 @@ def _parts(entry: Any) -> Iterator[tuple[Any, float | None]]:
             yield from _parts(part)
     elif isinstance(entry, str):
         for piece in _PLUS.split(entry):
-            name, equals, value = (text.strip() for text in piece.partition("="))
+            name, equals, value = (word.strip() for word in piece.partition("="))
             yield name if ":" in name else name.lower().replace("_", "-"), _number(value) if equals else None
     else:
         yield entry, None
@@ -210,49 +231,7 @@ def _chained(name: str, links: Sequence[Link], severities: tuple[float, ...] | N
     def lacks(sample: Sample) -> str | None:
         return next(filter(None, (part.lacks(sample) for part, _ in links)), None)
 
+    changes_inputs = any(part.changes_inputs for part, _ in links)
     families = {part.family for part, _ in links}
     family = families.pop() if len(families) == 1 else "own"
-    return Perturbation(name, family, meaning, tuple(plan), apply, lacks, max(plan), ROWS_CHANGED)
-
-
-def _user_perturbation(function: Callable[..., Any], name: str, dataset: Dataset) -> Perturbation:
-    count = _argument_count(function, name)
-
-    def apply(sample: Sample, severity: float, rng: Generator) -> Applied:
-        table = dataset.build(sample)
-        try:
-            returned = function(*(table, severity, rng)[:count])
-        except (Exception, SystemExit) as error:
-            raise InputError(f"The perturbation {quoted(name)} raised {described(error)}. Mend it.") from error
-        try:
-            after = dataset.read(table if returned is None else returned, sample)
-        except (InputError, TypeError, ValueError) as error:
-            reason = error if isinstance(error, InputError) else "Return the kind and shape that it was given."
-            raise InputError(f"The perturbation {quoted(name)} returned no usable table. {reason}") from error
-        return Applied(after, rows_changed(after, sample))
-
-    meaning, severities = ("the function's own severity", (0.1, 0.3, 0.5)) if count > 1 else (NO_SEVERITY, (1.0,))
-    return Perturbation(name, "own", meaning, severities, apply, lambda _: None, realised_meaning=ROWS_CHANGED)
-
-
-def _argument_count(function: Callable[..., Any], name: str) -> int:
-    """Those that it requires, and optional ones that are called `severity` and `rng`."""
-    try:
-        signature = inspect.signature(function)
-    except (TypeError, ValueError):
-        return 1
-    positional = [
-        parameter for parameter in signature.parameters.values() if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
-    ]
-    pairs = enumerate(zip(positional, _ARGUMENTS, strict=False), 1)
-    count = max(
-        (at for at, (parameter, usual) in pairs if parameter.default is parameter.empty or parameter.name == usual),
-        default=1,
-    )
-    try:
-        signature.bind(*_ARGUMENTS[:count])
-    except TypeError:
-        raise InputError(
-            f"The perturbation {quoted(name)} must take (table), (table, severity) or (table, severity, rng)."
-        ) from None
-    return count
+    return Perturbation(name, family, meaning, tuple(plan), apply, lacks, max(plan), ROWS_CHANGED, changes_inputs)

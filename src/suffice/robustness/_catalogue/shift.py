@@ -21,6 +21,7 @@ from suffice.robustness._catalogue.base import (
     with_size_of_change,
 )
 from suffice.robustness._catalogue.noise import NEEDS_CONTINUOUS
+from suffice.robustness._images import ImageFiles, summaries
 from suffice.robustness._sample import Sample, cells_at
 from suffice.stats._arrays import Booleans, Floats
 
@@ -32,6 +33,8 @@ _POWER_STEPS = 8
 
 def _main_direction(sample: Sample) -> Floats:
     """Each row's place along the inputs' first principal component, roughly; for images, their brightness."""
+    if isinstance(sample.images, ImageFiles):
+        return standardised(summaries(sample.images)["brightness"])
     if sample.images is not None:
         return standardised(sample.images.reshape(len(sample), -1).mean(axis=1, dtype=np.float64))
     scores = np.array([score(sample, name) for name in sample.targets]).reshape(-1, len(sample))
@@ -119,10 +122,21 @@ def _seasonal(sample: Sample, severity: float, rng: Generator) -> Applied:
 
 
 _NEEDS_INPUTS = needs(lambda sample: _main_direction(sample).any(), "inputs that vary")
-_NEEDS_TARGET = needs(lambda sample: np.ptp(sample.truth) > 0, "a target that varies")
 _NEEDS_PAIR = needs(
     lambda sample: varying(sample, sample.targets) and len(varying(sample, sample.columns)) > 1, "two columns that vary"
 )
+
+
+def _lacks_inputs_or_target(sample: Sample) -> str | None:
+    return _NEEDS_INPUTS(sample) if sample.has_target else "a target"
+
+
+def _lacks_varied_target(sample: Sample) -> str | None:
+    if not sample.has_target or sample.references is not None:
+        return "a target of labels or measurements"
+    return None if np.ptp(sample.truth) > 0 else "a target that varies"
+
+
 ENTRIES = (
     Perturbation(
         "covariate-shift",
@@ -130,8 +144,9 @@ ENTRIES = (
         "move of the mean along the inputs' main direction, in standard deviations",
         (0.2, 0.4, 0.6),
         _covariate,
-        _NEEDS_INPUTS,
+        _lacks_inputs_or_target,
         1,
+        changes_inputs=False,
     ),
     Perturbation(
         "covariate-shift-opposite",
@@ -139,8 +154,9 @@ ENTRIES = (
         "move of the mean against the inputs' main direction, in standard deviations",
         (0.2, 0.4, 0.6),
         partial(_covariate, sign=-1),
-        _NEEDS_INPUTS,
+        _lacks_inputs_or_target,
         1,
+        changes_inputs=False,
     ),
     Perturbation(
         "label-shift",
@@ -148,8 +164,9 @@ ENTRIES = (
         "rise in the share of the rarer labels, or of the highest quarter of values",
         (0.1, 0.2, 0.4),
         _label,
-        _NEEDS_TARGET,
+        _lacks_varied_target,
         1,
+        changes_inputs=False,
     ),
     Perturbation(
         "broken-correlation",
@@ -166,8 +183,9 @@ ENTRIES = (
         "share of rows whose target changes",
         (0.02, 0.1, 0.25),
         _concept,
-        lambda sample: _NEEDS_INPUTS(sample) or _NEEDS_TARGET(sample),
+        lambda sample: _NEEDS_INPUTS(sample) or _lacks_varied_target(sample),
         1,
+        changes_inputs=False,
     ),
     Perturbation(
         "seasonal", "shift", "height of the wave, in standard deviations", (0.25, 0.5, 1.0), _seasonal, NEEDS_CONTINUOUS

@@ -64,7 +64,9 @@ def _with_interval(context: EvaluationContext, flip: Flip) -> Flip:
     if context.scorer.clusters is not None:
         return flip
     flipped = np.arange(flip.rows_tried) < round(flip.flipped_share * flip.rows_tried)
-    return replace(flip, _intervals={"flipped_share": mean_estimate(flipped * 1.0, None, upper_bound=1.0).interval})
+    return replace(
+        flip, _intervals={"flipped_share": mean_estimate(flipped.astype(float), None, upper_bound=1.0).interval}
+    )
 
 
 def _limits_met(clean: Sample, options: dict[str, Floats]) -> list[Finding]:

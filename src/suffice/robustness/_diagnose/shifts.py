@@ -208,13 +208,17 @@ def _unlike(other: Sample, clean: Sample) -> list[str]:
 
 def _aligned(other: Sample, clean: Sample) -> Sample | None:
     """`other` with the clean table's codes for categories, or None if the two cannot be compared."""
-    if _unlike(other, clean) or np.shape(other.images)[1:] != np.shape(clean.images)[1:]:
+    if _unlike(other, clean) or _image_shape(other) != _image_shape(clean):
         return None
     columns = {name: other.columns[name] for name in clean.columns}
     for name, cells in columns.items():
         if isinstance(cells, Texts) and isinstance(clean_cells := clean.columns[name], Texts):
             columns[name] = recoded(cells, clean_cells.labels)
     return replace(other, columns=columns, features=clean.features, changed=frozenset(columns))
+
+
+def _image_shape(sample: Sample) -> object:
+    return sample.images.shape[1:] if isinstance(sample.images, np.ndarray) else type(sample.images)
 
 
 def _schema_findings(domain: str, other: Sample, clean: Sample) -> list[Finding]:
@@ -236,7 +240,7 @@ def _schema_findings(domain: str, other: Sample, clean: Sample) -> list[Finding]
 
 def _unseen(other: Sample, clean: Sample, name: str) -> list[object]:
     theirs, ours = other.columns[name], clean.columns[name]
-    if not isinstance(theirs, Texts) or not isinstance(ours, Texts):
+    if not isinstance(theirs, Texts) or not isinstance(ours, Texts) or name in clean.running_text:
         return []
     theirs = recoded(theirs, ours.labels)
     return [theirs.labels[code] for code in np.setdiff1d(theirs.codes, ours.codes) if code >= 0]

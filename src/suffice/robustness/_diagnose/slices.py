@@ -10,9 +10,10 @@ import numpy as np
 from suffice._base._findings import Finding
 from suffice._base._format import format_value, pluralize
 from suffice.robustness._context import EvaluationContext
-from suffice.robustness._sample import Sample, Texts
+from suffice.robustness._sample import Cells, Texts
 from suffice.robustness._scoring import Scorer
 from suffice.robustness._stress.result import Slice
+from suffice.robustness._text import described_columns
 from suffice.stats._arrays import Booleans, Floats, Integers, finite_or_none
 from suffice.stats._means import Estimate
 from suffice.stats._splitting import group_folds
@@ -53,7 +54,7 @@ def worst_slices(
         return (), []
     if min(choosing.sum(), (~choosing).sum()) < 2 * _FEWEST_ROWS:
         return (), [Finding("too-few-for-slices", "There are too few rows or clusters to look for weak slices.")]
-    columns = [_binned(clean, name, choosing) for name in clean.columns]
+    columns = [_binned(name, cells, choosing) for name, cells in described_columns(clean).items()]
     chosen: list[tuple[str, Literal["clean", "stress"], Floats, _Choice]] = []
     for place, predictor in enumerate(context.predictors):
         both: dict[Literal["clean", "stress"], Floats | None] = {
@@ -62,6 +63,7 @@ def worst_slices(
         }
         for under, scores in both.items():
             if scores is not None:
+                scores = scores if clean.kept is None else np.where(clean.kept, scores, np.nan)
                 choices = _choose(columns, scores if scorer.is_loss else -scores, choosing & np.isfinite(scores))
                 chosen += [(predictor.name, under, scores, choice) for choice in choices]
     strict = 1 - (1 - context.confidence) / max(len(chosen), 1)
@@ -69,8 +71,8 @@ def worst_slices(
     return entries, _findings(context, entries)
 
 
-def _binned(clean: Sample, name: str, choosing: Booleans) -> _Column:
-    cells, shown = clean.columns[name], name.strip()
+def _binned(name: str, cells: Cells, choosing: Booleans) -> _Column:
+    shown = name.strip()
     if isinstance(cells, Texts):
         each, labels = (
             np.arange(len(cells.labels) + 1),

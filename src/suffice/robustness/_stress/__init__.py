@@ -1,8 +1,10 @@
 """The `stress` verb."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Unpack, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack, cast
 
+from suffice._base._errors import InputError
 from suffice._base._files import PathLike
 from suffice._base._finding_codes import BROKEN_ASSUMPTIONS
 from suffice._base._workers import Workers
@@ -12,6 +14,7 @@ from suffice._core._verb import Question, verb
 from suffice.robustness import _options as options
 
 if TYPE_CHECKING:
+    from suffice._base._source import Source
     from suffice.robustness._stress.result import StressResult
 
 
@@ -20,7 +23,7 @@ def stress(
     model: options.Model,
     table: TableInput,
     *,
-    target: options.Target,
+    target: options.OptionalTarget = None,
     perturbations: Annotated[
         Any,
         options.entries(
@@ -30,6 +33,10 @@ def stress(
     ] = None,
     severities: options.Severities = None,
     metric: options.Metrics = None,
+    scorer: Annotated[
+        Any,
+        option_types.code("For generated answers: a function of (target, answer) that gives a score from 0 to 1."),
+    ] = None,
     max_drop: Annotated[
         float | None,
         option_types.amount("A metric that worsens by more counts as broken. Default: 0.05, or a quarter of a loss."),
@@ -47,8 +54,21 @@ def stress(
     columns: options.Columns = None,
     continuous: options.Continuous = None,
     discrete: options.Discrete = None,
+    sentences: Annotated[
+        Names | None, option_types.columns("Columns to treat as running text, however few words they have.")
+    ] = None,
+    choices: Annotated[
+        Names | None, option_types.columns("For multiple choice, the columns that hold the options, in order.")
+    ] = None,
     image_shape: Annotated[
-        str | None, option_types.text("Each row is an image of this shape, such as 8x8.", "SHAPE")
+        str | None,
+        option_types.text("Each row is an image of this shape, such as 8x8. Image files are scaled to it.", "SHAPE"),
+    ] = None,
+    channels: Annotated[
+        Literal["first", "last"] | None,
+        option_types.choice(
+            "Where an array of images has its channels. Default: as its shape suggests.", "first", "last"
+        ),
     ] = None,
     id: Id = None,
     time: options.Time = None,
@@ -67,6 +87,13 @@ def stress(
     tiers: Annotated[
         bool, option_types.flag("Screen on few rows, and use more only where the answer is still open.")
     ] = False,
+    budget: Annotated[
+        int | None, option_types.whole("Send each model at most this many rows, and none twice. 0 only counts them.")
+    ] = None,
+    export: Annotated[
+        PathLike | None,
+        option_types.output("Write the rows for a model that runs elsewhere, and ask none. Give `none` as the model."),
+    ] = None,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
     resume: Annotated[
@@ -81,7 +108,8 @@ def stress(
 ) -> "StressResult":
     """Show how a model degrades under noise, missing data and shift, and where it breaks.
 
-    Give rows that the model was not trained on. A row on which it raises or returns NaN counts as a failure, and is
+    Give rows that the model was not trained on: a table, text, or a folder of images.
+    A row on which it raises or returns NaN counts as a failure, and is
     never dropped. The table of outcomes is one that `audit` and `complete` can read.
 
     Returns
@@ -102,14 +130,24 @@ def stress(
     """
     from suffice.robustness._columns import DatasetColumns
     from suffice.robustness._context import set_up
+    from suffice.robustness._dataset import load_dataset
+    from suffice.robustness._start import Sending
+    from suffice.robustness._stress.plan import Plan, export_rows
     from suffice.robustness._stress.run import StressOptions, run_stress, skipped_parts
 
-    stress_options = StressOptions(
+    skipped = skipped_parts(skip)
+    plan = Plan(
         perturbations=perturbations,
         severities=severities,
+        tries_columns="columns" not in skipped,
+        budget=budget,
+        seed=common["seed"],
+    )
+    stress_options = StressOptions(
+        plan=plan,
         within=within,
         batch=batch,
-        skipped=skipped_parts(skip),
+        skipped=skipped,
         tiers=tiers,
         workers=Workers(jobs, scheduler),
         resume=resume,
@@ -128,9 +166,17 @@ def stress(
         site=site,
         cluster=cluster,
         positive=positive,
+        sentences=sentences,
+        choices=choices,
         image_shape=image_shape,
+        channels=channels,
+        is_generated=scorer is not None,
         frame=frame,
     )
+    if export is not None:
+        if model != "none" or domains is not None or output is not None:
+            raise InputError("--export asks no model. Give `none` as the model, and no --domains or -o.")
+        return export_rows(plan, load_dataset(cast("Source", table), roles), Path(export), raw=common["raw"])
     # The verb has by now turned each option into its one checked form.
     context = set_up(
         model,
@@ -140,6 +186,8 @@ def stress(
         threshold=threshold,
         miss_cost=cast("Mapping[str, float] | None", miss_cost),
         max_drop=max_drop,
+        scorer=scorer,
+        sending=Sending(budget, plan.within_budget),
         confidence=common["confidence"],
         seed=common["seed"],
     )

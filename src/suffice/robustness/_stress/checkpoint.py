@@ -11,6 +11,7 @@ import polars as pl
 
 from suffice._base._files import replacing
 from suffice.robustness._adapter import Predictions
+from suffice.robustness._images import ImageFiles
 from suffice.robustness._predict import Predictor, Usage
 from suffice.robustness._sample import Sample, Texts
 from suffice.stats._arrays import Integers
@@ -34,14 +35,20 @@ class Checkpoint:
         if found is None or not _still_holds(found[0], predictor, sample, positions):
             asked = replace(predictor, usage=Usage())
             found = asked.answer(sample, positions), asked.usage
-            _write(path, *found)
+            if found[0].answered.all():
+                _write(path, *found)
         predictor.usage.add(found[1])
         return found[0]
 
 
 def _key(predictor: Predictor, sample: Sample, positions: Integers) -> str:
     digest = hashlib.sha256(repr((predictor.name, predictor.adapter.threshold, predictor.adapter.output)).encode())
-    arrays = [predictor.clean.values, predictor.clean.scores, positions, sample.images]
+    is_files = isinstance(sample.images, ImageFiles)
+    arrays = [predictor.clean.values, predictor.clean.scores, positions, None if is_files else sample.images]
+    if is_files:
+        digest.update(repr(sample.images.identities()).encode())
+    if sample.references is not None:
+        digest.update(repr(sample.references.tolist()).encode())
     for name, cells in sample.columns.items():
         digest.update(repr((name, cells.labels if isinstance(cells, Texts) else ())).encode())
         arrays.append(cells.codes if isinstance(cells, Texts) else cells)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from suffice._base._findings import Finding
-from suffice._base._format import percent, quoted
+from suffice._base._format import percent, pluralize, quoted
 from suffice.robustness._adapter import Predictions
 from suffice.robustness._context import EvaluationContext
 from suffice.robustness._stress.result import MOSTLY
@@ -16,12 +16,17 @@ from suffice.stats._means import mean_estimate
 
 def clean_findings(context: EvaluationContext) -> Iterator[Finding]:
     """Those that are known before any row is perturbed."""
+    has_target = context.dataset.clean.has_target
     for predictor in context.predictors:
-        name, error, failed = quoted(predictor.name), predictor.usage.error, predictor.clean.failed
+        name, error, failed = (
+            quoted(predictor.name),
+            predictor.usage.error,
+            predictor.clean.failed & predictor.clean.answered,
+        )
         if failed.any():
             message = (
-                f"The model {name} raises or returns NaN on {percent(failed.mean())} of the clean rows. They count as "
-                "wrong."
+                f"The model {name} raises or returns NaN on {percent(failed.mean())} of the clean rows. They "
+                f"{'count as wrong' if has_target else 'are left out'}."
             )
             level: Literal["error", "warning"] = "error" if failed.mean() >= MOSTLY else "warning"
             yield Finding("model-fails", message, level, {"share": float(failed.mean())}, (error,) if error else ())
@@ -36,6 +41,12 @@ def clean_findings(context: EvaluationContext) -> Iterator[Finding]:
 def usage_findings(context: EvaluationContext) -> Iterator[Finding]:
     for predictor in context.predictors:
         name, usage = quoted(predictor.name), predictor.usage
+        if usage.unanswered:
+            message = (
+                f"The model {name} left {pluralize(usage.unanswered, 'row')} unanswered. They are left out of the "
+                "curves, and do not count as wrong. No gate can pass."
+            )
+            yield Finding("unanswered", message, "error", {"count": usage.unanswered}, (usage.why_unanswered,))
         if usage.error and not predictor.clean.failed.any():
             message = f"The model {name} raises on some perturbed rows. They count as wrong."
             yield Finding("model-raises", message, "warning", examples=(usage.error,))
@@ -58,6 +69,10 @@ def _may_be_guessing(context: EvaluationContext, answers: Predictions) -> bool:
     """Whether the covariance of answers and truth may be 0 or less. For labels it is the numerator of Cohen's kappa."""
     answered, scorer = ~answers.failed, context.scorer
     answers, truth = answers.take(answered), context.dataset.clean.truth[answered]
+    if not context.dataset.clean.has_target:
+        return bool(np.ptp(answers.values) == 0) and not scorer.is_graded
+    if scorer.is_graded:
+        return not np.any(np.asarray(answers.scores))
     if np.ptp(truth) == 0:
         return False
     if not scorer.labels:

@@ -204,7 +204,8 @@ class CleanBaseline:
             if among.any() and (name == "failed_rate" or not is_brief)
         }
         contributions, perfect = {name: metric_value.contributions for name, metric_value in scored.items()}, None
-        if self.are_probabilities and not is_brief and (answered := _among(~answers.failed, sample.kept)).any():
+        is_calibrated = self.are_probabilities and sample.has_target and not is_brief
+        if is_calibrated and (answered := _among(~answers.failed, sample.kept)).any():
             calibration = _calibration(answers.take(answered), sample.truth[answered])
             contributions["calibration"], perfect = _on_all_rows(calibration, answered), calibration.if_perfect
             rates |= self._calibration_rates(contributions["calibration"], perfect)
@@ -253,7 +254,7 @@ class CleanBaseline:
         everyone, outcome = _among(np.ones(len(truth), dtype=bool), kept), self.outcome(answers, truth)
         wrong = outcome == 0 if self.context.scorer.labels else outcome > self.within
         events = {"failed_rate": (answers.failed, everyone), "error_rate": (wrong, everyone)}
-        if self.context.scorer.labels == 2:
+        if self.context.scorer.labels == 2 and self.context.dataset.clean.has_target:
             events |= {
                 "miss_rate": (wrong, everyone & (truth == 1)),
                 "false_alarm_rate": (wrong, everyone & (truth == 0)),
@@ -278,8 +279,8 @@ def _among(rows: Booleans, kept: Booleans | None) -> Booleans:
 def _calibration(answers: Predictions, truth: Floats) -> Calibration:
     """Of the likeliest label's probability, whichever label the threshold picks."""
     assert answers.scores is not None
-    likeliest = answers.scores.argmax(axis=1)
-    return calibration_of(answers.scores[np.arange(len(truth)), likeliest], likeliest == truth)
+    likeliest = answers.scores.argmax(axis=1) if answers.scores.shape[1] > 1 else answers.values
+    return calibration_of(answers.scores.max(axis=1), likeliest == truth)
 
 
 def _on_all_rows(calibration: Calibration, answered: Booleans) -> Floats:

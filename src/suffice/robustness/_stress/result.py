@@ -5,6 +5,7 @@ A drop is a worsening: positive is worse, also for a loss. None stands for 'not 
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import polars as pl
@@ -133,6 +134,8 @@ class Condition:
     """'holds', 'broken' or 'open', for all conditions at once."""
     noticed: Detection[bool | None]
     """Whether a check of the inputs alone would have seen it."""
+    unanswered: Exact[int] = 0
+    """Rows that passing errors, a budget or a file of predictions left without an answer."""
     failed_rate: Estimated[float | None] = None
     error_rate: Estimated[float | None] = None
     miss_rate: Estimated[float | None] = None
@@ -205,6 +208,15 @@ class Timing:
     latency_slowest: Exact[float | None]
 
 
+@dataclass(frozen=True)
+class Example:
+    """One row under one condition: text, or the bytes of a PNG file. Only reports show it."""
+
+    condition: str
+    clean: str | bytes
+    perturbed: str | bytes
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class StressResult(Result):
     """How each model degrades. With several, the headline figures are the worst among them."""
@@ -212,25 +224,27 @@ class StressResult(Result):
     kind: ClassVar[str] = "stress"
     _aggregates = ("models", "curves", "conditions", "breaking_points", "columns", "stages")
 
-    metric: Exact[str]
-    lower_is_better: Exact[bool]
+    metric: Exact[str] = ""
+    lower_is_better: Exact[bool] = False
     catalogue: Exact[int]
-    max_drop: Exact[float]
-    within: Exact[float | None]
-    status: Conclusion[str]
-    accuracy: Estimated[float | None]
+    max_drop: Exact[float | None] = None
+    within: Exact[float | None] = None
+    status: Conclusion[str] = "open"
+    accuracy: Estimated[float | None] = None
     """On clean rows, like `score` and `failed_rate`."""
-    score: Estimated[float | None]
-    failed_rate: Estimated[float | None]
-    worst_score: Estimated[float | None]
-    worst_drop: Estimated[float | None]
-    mean_drop: Estimated[float | None]
-    recommended: Estimated[str]
+    score: Estimated[float | None] = None
+    failed_rate: Estimated[float | None] = None
+    worst_score: Estimated[float | None] = None
+    worst_drop: Estimated[float | None] = None
+    mean_drop: Estimated[float | None] = None
+    recommended: Estimated[str] = ""
     predictions: Exact[int]
-    models: tuple[ModelSummary, ...]
-    curves: tuple[SeverityPoint, ...]
-    conditions: tuple[Condition, ...]
-    breaking_points: tuple[BreakingPoint, ...]
+    unanswered: Exact[int] = 0
+    models: tuple[ModelSummary, ...] = ()
+    """Empty, like all that rests on a model, where the rows were only exported."""
+    curves: tuple[SeverityPoint, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    breaking_points: tuple[BreakingPoint, ...] = ()
     columns: Ranked[tuple[ColumnHarm, ...]] = ()
     slices: tuple[Slice, ...] = ()
     flips: Ranked[tuple[Flip, ...]] = ()
@@ -239,6 +253,7 @@ class StressResult(Result):
 
     _is_share: bool = internal(bool)
     """Whether the main metric reads as a percentage."""
+    _examples: tuple[Example, ...] = internal(tuple)
     _timing: Callable[[], tuple[Timing, ...]] = internal(lambda: tuple)
 
     @property
@@ -256,7 +271,8 @@ class StressResult(Result):
 
     def _rests_on(self, code: str, path: FigurePath) -> bool:
         if code == "model-fails":
-            return (self.failed_rate or 0) >= MOSTLY and path[-1] != "failed_rate"
+            is_mostly = any(found.code == code and found.level == "error" for found in self.findings)
+            return is_mostly and path[-1] != "failed_rate"
         # A model that guesses has nothing to lose, so its drops mislead. Its scores do not.
         return code != "no-better-than-chance" or path[-1] not in _ABSOLUTE
 
@@ -292,12 +308,18 @@ def _verdict(result: StressResult) -> str:
             f"{subject} fails on {percent(best.failed_rate)} of the clean rows, so this says nothing about its "
             "robustness."
         )
+    if result.unanswered:
+        return (
+            f"The test is incomplete: {pluralize(result.unanswered, 'row')} got no answer, so it shows no robustness."
+        )
     points, limit = worst_first(result), format_drop(result, result.max_drop)
     clean = f"{result.metric} {format_metric(result, best.score)} on clean rows"
     guessing = [found.details["model"] for found in result.findings if found.code == "no-better-than-chance"]
     if best.model in guessing:
         return f"{subject} has {clean}, which may be no better than chance, so this says nothing about its robustness."
     broken, open_ = ([point for point in points if point.status == status] for status in ("broken", "open"))
+    if result.settings.get("target") is None and points:
+        return _verdict_without_target(result, points[0], len(broken), len(open_))
     shifted = [shift for shift in result.shifts if shift.model == best.model and shift.status == "broken"]
     real = (
         f"; it also breaks under real shift, by {join_names(sorted({shift.by for shift in shifted}))}"
@@ -324,9 +346,24 @@ def _verdict(result: StressResult) -> str:
     )
 
 
+def _verdict_without_target(result: StressResult, worst: BreakingPoint, broken: int, open_: int) -> str:
+    write = partial(format_metric, result)
+    change = f"changes on up to {write(worst.worst_drop)} of rows"
+    if result.metric != "consistency":
+        change = f"moves by up to {write(worst.worst_drop)} on average"
+    unsettled = f", and {open_:,} more are not settled" if open_ else ""
+    return (
+        f"The model's answer {change}, under {worst.perturbation}; {broken:,} of "
+        f"{pluralize(len(result.breaking_points), 'perturbation')} exceed {write(result.max_drop)}{unsettled}. With no "
+        "target, nothing shows that the answers are right."
+    )
+
+
 def _next_steps(result: StressResult) -> Iterator[str]:
     """Most pressing first. They name columns and stages, never values."""
     codes = {finding.code for finding in result.findings}
+    if result.unanswered:
+        yield "Get the missing answers, and run this again. With --resume, finished conditions are kept."
     if "leak" in codes:
         yield "Remove the leak, refit, and run this again: the figures flatter a model that can see its target."
     if "model-fails" in codes:

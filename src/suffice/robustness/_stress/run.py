@@ -19,7 +19,7 @@ from suffice._base._workers import Workers
 from suffice._core._gate import Requirement
 from suffice._core._result import plain
 from suffice.robustness._catalogue.base import VERSION
-from suffice.robustness._catalogue.select import select
+from suffice.robustness._classes import relabelled
 from suffice.robustness._context import EvaluationContext
 from suffice.robustness._dataset import Dataset, load_dataset
 from suffice.robustness._diagnose.flips import smallest_flips
@@ -27,6 +27,7 @@ from suffice.robustness._diagnose.shifts import real_shifts
 from suffice.robustness._diagnose.slices import worst_slices
 from suffice.robustness._diagnose.stages import trace_stages
 from suffice.robustness._drift import DriftCheck
+from suffice.robustness._models import ImportPath
 from suffice.robustness._options import as_setting
 from suffice.robustness._predict import Usage
 from suffice.robustness._quality import check_quality
@@ -34,6 +35,7 @@ from suffice.robustness._sample import Sample
 from suffice.robustness._stress.checkpoint import Checkpoint
 from suffice.robustness._stress.findings import clean_findings, usage_findings
 from suffice.robustness._stress.measure import CleanBaseline, possible_statuses
+from suffice.robustness._stress.plan import Plan
 from suffice.robustness._stress.result import Flip, Shift, Slice, Stage, StressResult, Timing
 from suffice.robustness._stress.summary import (
     ConfidenceSets,
@@ -43,11 +45,10 @@ from suffice.robustness._stress.summary import (
     summarise,
     worst_status,
 )
-from suffice.robustness._stress.trials import EarlyStopping, Trial, TrialRunner, TrialStore, column_trials
+from suffice.robustness._stress.trials import EarlyStopping, Trial, TrialRunner, TrialStore
 from suffice.stats._means import Estimate
 
 _PARTS = ("columns", "slices", "flips", "stages", "quality")
-_MOST_COLUMNS = 64
 _SCREEN = 2_000
 _FEWEST_FOR_DRIFT = 20
 _DRIFT_REFERENCE = 2_000
@@ -58,8 +59,7 @@ _TIMED_ROWS = 20
 
 @dataclass(frozen=True, kw_only=True)
 class StressOptions:
-    perturbations: Any
-    severities: Any
+    plan: Plan
     within: float | None
     batch: int
     skipped: frozenset[str]
@@ -109,10 +109,11 @@ class _Diagnoses:
 
 
 def run_stress(context: EvaluationContext, options: StressOptions) -> StressResult:
-    perturbations, notes = select(options.perturbations, options.severities, context.dataset)
+    trials, notes = options.plan.trials(context.dataset)
     findings = [*context.dataset.findings, *context.findings, *notes, *clean_findings(context)]
-    trials = [Trial(entry, severity) for entry in perturbations for severity in sorted(entry.severities)]
-    trials += _column_trials(context, options, findings)
+    if any(predictor.is_metered for predictor in context.predictors):
+        # Processes would not share what was sent, and these diagnoses pick their rows as they go.
+        options = replace(options, workers=Workers(), skipped=options.skipped | {"flips", "stages"})
     requirement = Requirement(options.require) if options.require else None
     store = TrialStore(_runner(context, options, _tiers(context, options, requirement, len(trials), findings)), trials)
     store.run(range(len(trials)), options.workers)
@@ -138,17 +139,6 @@ def _needs_more(store: TrialStore, place: int, tiers: EarlyStopping) -> bool:
     done = store.finished[place]
     is_in_doubt = done.trial.column is None and not tiers.are_settled(done.measured, store.runner.context.scorer.name)
     return is_in_doubt or not tiers.may_stop
-
-
-def _column_trials(context: EvaluationContext, options: StressOptions, findings: list[Finding]) -> list[Trial]:
-    columns = context.dataset.clean.targets
-    if "columns" in options.skipped:
-        return []
-    if len(columns) > _MOST_COLUMNS:
-        message = f"With over {_MOST_COLUMNS} columns, they were not tried one by one. Name some with --columns."
-        findings.append(Finding("columns-not-tried", message))
-        return []
-    return column_trials(columns)
 
 
 def _tiers(
@@ -178,10 +168,12 @@ def _runner(context: EvaluationContext, options: StressOptions, tiers: EarlyStop
         raise InputError("--within is for regressors. For a classifier, give --threshold or --miss-cost.")
     if within is None and not clean.classes:
         errors = np.abs(context.predictors[0].clean.values - clean.truth)
+        errors = errors if clean.has_target else np.array([context.max_drop])
         within = 0.0 if np.isnan(errors).all() else float(np.nanquantile(errors, _USUALLY_MET))
     order = context.rng("order").permutation(len(clean))
     reference = order[: min(len(order) // 2, _DRIFT_REFERENCE)]
     return TrialRunner(
+        ImportPath(),
         context,
         tuple(CleanBaseline.of(context, predictor, within or 0.0) for predictor in context.predictors),
         order,
@@ -217,7 +209,7 @@ def _result(
     tables = {name: pl.DataFrame(entries, infer_schema_length=None) for name, entries in rows.items()}
     return StressResult(
         findings=(*findings, *diagnoses.findings),
-        settings={"target": context.dataset.target, "perturbations": as_setting(options.perturbations)},
+        settings={"target": context.dataset.target or None, "perturbations": as_setting(options.plan.perturbations)},
         used=len(context.dataset.clean),
         dropped_reasons=context.dataset.dropped,
         metric=context.scorer.name,
@@ -226,7 +218,8 @@ def _result(
         max_drop=context.max_drop,
         within=None if context.scorer.labels else store.runner.baselines[0].within,
         status=worst_status([point.status for point in curves.breaking_points]),
-        predictions=sum(predictor.usage.rows for predictor in context.predictors),
+        predictions=sum(predictor.rows_sent for predictor in context.predictors),
+        unanswered=sum(predictor.usage.unanswered for predictor in context.predictors),
         models=summary.models,
         curves=tuple(curves.points),
         conditions=tuple(curves.conditions),
@@ -243,6 +236,7 @@ def _result(
         _confidence_sets=curves.confidence_sets | summary.confidence_sets | diagnoses.statuses(context.max_drop),
         _gate_blockers=curves.gate_blockers,
         _is_share=context.scorer.is_share,
+        _examples=tuple(done.example for done in store.in_order if done.example),
         _timing=cache(partial(_timing, context)),
     )
 
@@ -262,7 +256,11 @@ def _diagnose(store: TrialStore, options: StressOptions) -> _Diagnoses:
         flips, notes, easiest = smallest_flips(context)
         tables = {"flips": easiest} if flips else {}
         findings += notes
-    if "stages" not in skipped and any(hasattr(predictor.adapter.model, "steps") for predictor in context.predictors):
+    if (
+        "stages" not in skipped
+        and context.dataset.clean.references is None
+        and any(hasattr(predictor.adapter.model, "steps") for predictor in context.predictors)
+    ):
         stages, notes = trace_stages(context, [_most_harmful(store, model) for model in range(len(context.predictors))])
         findings += notes
     shifts, notes = real_shifts(context, _domains(context, options.domains))
@@ -276,12 +274,16 @@ def _most_harmful(store: TrialStore, model: int) -> list[tuple[str, Sample]]:
     trials = [done for done in store.in_order if done.trial.column is None and done.changes_inputs]
     for done in sorted(trials, key=lambda done: -np.nan_to_num(done.measured[model].drops[context.scorer.name].value)):
         worst.setdefault(done.trial.perturbation.name, done.trial)
-    return [(trial.name, trial.applied(context).sample) for trial in list(worst.values())[:_TRACED]]
+    return [
+        (trial.name, trial.applied(context.dataset, context.seed).sample) for trial in list(worst.values())[:_TRACED]
+    ]
 
 
 def _domains(context: EvaluationContext, given: Source | None) -> dict[str, Dataset]:
     if given is None:
         return {}
+    if not context.dataset.clean.has_target:
+        raise InputError("--domains needs --target: other rows have no clean answers to be held to.")
     data: Any = given.data
     is_named = isinstance(data, Mapping) and all(
         isinstance(table, str | os.PathLike | Mapping | tuple) or hasattr(table, "columns") for table in data.values()
@@ -292,6 +294,7 @@ def _domains(context: EvaluationContext, given: Source | None) -> dict[str, Data
     for key, table in tables.items():
         table, target = table if isinstance(table, tuple) else (table, roles.target)
         dataset = load_dataset(Source(table, given.reading), replace(roles, target=target))
+        dataset = dataset if context.dataset.is_listed else dataset.as_table or dataset
         name = (
             key
             if isinstance(key, str)
@@ -301,7 +304,9 @@ def _domains(context: EvaluationContext, given: Source | None) -> dict[str, Data
         )
         if len(dataset.labels) != len(labels):
             raise InputError(f"The domain {name} has labels that the table and the model lack. Spell them alike.")
-        domains[name if name not in domains else f"{name} ({len(domains) + 1})"] = dataset
+        domains[name if name not in domains else f"{name} ({len(domains) + 1})"] = (
+            relabelled(dataset, labels) if labels else dataset
+        )
     return domains
 
 
@@ -310,7 +315,7 @@ def _timing(context: EvaluationContext) -> tuple[Timing, ...]:
     clean, timings = context.dataset.clean, []
     for predictor in context.predictors:
         seconds = []
-        for row in np.flatnonzero(~predictor.clean.failed)[:_TIMED_ROWS]:
+        for row in np.flatnonzero(~predictor.clean.failed)[: 0 if predictor.is_metered else _TIMED_ROWS]:
             single = replace(predictor, usage=Usage())
             single.answer(clean.take([row]))
             seconds.append(single.usage.seconds)
@@ -318,7 +323,7 @@ def _timing(context: EvaluationContext) -> tuple[Timing, ...]:
         timing = Timing(
             model=predictor.name,
             seconds=usage.seconds,
-            rows_per_second=usage.rows / usage.seconds if usage.seconds else None,
+            rows_per_second=predictor.rows_sent / usage.seconds if usage.seconds else None,
             latency_median=float(np.median(seconds)) if seconds else None,
             latency_slowest=max(seconds, default=None),
         )

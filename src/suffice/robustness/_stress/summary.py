@@ -29,6 +29,7 @@ from suffice.robustness._stress.measure import (
 from suffice.robustness._stress.result import CLEAN, BreakingPoint, ColumnHarm, Condition, ModelSummary, SeverityPoint
 from suffice.robustness._stress.trials import TrialResult, TrialStore, outcome_column
 from suffice.stats._arrays import Floats, finite_or_none
+from suffice.stats._means import Estimate
 
 Intervals = dict[FigurePath, IntervalAt]
 ConfidenceSets = dict[FigurePath, Callable[[float], Collection[str]]]
@@ -56,7 +57,9 @@ class Curves:
         strict = 1 - (1 - context.confidence) / max(1, len(main) * len(baselines))
         for model, baseline in enumerate(baselines):
             assert baseline.clean is not None
-            curves._add(model, CLEAN, 0.0, baseline.clean, {"realised": 0.0, "status": "holds", "noticed": None})
+            facts = {"realised": 0.0, "status": "holds", "noticed": None}
+            facts["unanswered"] = int((~baseline.clean_answers.answered).sum())
+            curves._add(model, CLEAN, 0.0, baseline.clean, facts)
             for _, trials in groupby(main, lambda done: done.trial.perturbation.name):
                 curves._add_perturbation(model, list(trials), strict)
         curves._add_columns([done for done in finished if done.trial.column is not None])
@@ -66,9 +69,17 @@ class Curves:
         context, perturbation = self.context, trials[0].trial.perturbation
         drops = [done.measured[model].drops[context.scorer.name] for done in trials]
         statuses = [status_of(drop, context.max_drop, strict) for drop in drops]
+        # The rows that went unanswered may be just those that would break it.
+        is_whole = [
+            context.predictors[model].clean.answered.all() and not done.usage[model].unanswered for done in trials
+        ]
+        statuses = [
+            status if whole or status == "broken" else "open" for status, whole in zip(statuses, is_whole, strict=True)
+        ]
         for done, drop, status in zip(trials, drops, statuses, strict=True):
             self._add_status(("conditions", len(self.conditions)), drop)
             facts = {"realised": finite_or_none(done.realised), "status": status, "noticed": done.noticed}
+            facts["unanswered"] = done.usage[model].unanswered
             self._add(model, perturbation.name, done.trial.severity, done.measured[model], facts)
         severities = [done.trial.severity for done in trials]
         held = len(list(takewhile("holds".__eq__, statuses)))
@@ -130,7 +141,10 @@ class Curves:
         for model, predictor in enumerate(context.predictors):
             drops = [done.measured[model].drops[context.scorer.name] for done in trials]
             for place in sorted(range(len(trials)), key=lambda place: -(finite_or_none(drops[place].value) or 0)):
-                trial, failed = trials[place].trial, trials[place].measured[model].rates["failed_rate"]
+                trial, failed = (
+                    trials[place].trial,
+                    trials[place].measured[model].rates.get("failed_rate", Estimate(np.nan)),
+                )
                 self.intervals["columns", len(self.columns), "drop"] = drops[place].interval
                 self.intervals["columns", len(self.columns), "failed_rate"] = failed.interval
                 self._add_status(("columns", len(self.columns)), drops[place])
@@ -285,10 +299,15 @@ def outcomes_table(store: TrialStore) -> pl.DataFrame:
     columns["model"] = pl.Series([predictor.name for predictor in context.predictors]).gather(
         np.arange(models).repeat(len(dataset.clean))
     )
-    columns["truth"] = _written(np.tile(dataset.clean.truth, models), labels)
-    columns["prediction"] = _written(
-        np.concatenate([predictor.clean.values for predictor in context.predictors]), labels
-    )
+    answers = [predictor.clean for predictor in context.predictors]
+    if dataset.clean.references is not None:
+        columns["truth"] = list(map(str, dataset.clean.references)) * models
+        columns["grade"] = np.concatenate([np.ravel(np.asarray(given.scores)) for given in answers])
+    else:
+        columns["truth"] = _written(np.tile(dataset.clean.truth, models), labels)
+        columns["prediction"] = _written(np.concatenate([given.values for given in answers]), labels)
+    if not dataset.clean.has_target:
+        del columns["truth"]
     if any(baseline.are_probabilities for baseline in baselines):
         confidences = [
             predictor.clean.scores.max(axis=1)

@@ -14,12 +14,16 @@ from suffice._base._progress import progress
 from suffice._base._workers import Workers
 from suffice.robustness._adapter import Predictions
 from suffice.robustness._catalogue.base import Applied, Perturbation
-from suffice.robustness._context import EvaluationContext
+from suffice.robustness._context import EvaluationContext, seeded
+from suffice.robustness._dataset import Dataset
 from suffice.robustness._drift import DriftCheck
+from suffice.robustness._models import ImportPath
 from suffice.robustness._predict import Predictor, Usage
 from suffice.robustness._sample import Sample, cells_at
 from suffice.robustness._stress.checkpoint import Checkpoint
+from suffice.robustness._stress.examples import example_of
 from suffice.robustness._stress.measure import CleanBaseline, Measurement
+from suffice.robustness._stress.result import Example
 from suffice.stats._arrays import Floats, Integers
 
 FIRST_TIER = 500
@@ -39,8 +43,8 @@ class Trial:
     def name(self) -> str:
         return f"{self.perturbation.name}@{self.severity:g}"
 
-    def applied(self, context: EvaluationContext) -> Applied:
-        return self.perturbation.apply(context.dataset.clean, self.severity, context.rng(self.perturbation.name))
+    def applied(self, dataset: Dataset, seed: int) -> Applied:
+        return self.perturbation.apply(dataset.clean, self.severity, seeded(seed, self.perturbation.name))
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class TrialResult:
     stopped_early: bool
     measured: tuple[Measurement, ...]
     usage: tuple[Usage, ...]
+    example: Example | None
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,8 @@ class EarlyStopping:
 class TrialRunner:
     """All that a worker needs."""
 
+    imports: ImportPath
+    """It comes first, so that it is unpickled before the models are."""
     context: EvaluationContext
     baselines: tuple[CleanBaseline, ...]
     order: Integers
@@ -95,7 +102,7 @@ class TrialRunner:
         return list(map(self.run, trials))
 
     def run(self, trial: Trial) -> TrialResult:
-        applied = trial.applied(self.context)
+        applied = trial.applied(self.context.dataset, self.context.seed)
         sample, predictors = (
             applied.sample,
             [replace(predictor, usage=Usage()) for predictor in self.context.predictors],
@@ -108,6 +115,8 @@ class TrialRunner:
                 [self._answer(predictor, sample, np.arange(len(sample))) for predictor in predictors],
                 None,
             )
+        answered = np.all([predictions.answered for predictions in answers], axis=0)
+        sample = sample if answered.all() else sample.keeping(answered)
         measured = screened or [
             baseline.on_all_rows(predictions, sample, is_brief=trial.column is not None)
             for baseline, predictions in zip(self.baselines, answers, strict=True)
@@ -120,8 +129,10 @@ class TrialRunner:
         ]
         noticed = None if trial.column is not None else self._noticed(sample)
         usage = tuple(predictor.usage for predictor in predictors)
+        is_shown = trial.column is None and trial.severity == max(trial.perturbation.severities)
+        example = example_of(trial.name, sample, self.context.dataset.clean, self.order) if is_shown else None
         return TrialResult(
-            trial, applied.realised, noticed, sample.inputs_changed, bool(screened), tuple(measured), usage
+            trial, applied.realised, noticed, sample.inputs_changed, bool(screened), tuple(measured), usage, example
         )
 
     def _with_supported_limits(self, measured: Measurement, trial: Trial, sample: Sample) -> Measurement:
@@ -164,7 +175,7 @@ class TrialRunner:
             done += len(rows)
             so_far = self.order[:done]
             pairs = zip(self.baselines, answers, strict=True)
-            if done < len(sample):
+            if done < len(sample) and all(predictions.answered.all() for predictions in answers):
                 measured = [
                     baseline.on_first_rows(predictions.take(so_far), sample.truth[so_far], so_far)
                     for baseline, predictions in pairs
