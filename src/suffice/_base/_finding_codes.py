@@ -24,6 +24,7 @@ CODES: dict[str, str] = {
     "censored": "Some measurements are bounds, which settle a comparison only where the bound does.",
     "chance-doubtful": "The score of guessing is above most scores, or in another unit.",
     "chance-estimated": "Fiber sizes and the figure for chance come from a sample of the overlapping fibers.",
+    "channels-first": "An array of images was read as channels first.",
     "choices-averaged": "The main ranking averages over the choices, or takes the first.",
     "choices-repeated": "Analyses that gave the same results as another were left out.",
     "choices-skipped": "Analyses without items for both models were left out.",
@@ -294,6 +295,7 @@ CODES: dict[str, str] = {
     "sites-limited": "Only the largest sites are listed.",
     "skewed-scores": "A few items dominate some scores, so intervals are stretched, or lack an end.",
     "slices-by-accuracy": "Slices are scored by accuracy, since one row has no value of the main metric.",
+    "sparse-columns-limited": "Only the fullest columns of a wide sparse matrix were perturbed.",
     "spot-checks-unmeasured": "Some rows marked for a spot check have no outcome yet.",
     "stacked": "Tables with the same columns were stacked.",
     "stage-at-fault": "One stage of the pipeline turns a disturbance into harm.",
@@ -318,6 +320,10 @@ CODES: dict[str, str] = {
     "total-row": "The last row is labelled as a total, and was left out.",
     "trivial-baseline": "The best model is not shown to beat guessing or a trivial baseline.",
     "truth-empty": "Items without a truth are left out.",
+    "unanswered": (
+        "Passing errors, a budget, or gaps and changes in a file of predictions left rows without an answer. No "
+        "gate passes."
+    ),
     "unbalanced": "After weighting, the items still differ from the user's cases.",
     "unbounded": "The constraints leave some candidates' responses without a limit.",
     "uncovered": "No item stands for some of the user's cases.",
