@@ -64,6 +64,15 @@ def test_each_analysis_is_judged_by_its_interval(items, gate):
         assert suffice.rank(table, choices="task", compare="new,current", require=required).gate == gate
 
 
+def test_a_slice_on_which_a_model_always_failed_is_not_passed_over():
+    table = {"task": ["a"] * 200 + ["b"] * 20, "new": [1] * 200 + [None] * 20, "current": [0, 1] * 110}
+    options = {"choices": "task", "compare": "new,current"}
+    result = suffice.rank(table, require="min(choices.analyses.advantage) >= 0", **options)
+    assert result.gate == "inconclusive"
+    assert "choices-skipped" in codes(result)
+    assert suffice.rank(table, require="winner.model == 'new'", **options).gate == "pass"
+
+
 def test_the_corrected_score_at_a_tie_is_less_the_expected_luck():
     x, y = np.repeat([[1, 0, 1, 0], [0, 1, 1, 0]], [20, 20, 376, 84], axis=1)
     winner = suffice.rank({"a": x, "b": y}).winner

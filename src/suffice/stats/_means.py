@@ -95,6 +95,16 @@ def variance_between_runs(values: Floats, weights: Floats | None = None) -> tupl
     return max(0.0, float(effects.var(ddof=1)) - noise * (runs - 2) / runs) / runs, runs - 1
 
 
+def widened_for_runs(
+    value: float, ends: tuple[float, float], runs: tuple[float, float], confidence: float
+) -> tuple[float, float]:
+    """An interval over items, with the result of `variance_between_runs` added at its own critical value."""
+    if not runs[0]:
+        return ends
+    between = t_critical_value(confidence, runs[1]) * math.sqrt(runs[0])
+    return value - math.hypot(value - ends[0], between), value + math.hypot(ends[1] - value, between)
+
+
 def pass_at_k(samples: Floats, right: Floats, k: int) -> Floats:
     """The chance that k of the samples, drawn without replacement, hold a right one. NaN with fewer than k.
 
@@ -134,10 +144,7 @@ class Estimate:
         if math.isnan(critical_value) or math.isnan(self.value):
             return math.nan, math.nan
         centre = self.value**2 if self.is_root else self.value
-        ends = self._over_items(centre, critical_value)
-        if self.runs[0]:
-            between = t_critical_value(confidence, self.runs[1]) * math.sqrt(self.runs[0])
-            ends = centre - math.hypot(centre - ends[0], between), centre + math.hypot(ends[1] - centre, between)
+        ends = widened_for_runs(centre, self._over_items(centre, critical_value), self.runs, confidence)
         low, high = ends[0] - max(self.bias, 0), ends[1] - min(self.bias, 0)
         if self.trials is not None:
             return max(low, 0.0), min(high, self.upper_bound)

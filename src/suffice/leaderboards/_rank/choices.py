@@ -132,13 +132,13 @@ def across_choices(
     analyses.sort(key=lambda entry: entry[0].standardised)
     summary = _summary(pair, [entry[0] for entry in analyses], p_value and min(1, p_value * pairs_seen), reverses)
     summary = replace(summary, _limits=tuple(entry[1] for entry in analyses), _is_named=is_named)
-    notes = {
-        "choices-skipped": (lacking, "had no items with both models"),
-        "choices-repeated": (repeats, "gave the same results as another, and would only stuff the vote"),
+    notes: dict[str, tuple[int, str, Any]] = {
+        "choices-skipped": (lacking, "had no items with both models", "warning"),
+        "choices-repeated": (repeats, "gave the same results as another, and would only stuff the vote", "info"),
     }
     return summary, [
-        Finding(code, f"Left out: {pluralize(count, 'analysis', 'analyses')} that {why}.")
-        for code, (count, why) in notes.items()
+        Finding(code, f"Left out: {pluralize(count, 'analysis', 'analyses')} that {why}.", severity)
+        for code, (count, why, severity) in notes.items()
         if count
     ]
 

@@ -13,7 +13,7 @@ from suffice._base._row_counts import RowCounts
 from suffice.leaderboards._rank.comparison import ModelComparison
 from suffice.stats._arrays import Booleans, Floats
 from suffice.stats._classification import FEW_OF_A_LABEL, midranks
-from suffice.stats._means import mean_estimate, variance_between_runs, weighted
+from suffice.stats._means import mean_estimate, variance_between_runs, weighted, widened_for_runs
 from suffice.stats._metrics import AUC
 from suffice.stats._paired import FEW_UNITS, PairedScores, compare
 from suffice.tables._results.shapes import ItemScores
@@ -295,10 +295,11 @@ def interval_of(scores: ItemScores, columns: PairedScores, column: int, confiden
     values, clusters, metric = columns.contributions[:, column], columns.clusters, scores.scoring
     for runs in _runs_of_a_statistic(scores, slice(column, column + 1)):
         # Over items, a mean of runs varies no more than one run does.
-        count, single = len(runs.scores), replace(scores, by_run=None)
-        runs = replace(runs, runs=None if columns.runs is None else columns.runs[[column] * count])
-        low, high = np.mean([interval_of(single, runs, run, confidence) for run in range(count)], axis=0)
-        return low, high
+        single = replace(scores, by_run=None)
+        low, high = np.mean([interval_of(single, runs, run, confidence) for run in range(len(runs.scores))], axis=0)
+        if columns.runs is not None:
+            low, high = widened_for_runs(columns.scores[column], (low, high), tuple(columns.runs[column]), confidence)
+        return (max(low, 0.0), min(high, 1.0)) if columns.is_share else (low, high)
     if metric is not None and columns.inputs is not None:
         estimate = metric.estimate(scores.target, columns.inputs[:, column], clusters, values)
     else:

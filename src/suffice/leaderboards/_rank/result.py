@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal
 import polars as pl
 
 from suffice._base._format import format_gap, format_score, pluralize
-from suffice._core._figures import Conclusion, Estimated, Exact, LowerLimit, PValue, Ranked, UpperLimit
+from suffice._core._figures import Conclusion, Estimated, Exact, FigurePath, LowerLimit, PValue, Ranked, UpperLimit
 from suffice._core._result import IntervalAt, Result, internal
 
 InputShape = Literal["items", "tasks", "totals", "battles"]
@@ -160,6 +160,9 @@ class RankResult(Result):
     @property
     def _leaves_out_failures(self) -> bool:
         return any(found.code == "failed-items" and found.level == "error" for found in self.findings)
+
+    def _rests_on(self, code: str, path: FigurePath) -> bool:
+        return code != "choices-skipped" or path[0] == "choices"
 
     def _format(self, score: float | None) -> str:
         return format_score(score, self.is_share, 4)
