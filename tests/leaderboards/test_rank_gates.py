@@ -80,6 +80,14 @@ def test_the_corrected_score_at_a_tie_is_less_the_expected_luck():
     assert winner.low < winner.corrected < winner.score < winner.high
 
 
+def test_a_heavy_tailed_rival_has_no_upper_limit_and_does_not_move_the_winner():
+    rng = np.random.default_rng(0)
+    losses = {"wild": rng.pareto(0.6, 300), "tame": rng.lognormal(0, 1, 300)}
+    result = suffice.rank(losses, lower_is_better=True, require='models."wild".score < 1e9')
+    assert (result.models[1].high, result.gate) == (None, "inconclusive")
+    assert result.winner.low < result.winner.corrected < result.winner.high
+
+
 def replicated(rng, name):
     """Three samples of each of 150 questions."""
     ease = np.repeat(rng.normal(0, 2, 150), 3)

@@ -49,12 +49,14 @@ def selection_bias(scores: Floats, covariance: Floats, seed: int) -> float:
     further apart than true ones, and are first drawn together by the share of their spread that noise explains.
     """
     draws = normal_draws(covariance, _DRAWS, seed)
-    draws -= draws.mean(axis=0)
-    gaps = scores - scores.mean()
-    noise, spread = float((draws**2).mean()), float((gaps**2).mean())
+    draws -= draws.mean(axis=1, keepdims=True)
+    gaps, stderrs = scores - scores.mean(), np.sqrt(np.diag(covariance))
+    noise, spread = float(draws.var(axis=0).mean()), float((gaps**2).mean())
     truths = gaps * math.sqrt(1 - noise / spread) if spread > noise else 0 * gaps
     winners = (truths[:, None] + draws).argmax(axis=0)
-    return max(0.0, float((draws[winners, np.arange(_DRAWS)] - draws.mean(axis=1)[winners]).mean()))
+    # In standard errors, so that a noisy rival's luck is not taken from a precise winner.
+    luck = draws[winners, np.arange(_DRAWS)] / np.where(stderrs > 0, stderrs, np.inf)[winners]
+    return max(0.0, float(luck.mean() * stderrs[scores.argmax()]))
 
 
 def inflation_if_tied(covariance: Floats, seed: int) -> float:

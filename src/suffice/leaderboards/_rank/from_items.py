@@ -309,7 +309,8 @@ def interval_of(scores: ItemScores, columns: PairedScores, column: int, confiden
         variance, df = columns.runs[column]
         estimate = replace(estimate, runs=(variance * (4 * estimate.value**2 if estimate.is_root else 1), df))
     low, high = estimate.interval(confidence)
-    return (max(low, metric.bounds[0]) if metric else low), high
+    floor = metric.bounds[0] if metric else 0.0 if scores.is_amount and values.min() >= 0 else -math.inf
+    return max(low, floor), high
 
 
 def has_few_of_a_label(scores: ItemScores) -> bool:
