@@ -1,32 +1,45 @@
-"""The audit of a large Parquet file, against a bare Polars group-by of the same file."""
+"""The audit of a long table against a bare Polars group-by, and of a wide one against the fit of a random forest."""
 
-from measure import Row, compare, cost_of
+import made
+import polars as pl
+from measure import Row, compare, cost_after_start_up, cost_of, cpu_seconds
+from sklearn.ensemble import RandomForestClassifier
 
-# The file is made in a child process, whose memory then counts against nothing.
-MAKE = """
-import sys, numpy as np, polars as pl
-rng = np.random.default_rng(0)
-columns = {f"e{i}": rng.choice(3, 20_000_000, p=[0.8, 0.15, 0.05]).astype(np.int8) for i in range(7)}
-columns["action"] = (rng.random(20_000_000) < 0.02 + 0.1 * columns["e0"]).astype(np.int8)
-pl.DataFrame(columns).write_parquet(sys.argv[1])
-"""
-BARE = """
-import sys, polars as pl
-pl.scan_parquet(sys.argv[1]).group_by(pl.all()).len().collect(engine="streaming")
-"""
+BARE = "import sys, polars as pl; pl.scan_{}(sys.argv[1]).group_by(pl.all()).len().collect(engine='streaming')"
+
+
+def both_formats(scratch):
+    pl.scan_parquet(scratch / "table.parquet").sink_csv(scratch / "table.csv")
+    return {"Parquet": scratch / "table.parquet", "CSV": scratch / "table.csv"}
+
+
+def long(scratch):
+    made.assays(scratch, 20_000_000)
+    for (name, path), most, repeats in zip(both_formats(scratch).items(), (1.2, 2), (5, 1), strict=True):
+        command, bare = (
+            ["audit", str(path), "--evidence", "e*", "--action", "y"],
+            ["-c", BARE.format(name.lower()), path],
+        )
+        ratio, megabytes = compare(["-m", "suffice", *command], bare, repeats)
+        what, against = f"`audit`, 20M {name} rows, 7 discrete columns", "CPU of a bare Polars group-by"
+        yield Row(what, against, ratio, f"at most {most}", ratio <= most, megabytes)
+        if name == "Parquet":  # Starting takes as long as the work here.
+            ours = min(cost_after_start_up(scratch, command).cpu_seconds for _ in range(3))
+            query = pl.scan_parquet(path).group_by(pl.all()).len()
+            ratio = ours / min(cpu_seconds(query.collect)[0] for _ in range(3))
+            yield Row(f"{what}, start-up taken out of both", against, ratio, f"at most {most}", ratio <= most)
+
+
+def wide(scratch):
+    made.fingerprints(scratch, 2048)
+    table = pl.read_parquet(scratch / "table.parquet")
+    fit, _ = cpu_seconds(RandomForestClassifier(random_state=0).fit, table.drop("y").to_numpy(), table["y"].to_numpy())
+    for name, path in both_formats(scratch).items():
+        ours = cost_of("-m", "suffice", "audit", path, "--evidence", "x*", "--action", "y")
+        what, ratio = f"`audit`, 5,000 {name} rows by 2,048 bits: {ours.cpu_seconds:.1f} s", ours.cpu_seconds / fit
+        yield Row(what, "CPU of a default random forest's fit", ratio, "at most 1", ratio <= 1, ours.megabytes)
 
 
 def rows(scratch):
-    path = scratch / "large.parquet"
-    cost_of("-c", MAKE, path)
-    command = ["-m", "suffice", "audit", path, "--evidence", "e*", "--action", "action"]
-    ratio, megabytes = compare(command, ["-c", BARE, path])
-    target = "at most 1.5, under 500 MB"
-    yield Row(
-        "`audit`, 20M rows, 7 discrete columns",
-        "CPU of a bare Polars group-by",
-        ratio,
-        target,
-        ratio <= 1.5 and megabytes < 500,
-        megabytes,
-    )
+    yield from long(scratch)
+    yield from wide(scratch)

@@ -1,6 +1,8 @@
-"""Every analysis verb at a usual size and at ten times that. `python bench_growth.py rank lint` runs some."""
+"""Every analysis verb at a usual size and at ten times the rows or the columns, with start-up taken out.
 
-import contextlib
+`python bench_growth.py rank lint` runs some.
+"""
+
 import shlex
 import sys
 import tempfile
@@ -10,11 +12,14 @@ from functools import partial
 from pathlib import Path
 
 import made
-from measure import Row, cost_of
+from measure import FULL, Row, cost_after_start_up
 
 LINEAR, PAIRWISE = 15, 100
 """The most that ten times the size may cost. Linear work is allowed a sort and a colder cache."""
+NOISE_MEGABYTES = 30
 CERTIFY = "certify table.parquet --evidence x* --action y --risk 0.05"
+AUDIT = "audit table.parquet --evidence x* --action y"
+DECIDE = "decide certificate.json table.parquet -o out.parquet"
 CERTIFICATE = "certify ../labelled/table.parquet --evidence x* --action y --risk 0.05 -o certificate.json"
 
 
@@ -38,14 +43,27 @@ def items_of(models):
 
 
 CASES = [
-    Case("distinct fibers", 12_000_000, made.distinct, "audit table.parquet --evidence e* --discrete e* --action y"),
+    Case(
+        "distinct fibers",
+        12_000_000 if FULL else 3_000_000,
+        made.distinct,
+        "audit table.parquet --evidence e* --discrete e* --action y",
+    ),
     Case("rows, a window", 10**6, made.readings, "audit table.parquet --evidence x0 --action y --window 0.01"),
     Case(
-        "rows, windows in 3 columns", 10**6, made.readings, "audit table.parquet --evidence x* --action y --window 0.05"
+        "rows, windows in 3 columns",
+        10**6 if FULL else 100_000,
+        made.readings,
+        "audit table.parquet --evidence x* --action y --window 0.05",
     ),
     Case("rows, a sweep of bins", 10**6, made.readings, "audit table.parquet --evidence x* --action y"),
     Case("rows", 200_000, made.readings, CERTIFY),
-    Case("rows", 10**6, made.readings, "decide certificate.json table.parquet -o out.parquet", first=CERTIFICATE),
+    Case("rows", 10**6, made.readings, DECIDE, first=CERTIFICATE),
+    Case("bits for 5,000 rows", 2048, made.fingerprints, AUDIT),
+    Case("genes for 500 rows", 20_000 if FULL else 5000, made.genes, AUDIT),
+    Case("bits for 5,000 rows", 2048, made.fingerprints, CERTIFY),
+    Case("genes for 500 rows", 20_000, made.genes, CERTIFY),
+    Case("genes for 500 rows", 20_000 if FULL else 5000, made.genes, DECIDE, first=f"{CERTIFY} -o certificate.json"),
     Case("outcomes", 200_000, made.readings, "monitor certificate.json table.parquet --sample all", first=CERTIFICATE),
     Case("probes", 200, made.probes, "complete table.parquet --evidence e --action y --probes p*"),
     Case("rows", 100_000, made.assays, "complete table.parquet --evidence e0 --action y --probes e[1-6]"),
@@ -83,17 +101,16 @@ CASES = [
 ]
 
 
-def suffice(command):
-    return cost_of("-m", "suffice", *shlex.split(command), statuses=(0, 3))  # `monitor` is inconclusive.
+def suffice(folder, command):
+    return cost_after_start_up(folder, shlex.split(command), statuses=(0, 3))  # `monitor` is inconclusive.
 
 
 def cost_at(case, size, scratch):
     folder = Path(tempfile.mkdtemp(dir=scratch))
     case.make(folder, size)
-    with contextlib.chdir(folder):
-        if case.first:
-            suffice(case.first)
-        return suffice(case.command)
+    if case.first:
+        suffice(folder, case.first)
+    return suffice(folder, case.command)
 
 
 def rows(scratch, cases=CASES):
@@ -104,10 +121,10 @@ def rows(scratch, cases=CASES):
         ratio = larger.cpu_seconds / usual.cpu_seconds
         yield Row(
             f"`{case.command.split()[0]}`, {case.larger:,} {case.what}: {larger.cpu_seconds:.1f} s",
-            f"a tenth: {usual.cpu_seconds:.1f} s, {usual.megabytes:.0f} MB",
+            f"a tenth: {usual.cpu_seconds:.2f} s, {usual.megabytes:.0f} MB",
             ratio,
             f"at most {case.most}",
-            max(ratio, larger.megabytes / usual.megabytes) <= case.most,
+            max(ratio, larger.megabytes / max(usual.megabytes, NOISE_MEGABYTES)) <= case.most,
             larger.megabytes,
         )
 

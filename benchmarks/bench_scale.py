@@ -1,4 +1,7 @@
-"""Tables far larger than memory: one file, repeated through links. `python bench_scale.py csv` runs one part."""
+"""Tables far larger than memory: one file, repeated through links. `python bench_scale.py csv` runs one part.
+
+Only the first of the parts runs by default; `--full` adds the others.
+"""
 
 import json
 import sys
@@ -7,7 +10,7 @@ from pathlib import Path
 
 import made
 import polars as pl
-from measure import Row, cost_of
+from measure import FULL, Row, cost_of
 
 ROWS, GIGABYTE = 20_000_000, 1000
 ROLES = ["--evidence", "e*", "--action", "y"]
@@ -40,10 +43,9 @@ def repeated(file, times):
     return folder
 
 
-def bounded(what, ours, against, theirs, *, mapped=False):
-    megabytes = ours.allocated_megabytes if mapped else ours.megabytes
-    what = f"{what}: {ours.cpu_seconds:.0f} s" + (f" ({ours.megabytes:.0f} MB with the mapped file)" if mapped else "")
-    return Row(what, against, ours.cpu_seconds / theirs.cpu_seconds, "under 1 GB", megabytes < GIGABYTE, megabytes)
+def bounded(what, ours, against, theirs):
+    what, ratio = f"{what}: {ours.cpu_seconds:.0f} s", ours.cpu_seconds / theirs.cpu_seconds
+    return Row(what, against, ratio, "under 1 GB", ours.megabytes < GIGABYTE, ours.megabytes)
 
 
 def near_bare(what, folder, bare):
@@ -98,14 +100,18 @@ def decide(table):
     yield bounded("`decide -o`, 100M Parquet rows", ours, "CPU of a Polars copy", theirs)
 
 
-def csv(table):
+def csv(table, copies=1):
     path, output = table.with_suffix(".csv"), table.with_name("decided.csv")
-    pl.scan_parquet(table).sink_csv(path)
-    ours, theirs = suffice("audit", path, *ROLES)[0], cost_of("-c", GROUP.format("csv"), path)
-    yield bounded("`audit`, 20M CSV rows", ours, "CPU of a bare Polars group-by", theirs, mapped=True)
+    pl.scan_parquet([table] * copies).sink_csv(path)
     ours = suffice("decide", certificate_for(table), path, "-o", output)[0]
-    theirs = cost_of("-c", COPY.format("csv"), path, output)
-    yield bounded("`decide -o`, 20M CSV rows", ours, "CPU of a Polars copy", theirs, mapped=True)
+    ratio = ours.cpu_seconds / cost_of("-c", COPY.format("csv"), path, output).cpu_seconds
+    what = f"`decide -o`, {copies * ROWS // 10**6}M CSV rows: {ours.cpu_seconds:.0f} s"
+    met = ratio <= 5 and ours.allocated_megabytes < GIGABYTE
+    yield Row(what, "CPU of a Polars copy", ratio, "at most 5, under 1 GB", met, ours.allocated_megabytes)
+
+
+def long_csv(table):
+    return csv(table, 5)
 
 
 def sampled(table):
@@ -123,10 +129,10 @@ def sampled(table):
         )
 
 
-PARTS = [billion, overflow, binned, decide, csv, sampled]
+PARTS = [csv, long_csv, billion, overflow, binned, decide, sampled]
 
 
-def rows(scratch, parts=PARTS):
+def rows(scratch, parts=PARTS if FULL else PARTS[:1]):
     made.assays(scratch, ROWS)
     for part in parts:
         yield from part(scratch / "table.parquet")

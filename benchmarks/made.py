@@ -35,6 +35,20 @@ def readings(folder, rows):
     save(folder, columns | {"y": y, "time": np.arange(rows)})
 
 
+def fingerprints(folder, bits, rows=5000):
+    """Sparse bits, of which forty bear on the action."""
+    rng = generator()
+    on = (rng.random((rows, bits)) < 0.03).astype(np.int8)
+    y = (on[:, :40].sum(axis=1) + rng.normal(size=rows) > 2).astype(np.int8)
+    save(folder, {f"x{i}": on[:, i] for i in range(bits)} | {"y": y})
+
+
+def genes(folder, count, rows=500):
+    """Continuous readings, of which five settle the action."""
+    levels = generator().normal(size=(count, rows)).round(4)
+    save(folder, {f"x{i}": levels[i] for i in range(count)} | {"y": (levels[:5].sum(axis=0) > 0).astype(np.int8)})
+
+
 def distinct(folder, rows):
     rng = generator()
     place = rng.permutation(rows)

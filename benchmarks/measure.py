@@ -1,5 +1,10 @@
 """Measuring a program's CPU time and peak memory, in a process of its own."""
 
+import contextlib
+import io
+import multiprocessing
+import pkgutil
+import resource
 import statistics
 import subprocess
 import sys
@@ -9,6 +14,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"
+FULL = "--full" in sys.argv
+"""Whether to add the runs that take minutes, such as those on a billion rows."""
+LIBRARIES = [
+    "scipy.optimize",
+    "scipy.sparse",
+    "scipy.spatial",
+    "scipy.stats",
+    "sklearn.ensemble",
+    "sklearn.linear_model",
+]
 # A child's peak memory starts at its parent's, so a small process starts the one that is measured.
 LAUNCHER = """
 import contextlib, pathlib, re, resource, subprocess, sys, tempfile, time
@@ -61,8 +76,36 @@ def cost_of(*arguments, python=sys.executable, statuses=(0,)):
     status, seconds, peak, allocated = map(float, figures.split())
     if status not in statuses:
         raise RuntimeError(done.stderr)
-    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
+    megabytes = _megabytes(peak)
     return Cost(seconds, megabytes, allocated / 1e3 or megabytes, printed)
+
+
+def cost_after_start_up(folder, arguments, statuses=(0,)):
+    """The cost of a command, in a fork of a process that has imported everything. Memory is what the command adds."""
+    import suffice
+
+    modules = [module.name for module in pkgutil.walk_packages(suffice.__path__, "suffice.")]
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([*LIBRARIES, *(name for name in modules if not name.endswith("__main__"))])
+    with context.Pool(1) as pool:
+        status, cost = pool.apply(_run_command, (folder, arguments))
+    if status not in statuses:
+        raise RuntimeError(cost.printed)
+    return cost
+
+
+def _run_command(folder, arguments):
+    from suffice.cli._main import run
+
+    printed, before = io.StringIO(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with contextlib.chdir(folder), contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
+        seconds, status = cpu_seconds(run, arguments)
+    added = _megabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+    return status, Cost(seconds, added, added, printed.getvalue())
+
+
+def _megabytes(peak):
+    return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def cpu_seconds(function, *arguments):

@@ -5,7 +5,6 @@ A bound is a limit and a side. The side is 0 for an exact value, 1 for >=, 2 for
 
 import re
 
-import narwhals as nw
 import polars as pl
 
 from suffice.tables._names import matching_name
@@ -66,22 +65,3 @@ def _holds_numbers(table: Table, name: str) -> bool:
         return table.dtype(name).is_numeric()
     numerals = table.raw(name).str.contains(r"^\s*[+-]?[\d.,]+([eE][+-]?\d+)?\s*$")
     return bool(table.frame.head(_PREVIEW_ROWS).select(numerals.mean() > 0.5).collect().item())
-
-
-def side_of_sum(left: nw.Expr, right: nw.Expr) -> nw.Expr:
-    """Null if one is bounded above and the other below."""
-    return nw.when(left * right >= 0).then(nw.when(left.abs() > right.abs()).then(left).otherwise(right))
-
-
-def side_of_product(side: nw.Expr, factor: nw.Expr) -> nw.Expr:
-    """For an exact factor."""
-    return nw.when(factor > 0).then(side).otherwise(nw.when(factor < 0).then(side * -1).otherwise(side * 0))
-
-
-def settled(operation: str, left: nw.Expr, right: nw.Expr, side: nw.Expr, exact: nw.Expr) -> nw.Expr:
-    """A comparison of limits, given the side of their difference and its outcome for exact values."""
-    above = (side > 0) & ((left > right) | ((left == right) & ((side > 1) | (operation in (">=", "<")))))
-    below = (side < 0) & ((left < right) | ((left == right) & ((side < -1) | (operation in ("<=", ">")))))
-    if_above, if_below = nw.lit(operation in (">", ">=", "!=")), nw.lit(operation in ("<", "<=", "!="))
-    bounded = nw.when(above).then(if_above).otherwise(nw.when(below).then(if_below))
-    return nw.when(side == 0).then(exact).otherwise(bounded)

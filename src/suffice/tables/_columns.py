@@ -10,7 +10,7 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names
 from suffice.tables import _censored, _numbers
-from suffice.tables._labels import TRUTH_WORDS
+from suffice.tables._numbers import TRUTH_WORDS
 from suffice.tables._table import Table, alias, summaries
 
 PLACEHOLDERS = (

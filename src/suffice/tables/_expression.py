@@ -14,7 +14,7 @@ from suffice._base._errors import InputError
 from suffice._base._format import quoted
 from suffice.tables import _censored
 from suffice.tables._columns import PLACEHOLDERS, Column, typed_columns
-from suffice.tables._labels import TRUTH_WORDS
+from suffice.tables._numbers import TRUTH_WORDS
 from suffice.tables._syntax import Node, parse
 from suffice.tables._table import Table
 
@@ -180,6 +180,25 @@ def _as_bounds(column: Column, table: Table) -> Column:
     return column
 
 
+def _side_of_sum(left: nw.Expr, right: nw.Expr) -> nw.Expr:
+    """Null if one is bounded above and the other below."""
+    return nw.when(left * right >= 0).then(nw.when(left.abs() > right.abs()).then(left).otherwise(right))
+
+
+def _side_of_product(side: nw.Expr, factor: nw.Expr) -> nw.Expr:
+    """For an exact factor."""
+    return nw.when(factor > 0).then(side).otherwise(nw.when(factor < 0).then(side * -1).otherwise(side * 0))
+
+
+def _settled(operation: str, left: nw.Expr, right: nw.Expr, side: nw.Expr, exact: nw.Expr) -> nw.Expr:
+    """A comparison of limits, given the side of their difference and its outcome for exact values."""
+    above = (side > 0) & ((left > right) | ((left == right) & ((side > 1) | (operation in (">=", "<")))))
+    below = (side < 0) & ((left < right) | ((left == right) & ((side < -1) | (operation in ("<=", ">")))))
+    if_above, if_below = nw.lit(operation in (">", ">=", "!=")), nw.lit(operation in ("<", "<=", "!="))
+    bounded = nw.when(above).then(if_above).otherwise(nw.when(below).then(if_below))
+    return nw.when(side == 0).then(exact).otherwise(bounded)
+
+
 def _folded(combine: Callable[[nw.Expr, nw.Expr], nw.Expr], parts: Sequence[nw.Expr]) -> nw.Expr:
     """Combine by halves, so that a long list makes a shallow tree."""
     half = len(parts) // 2
@@ -221,7 +240,7 @@ class _Compiler:
         values = self._comparable(left, right)
         exact = _COMPARE[operation](*values)
         side = self._side("-", [left, right], values)
-        return exact if side is None else _censored.settled(operation, *values, side, exact)
+        return exact if side is None else _settled(operation, *values, side, exact)
 
     def _side(self, operation: str, terms: Sequence[_Term], numbers: Sequence[nw.Expr]) -> nw.Expr | None:
         """Which way a result lies from the same operation on the limits."""
@@ -230,12 +249,12 @@ class _Compiler:
         zero = self._stored(nw.lit(0.0))
         first, *others = sides = [zero if term.side is None else term.side for term in terms]
         if operation in ("+", "-"):
-            side = _censored.side_of_sum(first, others[0] if operation == "+" else others[0] * -1)
+            side = _side_of_sum(first, others[0] if operation == "+" else others[0] * -1)
         elif operation in ("*", "/"):
             factors = [self._stored(number) for number in numbers]
-            side = nw.when(others[0] == 0).then(_censored.side_of_product(first, factors[1]))
+            side = nw.when(others[0] == 0).then(_side_of_product(first, factors[1]))
             if operation == "*":
-                swapped = nw.when(first == 0).then(_censored.side_of_product(others[0], factors[0]))
+                swapped = nw.when(first == 0).then(_side_of_product(others[0], factors[0]))
                 side = nw.when(others[0] == 0).then(side).otherwise(swapped)
         elif operation in ("sqrt", "exp", "ln", "negate"):
             side = first * (-1 if operation == "negate" else 1)

@@ -4,7 +4,6 @@ import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
@@ -30,7 +29,7 @@ def read_frame(data: Any, name: str) -> RawTable:
         return RawTable(name, tuple(map(str.strip, data.column_names)), pl.DataFrame(columns).lazy())
     if library == "scipy" and hasattr(data, "toarray"):
         data = data.toarray()
-    if isinstance(data, np.ndarray):
+    if hasattr(data, "__array_interface__") and hasattr(data, "dtype"):
         return _from_array(data, name)
     if engine_of(data):
         return _collected(data, name)
@@ -48,6 +47,8 @@ def _from_arrow(cells: Any) -> pl.Series:
 
 def _from_array(array: Any, name: str) -> RawTable:
     """Columns are called x0, x1, ..., as in scikit-learn, unless the array names them."""
+    import numpy as np  # Reading a file needs none.
+
     if array.dtype.names:
         return sheet_of_columns(name, [(field, array[field]) for field in array.dtype.names])
     if array.ndim not in (1, 2):

@@ -10,8 +10,8 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._format import join_names, quoted
 from suffice.stats._arrays import Floats, Integers
+from suffice.tables._numbers import TRUTH_WORDS as TRUTH_WORDS
 
-TRUTH_WORDS = {"true": 1, "yes": 1, "wahr": 1, "vrai": 1, "false": 0, "no": 0, "falsch": 0, "faux": 0}
 UNKNOWN = -1
 """The code of a value that is none of the labels."""
 _PLAIN_NUMERAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")

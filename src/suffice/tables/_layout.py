@@ -113,9 +113,10 @@ def without_stray_rows(sheet: RawTable, reading: Reading, *, keep_empty: bool) -
         findings.append(Finding("blank-rows", f"Skipped {pluralize(len(empty), 'blank row')} in {sheet.name}."))
     if header:
         dropped["repeats the header"] = len(header)
-    label = "" if reading.as_written else _closing_label(frame)
-    if _AVERAGE.fullmatch(label):
-        message = f"The last row of {sheet.name} is labelled as an average, and was kept. Remove it if it is a summary."
+    label = _closing_label(frame)
+    if _AVERAGE.fullmatch(label) or (label and reading.as_written):
+        kind = "an average" if _AVERAGE.fullmatch(label) else "a total"
+        message = f"The last row of {sheet.name} is labelled as {kind}, and was kept. Remove it if it is a summary."
         findings.append(Finding("average-row", message, "warning"))
     elif label:
         frame = frame.head(frame.select(pl.len()).collect().item() - 1)

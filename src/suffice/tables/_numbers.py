@@ -3,6 +3,7 @@
 import polars as pl
 
 MARKS = (".", ",")
+TRUTH_WORDS = {"true": 1, "yes": 1, "wahr": 1, "vrai": 1, "false": 0, "no": 0, "falsch": 0, "faux": 0}
 
 
 def tidied(cells: pl.Expr) -> pl.Expr:

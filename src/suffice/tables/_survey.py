@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from suffice.tables import _layout
 
 _BLOCK_BYTES = 2**18
@@ -20,6 +18,8 @@ class Survey(NamedTuple):
 
 def survey_lines(path: Path, after_line: int, separator: str, names: Sequence[str]) -> Survey:
     """False means only that a closer look is needed."""
+    import numpy as np  # A small file needs none.
+
     mark, first_name = separator.encode(), names[0].encode()
     plain = bytes(set(range(256)) - set(mark + b'\n\r"\x1a'))
     # A stray row opens with an empty cell, padding, a byte-order mark or the first name.
