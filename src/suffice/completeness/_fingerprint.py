@@ -36,7 +36,7 @@ def row_hashes(evidence: pl.DataFrame) -> Integers:
     combined = np.zeros(evidence.height, dtype=np.uint64)
     for values in evidence:
         combined = (combined ^ (combined >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) + cell_hashes(values)
-    return (splitmix64(combined, 0) * 2**_BITS).astype(np.int64)
+    return np.asarray(splitmix64(combined, 0) * 2**_BITS, dtype=np.int64)
 
 
 class Fingerprint(Stored):

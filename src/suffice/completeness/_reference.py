@@ -143,10 +143,12 @@ def _marked(given: Input, values: pl.Series, marks: Sequence[Value], weights: In
     if given.kind == "text":
         known = pl.Series(marks, dtype=pl.String)
         places = values.replace_strict(known, range(1, len(marks) + 1), default=len(marks) + 1, return_dtype=pl.Int64)
-        places = np.where(values.is_null().to_numpy(), 0, places.to_numpy())
-        return np.bincount(places, weights, len(marks) + 2)[:-1].astype(np.int64)
+        slots = np.where(values.is_null().to_numpy(), 0, places.to_numpy())
+        return np.bincount(slots, weights, len(marks) + 2)[:-1].astype(np.int64)
     numbers, test = values.to_numpy(), np.less if given.kind == "continuous" else np.equal
-    return np.array([np.isnan(numbers) @ weights, *(test(numbers, mark) @ weights for mark in marks)], dtype=np.int64)
+    return np.array(
+        [np.isnan(numbers) @ weights, *(test(numbers, mark) @ weights for mark in np.array(marks))], dtype=np.int64
+    )
 
 
 def _bucketed(values: pl.Series, buckets: int, weights: Integers) -> Integers:

@@ -1,7 +1,7 @@
 """New rows' evidence, read as the labelled rows' was, however the file spells it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -154,7 +154,7 @@ class _Spellings:
         return cells.replace(changes) if changes else cells
 
 
-def _spelling_findings(table: Table, texts: dict[str, tuple[pl.Expr, _Spellings]]) -> Iterator[Finding]:
+def _spelling_findings(table: Table, texts: Mapping[str, tuple[pl.Expr, _Spellings]]) -> Iterator[Finding]:
     if not texts:
         return
     columns = [values.alias(str(position)) for position, (values, _) in enumerate(texts.values())]

@@ -51,7 +51,7 @@ def run_monitor(
                 paths.append(_path(position, rows["row"].to_numpy()[among], events[among], check.limit))
                 check = _judged(check, paths[-1], needed)
                 if false_alarms:
-                    recent = log_recent_evidence(events[among], check.limit)
+                    recent = log_recent_evidence(events[among], risk.limit)
                     check = _alarmed(check, paths[-1]["row"].filter(recent >= math.log(tests * _PERIOD / false_alarms)))
         checks.append(check)
     overall = checks[0]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -36,17 +37,20 @@ _ASSUMPTIONS = (
 )
 
 
-def run_shortlist(candidates: Candidates, batch: Table, hit: str | None, fdr: float, seed: int) -> ShortlistResult:
+def run_shortlist(
+    candidates: Candidates, batch: Table, hit: str | float | None, fdr: float, seed: int
+) -> ShortlistResult:
     loaded = load_labelled(candidates)
     rows, rng = loaded.rows, np.random.default_rng(seed)
     code = action_code(
-        "1" if hit is None else hit, rows.actions, "--hit, which is 1 by default," if hit is None else "--hit"
+        "1" if hit is None else str(hit), rows.actions, "--hit, which is 1 by default," if hit is None else "--hit"
     )
     is_hit = rows.codes == code
     with reading_errors(batch.name):
         batch = replace(batch, frame=batch.frame.collect(engine="in-memory").lazy())
-        evidence, typing = _evidence(batch, rows)
-    scores = score_rows(rows, is_hit, evidence, rng)
+    read = cache(partial(_evidence, batch, rows))
+    scores = score_rows(rows, is_hit, lambda positions: read(positions)[0], rng)
+    evidence, typing = read(scores.positions)
     ranks, ahead = selection_order(scores.nulls, scores.batch, rng)
     p_values = conformal_p_values(ahead, len(scores.nulls), int((~is_hit).sum()), len(rows))
     lowest_rates = q_values(p_values) / _ROUNDING
@@ -54,7 +58,7 @@ def run_shortlist(candidates: Candidates, batch: Table, hit: str | None, fdr: fl
     added = pl.DataFrame({"selected": selected, "rank": ranks, "p_value": p_values})
     listing = batch.frame.collect(engine="in-memory").hstack(added).lazy()
     table = Passthrough("shortlist", batch, listing, {name: pl.col(name) for name in added.columns})
-    broken = _assumption_findings(loaded, evidence)
+    broken = _assumption_findings(loaded.with_inputs(scores.positions), evidence)
     is_empty = len(selected) > 0 and not selected.any()
     return ShortlistResult(
         listed=int(selected.sum()),
@@ -84,7 +88,8 @@ def run_shortlist(candidates: Candidates, batch: Table, hit: str | None, fdr: fl
     )
 
 
-def _evidence(batch: Table, rows: LabelledData) -> tuple[pl.DataFrame, list[Finding]]:
+def _evidence(batch: Table, rows: LabelledData, positions: tuple[int, ...]) -> tuple[pl.DataFrame, list[Finding]]:
+    rows = rows.with_inputs(positions)
     known = [
         () if given.kind == "continuous" else values.unique().sort().to_list()
         for given, values in zip(rows.inputs, rows.evidence, strict=True)
