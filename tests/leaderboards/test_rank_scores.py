@@ -197,6 +197,8 @@ def test_settings_counts_and_timings_are_no_models():
         name: [1, 0, 1] for name in ("low-cost", "stats.durationMs", "total_tokens", "temperature", "n_turns", "b")
     }
     assert set(scores(suffice.rank(table))) == {"low-cost", "b"}
+    assert set(scores(suffice.rank({"Seed": [1, 0, 1], "b": [0, 0, 1]}))) == {"Seed", "b"}
+    assert set(scores(suffice.rank({"seed": [42] * 3, "b": [0, 0, 1]}))) == {"b"}
 
 
 def test_standard_errors_counts_and_lengths_are_no_tasks():

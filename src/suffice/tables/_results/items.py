@@ -188,8 +188,8 @@ def _model_columns(reader: Reader, layout: Layout, taken: Sequence[str]) -> list
     """A glob, or no option at all, never takes ids or labels for models."""
     table = reader.table
     roles = [*reader.columns(layout.truth, "truth"), *reader.columns(layout.cluster, "cluster"), *layout.reserved]
-    roles += [*reader.columns(layout.run, "run"), *table.index]
-    usual = [*USUAL_NAMES["item"], *USUAL_NAMES["truth"], *USUAL_NAMES["run"], "cluster"]
+    roles += [*(reader.columns(layout.run, "run") or _usual_run(reader, layout)), *table.index]
+    usual = [*USUAL_NAMES["item"], *USUAL_NAMES["truth"], "cluster"]
     other = {"", *taken, *roles, *(table.names[place] for name in usual for place in matching_name(name, table.names))}
     other |= set(filter(NAMED_LIKE_AN_ID.fullmatch, table.names))
     if patterns := layout.models or layout.score:
@@ -222,6 +222,18 @@ def _model_columns(reader: Reader, layout: Layout, taken: Sequence[str]) -> list
         [name for name in left if _could_be_scores(reader.text([name]))], "empty or hold words"
     )
     return table.select(names, "--models")
+
+
+def _usual_run(reader: Reader, layout: Layout) -> list[str]:
+    """A model may be called Seed too: then items do not repeat, and its cells are not one setting throughout."""
+    if (name := reader.usual("run")) is None:
+        return []
+    item = reader.table.select(layout.item, "--item") if layout.item else [*filter(None, [reader.usual("item")])]
+    task = reader.table.select(layout.task, "--task") if layout.task else [*filter(None, [reader.usual("task")])]
+    items_repeat = bool(item) and reader.text([*task, *item]).is_duplicated().any()
+    cells = reader.text([name])
+    is_setting = cells.n_unique() == 1 and not cells.is_in(["1"]).all()
+    return [name] if items_repeat or is_setting else []
 
 
 def _is_graded(reader: Reader, name: str) -> bool:
