@@ -13,6 +13,7 @@ from suffice._core._result import Result
 from suffice._core._verb import VERBS as _VERBS
 from suffice.completeness._audit import audit
 from suffice.completeness._bound import bound
+from suffice.completeness._campaign import campaign
 from suffice.completeness._certify import certify
 from suffice.completeness._complete import complete
 from suffice.completeness._decide import decide
@@ -36,6 +37,7 @@ from suffice.validity._overlap import overlap
 if _typing.TYPE_CHECKING:
     from suffice.completeness._audit.result import AuditResult
     from suffice.completeness._bound.result import BoundResult
+    from suffice.completeness._campaign.result import CampaignResult
     from suffice.completeness._certify.result import CertifyResult
     from suffice.completeness._complete.result import CompleteResult
     from suffice.completeness._decide.result import DecideResult
@@ -60,6 +62,7 @@ __all__ = [
     "AdjustResult",
     "AuditResult",
     "BoundResult",
+    "CampaignResult",
     "CertifyResult",
     "CompleteResult",
     "DecideResult",
@@ -89,6 +92,7 @@ __all__ = [
     "adjust",
     "audit",
     "bound",
+    "campaign",
     "certify",
     "complete",
     "decide",

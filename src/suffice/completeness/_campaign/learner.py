@@ -1,0 +1,98 @@
+"""The model that orders a library. A poor one costs measurements, and never validity.
+
+It is refitted every round, on rows chosen for being doubtful, so it holds no rows out to choose settings.
+"""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LogisticRegression
+
+from suffice.completeness._campaign.state import Campaign, action_key
+from suffice.completeness._rules.scores import feature_matrix, fit_encoder
+from suffice.stats._arrays import Floats, Integers
+
+_TREES = 30
+_CELLS_AT_A_TIME = 4_000_000
+_MOST_TRAINING_ROWS = 50_000
+_MOST_TRAINING_CELLS = 40_000_000
+_MANY_FEATURES = 200
+
+
+def assess(campaign: Campaign, rows: Integers, rng: np.random.Generator) -> tuple[Integers, Floats]:
+    """For each row: the label that it would be given, and the estimated probability that this is bad."""
+    evidence, actions = campaign.library.evidence, len(campaign.actions)
+    sample = evidence[rng.permutation(evidence.height)[: min(10_000, _CELLS_AT_A_TIME // evidence.width)]]
+    encoders = [fit_encoder(*pair) for pair in zip(campaign.rules.inputs, sample, strict=True)]
+    width = max(1, sum(encoder.width for encoder in encoders))
+    measured = np.flatnonzero(campaign.codes >= 0)
+    codes = np.concatenate([campaign.codes[measured], campaign.elsewhere_codes])
+    kept = rng.permutation(len(codes))[: min(_MOST_TRAINING_ROWS, _MOST_TRAINING_CELLS // width)]
+    training, codes = pl.concat([evidence[measured], campaign.elsewhere])[kept], codes[kept]
+    guess = _column_of_guesses(training, codes, campaign.actions)
+    if guess is not None:
+        # One more class, "as guessed", lets all actions share what the confidence says.
+        codes = np.where(_as_codes(training[guess], campaign.actions) == codes, actions, codes)
+    model = _Blend(feature_matrix(encoders, training), codes, actions + 1, int(rng.integers(2**32)))
+
+    labels, doubts = [], []
+    for part in np.array_split(rows, 1 + len(rows) * max(width, actions) // _CELLS_AT_A_TIME):
+        batch = evidence[part]
+        proba = model.proba(feature_matrix(encoders, batch))
+        if guess is not None:
+            as_guessed, proba[:, actions] = proba[:, actions].copy(), 0
+            proba[np.arange(len(part)), _as_codes(batch[guess], campaign.actions)] += as_guessed
+        if campaign.rules.hit is None:
+            label = proba[:, :actions].argmax(axis=1)
+            doubt = np.where(np.arange(actions + 1) == label[:, None], 0, proba).sum(axis=1)
+        else:
+            doubt = proba[:, campaign.hit_code]
+            label = np.where(np.arange(actions) == campaign.hit_code, -1, proba[:, :actions]).argmax(axis=1)
+        labels.append(label)
+        doubts.append(doubt)
+    return np.concatenate(labels), np.concatenate(doubts)
+
+
+class _Blend:
+    """Extremely randomised trees, and a logistic model that orders the rows on which all trees agree."""
+
+    def __init__(self, features: Floats, codes: Integers, classes: int, seed: int) -> None:
+        self._classes, self._present = classes, np.unique(codes)
+        self._models = []
+        if len(self._present) > 1:
+            share = 0.5 if features.shape[1] <= _MANY_FEATURES else "sqrt"
+            forest = ExtraTreesClassifier(
+                _TREES, criterion="entropy", max_features=share, min_samples_leaf=2, random_state=seed
+            )
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", UserWarning)  # About convergence and small classes.
+                self._models = [model.fit(features, codes) for model in (forest, LogisticRegression(max_iter=100))]
+
+    def proba(self, features: Floats) -> Floats:
+        proba = np.zeros((len(features), self._classes))
+        votes = [model.predict_proba(features) for model in self._models]
+        proba[:, self._present] = np.mean(votes, axis=0) if votes else 1
+        return proba
+
+
+def _column_of_guesses(evidence: pl.DataFrame, codes: Integers, actions: Sequence[object]) -> str | None:
+    """Among many actions, the column that holds some model's predicted label, if there is one."""
+    if len(actions) <= 2:
+        return None
+    agreement = {
+        column.name: float(np.mean(_as_codes(column, actions) == codes))
+        for column in evidence
+        if 2 < column.n_unique() <= 2 * len(actions)
+    }
+    best = max(agreement, key=agreement.__getitem__, default=None)
+    return best if best and agreement[best] > np.bincount(codes).max() / len(codes) + 0.1 else None
+
+
+def _as_codes(column: pl.Series, actions: Sequence[object]) -> Integers:
+    """What is no action yet gets the code after the last."""
+    known, seen = {action_key(action): code for code, action in enumerate(actions)}, column.drop_nulls().unique()
+    codes = [known.get(action_key(value), len(actions)) for value in seen]
+    return column.replace_strict(seen, codes, default=len(actions), return_dtype=pl.Int64).to_numpy()
