@@ -20,6 +20,7 @@ CODES: dict[str, str] = {
     "breaks-by-time": "The model loses more than the allowed drop in a later period.",
     "budget-not-estimable": "Votes are not known to be right more often than not, so the budget was not planned.",
     "cadence-rounded": "A cadence was rounded to whole periods.",
+    "campaign-refuted": "Results for a campaign's decided rows show that its limit was exceeded.",
     "ceiling": "Most tuned scores are over 0.95, where any lead shrinks.",
     "censored": "Some measurements are bounds, which settle a comparison only where the bound does.",
     "chance-doubtful": "The score of guessing is above most scores, or in another unit.",
@@ -50,6 +51,9 @@ CODES: dict[str, str] = {
     "costly": "One run costs more than the card's budget.",
     "counted-cells": "Counts out of a fixed total were read as fractions.",
     "coverage-unknown": "No prediction interval could be tested on models left out.",
+    "decided-rows-measured": (
+        "Some of a campaign's decided rows were measured later, which changes the bound on the rest."
+    ),
     "decimal-comma": "Commas were read as decimal marks.",
     "decision-often-wrong": "One decision is wrong far more often than the pooled rate.",
     "decisions-differ": "The recorded decisions are not those that this certificate makes.",
@@ -74,6 +78,7 @@ CODES: dict[str, str] = {
     "extrapolation": "The benchmark score is outside those of the fitted models.",
     "failed-as-worst": "Failed answers were given the worst score.",
     "failed-items": "Some scores are empty or errored.",
+    "failed-measurements": "Some of a campaign's measurements failed, and those rows stay undecided.",
     "failed-samples": "Some samples had no score, and others of the same item stand in for them.",
     "failures-assumed": "Some rows were counted as failed without being put to the model one by one.",
     "fallback-failed": "The fallback had no answer for some rows, which got the worst loss.",
@@ -100,6 +105,7 @@ CODES: dict[str, str] = {
     "guessed": "The evidence or action of a new study was guessed.",
     "hard-labels": "The metric is about scores, but the predictions are labels.",
     "headline-hides": "The headline number hides tasks on which the leader is behind, or mixes gains and losses.",
+    "hits-needed": "A campaign's limit on misses can be shown only if the library holds enough hits.",
     "human-raters": "Scoring a model needs human raters.",
     "id-like-column": "An input has a different value in every row, as an id does.",
     "implausible-submissions": (
@@ -188,6 +194,7 @@ CODES: dict[str, str] = {
     "net-does-harm": "The safety net does worse than the model alone.",
     "net-gives-way": "The reviewers fall behind for a lasting stretch.",
     "net-unused": "No row reached the safety net, so it is untested.",
+    "new-action": "A campaign's results hold an action that it had not seen before.",
     "no-better-than-chance": (
         "The clean rows do not show that a stressed model is better than chance, so its drops say nothing."
     ),
@@ -198,9 +205,11 @@ CODES: dict[str, str] = {
     "no-expected-digest": "The package was not checked against a digest kept elsewhere.",
     "no-families": "Models count as independent, since no families were given.",
     "no-guarantee": "The rule carries no guarantee of its error rate.",
+    "no-hits-yet": "No result of a campaign has the value that it must not miss.",
     "no-labels": "No row has a human label.",
     "no-ranking": "A benchmark has too few distinct scores to rank the models.",
     "no-raters": "The votes do not say who cast them, so raters' quality is not estimated.",
+    "no-saving-expected": "A campaign is expected to cost about as much as measuring everything.",
     "no-stage-at-fault": "No one stage of the pipeline inflates a harmful disturbance.",
     "no-subsets": "There are too few items, models or families to make a harder and a smaller subset.",
     "noise-not-estimable": "A task has one item or cluster, so sampling noise cannot be estimated.",
@@ -361,9 +370,11 @@ BROKEN_ASSUMPTIONS = frozenset(
     {
         "assumptions-refuted",
         "bounds-unsettled",
+        "campaign-refuted",
         "chance-doubtful",
         "choices-skipped",
         "compute-differs",
+        "decided-rows-measured",
         "distribution-shift",
         "extrapolation",
         "infeasible",
