@@ -99,3 +99,15 @@ def test_an_empty_batch_gives_an_empty_result(tmp_path, values):
     assert (result.rows, result.decided, result.decided_fraction, result.spot_checks) == (0, 0, None, 0)
     assert files["output"].read_text() == "id,x,decision,reason,spot_check\n"
     assert suffice.decide(certified(values), pl.DataFrame({"x": values}).clear()).table.shape == (0, 3)
+
+
+def test_repeated_evidence_is_looked_up_to_the_same_result(monkeypatch):
+    batch = pl.DataFrame(
+        {"x": pl.Series(["low", " high", None, "LOW", "other"]).sample(60_000, with_replacement=True, seed=0)}
+    )
+    certificate = certified(["low", "high"])
+    whole = suffice.decide(certificate, batch)
+    monkeypatch.setattr(run, "_ROWS_KEPT_IN_MEMORY", 50)
+    looked_up = suffice.decide(certificate, batch)
+    assert looked_up.to_dict() == whole.to_dict()
+    assert looked_up.table.equals(whole.table)

@@ -59,11 +59,18 @@ def _uniform(key: int, positions: pl.Series) -> pl.Series:
 
 def with_decisions(certificate: Certificate, frame: pl.LazyFrame, values: Sequence[pl.Expr]) -> pl.LazyFrame:
     """The frame with its evidence, and each row's `code`, `reason` and `next_probe`."""
-    keys = [f"e{position}" for position in range(len(values))]
-    outcome = pl.struct(keys).map_batches(
-        partial(_apply_to_struct, certificate), pl.Struct(OUTCOME), is_elementwise=True
-    )
-    return frame.with_columns(values).with_columns(outcome=outcome).unnest("outcome")
+    keys = [pl.col(f"e{position}") for position in range(len(values))]
+    return _with_outcomes(frame.with_columns(values), keys, partial(_apply, certificate))
+
+
+def _with_outcomes(
+    frame: pl.LazyFrame, read: Sequence[pl.Expr], outcomes_of: Callable[[pl.DataFrame], pl.DataFrame]
+) -> pl.LazyFrame:
+    def on_batch(batch: pl.Series) -> pl.Series:
+        return outcomes_of(batch.struct.unnest()).to_struct()
+
+    outcome = pl.struct(read).map_batches(on_batch, pl.Struct(OUTCOME), is_elementwise=True)
+    return frame.with_columns(outcome=outcome).unnest("outcome")
 
 
 def cluster_names(certificate: Certificate, table: Table) -> list[str]:
@@ -111,8 +118,7 @@ def _decide(
         distinct = counted.frame.collect()
         evidence = distinct.select(values)
         outcomes = _apply(certificate, evidence)
-        lookup = distinct.select(cells).hstack(outcomes).lazy()
-        rows = table.frame.join(lookup, on=cells, how="left", nulls_equal=True, maintain_order="left")
+        rows = _with_outcomes(table.frame, cells, partial(_look_up, distinct.select(cells).hstack(outcomes)))
         return rows, [evidence.hstack([*outcomes, distinct[WEIGHT]])], findings
     rows = with_decisions(certificate, table.frame, values)
     if spot_checks:
@@ -127,8 +133,9 @@ def _repeats(cells: pl.DataFrame) -> bool:
     return all(is_flat(dtype) for dtype in cells.dtypes) and cells.n_unique() <= cells.height // 10
 
 
-def _apply_to_struct(certificate: Certificate, batch: pl.Series) -> pl.Series:
-    return _apply(certificate, batch.struct.unnest()).to_struct()
+def _look_up(decided: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+    """A batch at a time, since Polars' streaming join holds rows back to keep their order."""
+    return cells.join(decided, on=cells.columns, how="left", nulls_equal=True, maintain_order="left")[list(OUTCOME)]
 
 
 def _apply(certificate: Certificate, evidence: pl.DataFrame) -> pl.DataFrame:
