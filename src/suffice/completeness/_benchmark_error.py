@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -15,7 +16,7 @@ from suffice._base._format import pluralize
 from suffice.completeness._action import ACTION
 from suffice.completeness._candidates import Candidates
 from suffice.tables._columns import Column, has_many_values, typed_columns
-from suffice.tables._table import WEIGHT, Table
+from suffice.tables._table import WEIGHT, Table, summaries
 
 if TYPE_CHECKING:
     from suffice.stats._metrics import Metric
@@ -87,12 +88,13 @@ def benchmark_errors(candidates: Candidates) -> BenchmarkErrors:
         for key, column in zip(candidates.keys, candidates.evidence, strict=True)
     }
     frame = table.frame.with_columns(**errors, w=_weights(table))
-    filled = frame.select(pl.col("w").filter(pl.col(key).is_not_null()).sum().alias(key) for key in errors).collect()
-    scored = [key for key in errors if filled[key].item()]
-    sums = frame.drop_nulls(scored).select(pl.col("w").sum(), (pl.col(scored) * pl.col("w")).sum()).collect()
-    shared, fullest = sums["w"].item(), max(filled.row(0))
+    filled = summaries(frame, [pl.col("w").filter(pl.col(key).is_not_null()).sum() for key in errors])
+    scored = list(compress(errors, filled))
+    totals = [pl.col("w").sum(), *((pl.col(key) * pl.col("w")).sum() for key in scored)]
+    shared, *sums = summaries(frame.drop_nulls(scored), totals)
+    fullest = max(filled)
     # Sums depend on the order of the rows in their last digits.
-    means = {key: float(f"{sums[key].item() / shared:.12g}") for key in scored} if shared else {}
+    means = {key: float(f"{total / shared:.12g}") for key, total in zip(scored, sums, strict=True)} if shared else {}
     message = (
         f"Some models lack predictions, so benchmark errors use the {pluralize(shared, 'row')} that all of them "
         f"predict, of {fullest:,}."

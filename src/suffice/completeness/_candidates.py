@@ -13,7 +13,7 @@ from suffice._base._format import format_value, join_names, percent
 from suffice.completeness._action import ACTION, Action, ActionSpec
 from suffice.tables._columns import Column, typed_columns, typing_findings, with_many_values
 from suffice.tables._open import reading_errors
-from suffice.tables._table import WEIGHT, Table, summaries
+from suffice.tables._table import MANY_COLUMNS, WEIGHT, Table, summaries
 from suffice.tables._wide import held
 
 NO_ACTION = "action is empty"
@@ -120,7 +120,14 @@ class Candidates:
 
     def alone(self, column: Column) -> "Candidates":
         """The same candidates with one evidence column."""
-        return replace(self, evidence=[column], findings=())
+        alone = replace(self, evidence=[column], findings=())
+        if len(self.evidence) <= MANY_COLUMNS:
+            return alone
+        # Otherwise each of its queries would take time for all the other columns.
+        sides = [side for source in self.action.columns for side in source.bounds or ()]
+        columns = [column, *self.action.columns, *sides, *filter(None, [self.truth])]
+        table = self.table.narrowed([*(needed.name for needed in columns), *self.table.ids])
+        return replace(alone, table=table, counted=table)
 
 
 def load_candidates(table: Table, declared: CandidateColumns) -> Candidates:

@@ -18,7 +18,8 @@ from suffice.tables._table import WEIGHT
 def overlapping_fibers(candidates: Candidates, tally: FiberCounts, resolution: Resolution, min_support: int) -> Fibers:
     measured = list(candidates.continuous_keys.values())
     # Candidates are compared only if their discrete evidence, and which cells are empty, are the same.
-    strata = [pl.col(key).is_null() if key in measured else pl.col(key) for key in tally.keys]
+    continuous = set(measured)
+    strata = [pl.col(key).is_null() if key in continuous else pl.col(key) for key in tally.keys]
     entries = tally.counts.sort([*strata, *measured, "code"]).with_columns(
         stratum=pl.struct(strata).rle_id(), point=pl.struct(*tally.keys).rle_id()
     )

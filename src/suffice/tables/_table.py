@@ -192,6 +192,13 @@ class Table:
         counts = self.frame.select(*cells, ones).group_by(cells).agg(pl.col(WEIGHT).sum()).collect()
         return replace(self, frame=counts.lazy(), weighted=True)
 
+    def narrowed(self, names: Sequence[str]) -> "Table":
+        """The same table, with only these columns in its frame."""
+        kept = [*dict.fromkeys(alias(self.position(name)) for name in names), *([WEIGHT] if self.weighted else [])]
+        narrow = replace(self, frame=self.frame.select(kept).collect().lazy())
+        vars(narrow)["_lookup"] = self._lookup  # The names are the same, and indexing them again takes time.
+        return narrow
+
     def output_names(self) -> list[str]:
         """A distinct name for every column, for tables that pass the input through."""
         distinct: list[str] = []
