@@ -43,6 +43,7 @@ if _typing.TYPE_CHECKING:
     from suffice.completeness._decide.result import DecideResult
     from suffice.completeness._monitor.result import MonitorResult
     from suffice.completeness._replay.result import ReplayResult
+    from suffice.completeness._selective_classifier import SelectiveClassifier
     from suffice.completeness._shortlist.result import ShortlistResult
     from suffice.leaderboards._lottery.result import LotteryResult
     from suffice.leaderboards._power.result import PowerResult
@@ -84,6 +85,7 @@ __all__ = [
     "ReplayResult",
     "Result",
     "RunResult",
+    "SelectiveClassifier",
     "ShortlistResult",
     "StressResult",
     "TransferResult",
@@ -122,7 +124,9 @@ __all__ = [
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name: str) -> type:
-        """Result classes load on first use, since they bring in the numeric libraries."""
+        """Classes load on first use, since they bring in the numeric libraries."""
+        if name == "SelectiveClassifier":
+            return _import_module("suffice.completeness._selective_classifier").SelectiveClassifier
         for verb in _VERBS.values():
             if verb.result_name == name:
                 return getattr(_import_module(verb.result_module), name)

@@ -11,9 +11,10 @@ from suffice.stats._risks import Risk
 from suffice.stats._thresholds import TestedRules
 
 _WANTED_POWER = 0.8
-_RULES_TRIED = 16
-_QUANTILES = (np.arange(20) + 0.5) / 20
-_SIZES = 10 * 1.15 ** np.arange(125)
+_RULES_TRIED = 10
+_PRIOR = 1.0
+_QUANTILES = (np.arange(12) + 0.5) / 12
+_SIZES = 20 * 1.2 ** np.arange(80)
 _RANGE = np.array([0.1, 0.9])
 _SHARE_OF_MAIN_START = 0.8
 
@@ -48,7 +49,7 @@ def is_refuted(tested: TestedRules, level: float) -> bool:
 
 
 def rows_needed(tested: TestedRules) -> RowsNeeded | None:
-    """The power of the tests, averaged over what the rates may be (Jeffreys' posterior). None without a useful rule."""
+    """The power of the tests, averaged over what the rates may be (from a flat prior). None without a useful rule."""
     seen, useful = tested.seen, useful_rules(tested)
     for risk in tested.limits.risks:
         useful = useful[seen.trials[risk][useful] > 0]
@@ -66,7 +67,7 @@ def rows_needed(tested: TestedRules) -> RowsNeeded | None:
     at_ends = np.ones((len(_SIZES), len(rules), 2))
     for risk in tested.limits.risks:
         events, trials = seen.events[risk][rules, None], seen.trials[risk][rules, None]
-        posterior = events + 0.5, trials - events + 0.5
+        posterior = events + _PRIOR, trials - events + _PRIOR
         within = special.betainc(*posterior, risk.limit)
         attainable *= within[:, 0]
         average *= within[:, 0] * power(risk, special.betaincinv(*posterior, within * _QUANTILES)).mean(axis=2)

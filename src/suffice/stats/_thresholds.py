@@ -10,6 +10,7 @@ from suffice.stats._risks import Cases, Precision, RiskTargets
 
 NEVER = -1.0
 """A threshold under every score."""
+_MOST_RULES = 500
 _CAPS = ((0.85, 0.45), (0.4, 0.45), (2.0, 0.1))
 """For precision beside other limits: the power that a cap should have, and its share of the level. None has 2."""
 _SMALLEST_USEFUL_SHARE = 0.1
@@ -53,6 +54,16 @@ class Choice:
     tested: tuple[TestedRules, ...]
     alternatives: float
     """How many rules could have been chosen. Intervals on the calibration rows allow for them."""
+
+
+def threshold_grid(error_probability: Floats) -> Floats:
+    """Up to a few hundred cuts between the scores, evenly spread over the rows, and last the rule for all."""
+    error_probability = np.minimum(error_probability, 1)
+    distinct = below = np.unique(error_probability)
+    if len(distinct) > _MOST_RULES:
+        below = np.unique(np.quantile(error_probability, np.linspace(0, 1, _MOST_RULES), method="lower"))
+    above = np.append(distinct, 2.0)[np.searchsorted(distinct, below, side="right")]
+    return np.append((below + above)[:-1] / 2, 1.0)
 
 
 def callable_actions(limits: RiskTargets) -> tuple[int, ...]:

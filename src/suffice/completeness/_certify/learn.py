@@ -30,8 +30,8 @@ from suffice.completeness._rules.thresholds import WRONG_OR_RIGHT, ThresholdRule
 from suffice.completeness._votes import group_numbers, grouped_votes
 from suffice.stats._arrays import Booleans, Floats, Integers
 from suffice.stats._splitting import dealt_folds, held_out_masks
+from suffice.stats._thresholds import threshold_grid
 
-_MOST_RULES = 500
 _MOST_UNSEEN_FOR_A_TABLE = 0.3
 _MOST_ROWS_FOR_A_SCORE = 20_000
 _PRIOR_STRENGTHS = (256.0, 64.0, 16.0, 4.0, 1.0)
@@ -143,7 +143,7 @@ def _learn_actions(rows: LabelledData, seed: int, only: tuple[int, ...]) -> Lear
     else:
         rule, out_of_fold = learn_scores(rows, seed, only)
     scores = out_of_fold.error_probability
-    thresholds = _thresholds_between(np.minimum(scores, 1))
+    thresholds = threshold_grid(scores)
     return Learned(rule, thresholds, out_of_fold, rows.codes[: len(scores)], tuple(positions))
 
 
@@ -158,15 +158,6 @@ def _learn_screened(rows: LabelledData, seed: int, only: tuple[int, ...]) -> tup
         codes[held], scores[held] = assessment.codes, assessment.error_probability
     kept = screen.kept(np.ones(len(rows), dtype=bool))
     return kept, learn_scores(rows.with_inputs(kept), seed, only)[0], Assessment(codes, scores)
-
-
-def _thresholds_between(error_probability: Floats) -> Floats:
-    """Up to a few hundred cuts between the scores, evenly spread over the rows, and last the rule for all."""
-    distinct = below = np.unique(error_probability)
-    if len(distinct) > _MOST_RULES:
-        below = np.unique(np.quantile(error_probability, np.linspace(0, 1, _MOST_RULES), method="lower"))
-    above = np.append(distinct, 2.0)[np.searchsorted(distinct, below, side="right")]
-    return np.append((below + above)[:-1] / 2, 1.0)
 
 
 def _unseen_share(fibers: Integers) -> float:
@@ -219,7 +210,7 @@ def _learn_table(rows: LabelledData, only: tuple[int, ...]) -> Learned:
     ranked = np.full(scored, np.inf)
     ranked[seen[np.argsort(held_out.error_probability[seen], kind="stable")]] = np.sort(error_probability[fibers[seen]])
     out_of_fold = Assessment(held_out.codes, ranked)
-    thresholds, positions = _thresholds_between(error_probability[fibers]), tuple(range(len(rows.inputs)))
+    thresholds, positions = threshold_grid(error_probability[fibers]), tuple(range(len(rows.inputs)))
     return Learned(FiberRule(fibers=tuple(entries)), thresholds, out_of_fold, rows.codes[:scored], positions)
 
 

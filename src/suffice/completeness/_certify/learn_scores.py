@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import optimize, special
 from sklearn import config_context
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
@@ -91,6 +92,8 @@ def learn_scores(
                 )
     if len(encoders) == 1 and encoders[0].scale and rows.inputs[0].kind == "continuous" and actions <= MANY_ACTIONS:
         monotone = min((_monotone(plain, features, codes, mix) for mix in _MONOTONE_MIXES), key=loss)
+        if actions == 2 and monotone.rule.open_ended:
+            monotone = min(monotone, _isotonic(monotone, features, codes), key=loss)
         excess = log_losses(monotone.held_out, codes) - log_losses(best.held_out, codes)
         if excess.mean() <= _STANDARD_ERRORS * excess.std() / np.sqrt(len(codes)):
             best = monotone
@@ -187,6 +190,38 @@ def _monotone(plain: ScoreRule, features: Floats, codes: Integers, mix: tuple[fl
     has_trend = bool(gain.sum() >= _LOG_LIKELIHOOD_OF_A_TREND * (actions - 1))
     rule = plain.model_copy(update={"linear": linear, "open_ended": has_trend})
     return _Candidate(rule, _held_out_linear(projected, codes, actions, len(codes)))
+
+
+def _isotonic(logistic: _Candidate, features: Floats, codes: Integers) -> _Candidate:
+    """For two actions, log-odds of any monotone shape, such as one that levels off. They replace the normal scores."""
+    rule, encoder = logistic.rule, logistic.rule.codings[0]
+    assert encoder.scale is not None
+    heights, places = np.array(encoder.scale.heights), features[:, -1]
+    is_empty = features[:, 0] > 0 if encoder.levels else np.zeros(len(codes), dtype=bool)
+    sign = np.sign(np.subtract(*np.array(rule.linear.weights)[::-1, -1]))
+    # Each row is shared between the two knots around it.
+    shares = np.array([np.interp(places, heights, unit) * ~is_empty for unit in np.eye(len(heights))])
+
+    def log_odds(chosen: Booleans) -> tuple[Floats, float]:
+        """At each knot, and for an empty cell."""
+        sizes, hits = shares[:, chosen].sum(axis=1) + 0.2, shares[:, chosen] @ codes[chosen] + 0.1
+        rates = optimize.isotonic_regression(hits / sizes, weights=sizes, increasing=sign > 0).x
+        empty = (codes[chosen & is_empty].sum() + 0.5) / ((chosen & is_empty).sum() + 1)
+        # A slight slope keeps the rows of a level stretch in order.
+        return special.logit(rates) + 0.1 * sign * heights, float(special.logit(empty))
+
+    held_out = np.zeros(len(codes))
+    for held in held_out_masks(dealt_folds(len(codes), FOLDS)):
+        at_knots, empty = log_odds(~held)
+        held_out[held] = np.where(is_empty[held], empty, np.interp(places[held], heights, at_knots))
+    at_knots, empty = log_odds(np.ones(len(codes), dtype=bool))
+    weights = (*[empty] * len(encoder.levels), 0.0, 1.0)
+    scale = encoder.scale.model_copy(update={"heights": tuple(rounded(at_knots))})
+    changed = {
+        "codings": (encoder.model_copy(update={"scale": scale}),),
+        "linear": LogisticModel(weights=((0.0,) * len(weights), weights), intercepts=(0.0, 0.0)),
+    }
+    return _Candidate(rule.model_copy(update=changed), special.expit(np.outer(held_out, [-1, 1])))
 
 
 def _smooth_forest(
