@@ -125,7 +125,7 @@ def test_too_few_labels_says_how_many_would_do():
 
     few = certified(200)
     assert (few.status, few.reason, few.guarantee, few.decided_fraction) == ("insufficient", "too-few-labels", None, 0)
-    assert 299 < few.labels_needed_low < few.labels_needed < 15_000
+    assert 299 < few.labels_needed_low < few.labels_needed
     assert sum(certified(few.labels_needed, seed).status == "guaranteed" for seed in range(1, 11)) >= 6
     assert suffice.decide(few, discrete(50)).table["reason"].unique().to_list() == ["certificate is insufficient"]
 

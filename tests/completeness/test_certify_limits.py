@@ -204,3 +204,41 @@ def test_the_page_shows_groups_and_cutoffs(open_page):
 )
 def test_format_2_certificates_open(name, new, decisions):
     assert suffice.decide(STORED / f"certificate-2-{name}.json", new).table["decision"].to_list() == decisions
+
+
+def two_fibers(rows, seed):
+    """Either fiber's likelier action is wrong for 10% of it, so also for 10% of each action and of each decision."""
+    rng = np.random.default_rng(seed)
+    flag = rng.random(rows) < 0.5
+    return {"flag": flag, "y": flag ^ (rng.random(rows) < 0.1)}
+
+
+def test_gates_on_error_rates_pass_only_where_they_are_true():
+    rates = ["min(curve.error_among_decided)", "error_among_decided", "min(by_decision.error)"]
+    rates.append("by_action[1].decided_wrongly / by_action[1].rows")
+
+    def passes(rows, seed, limit, joined):
+        require = joined.join(f"{rate} <= {limit}" for rate in rates)
+        return (
+            suffice.certify(two_fibers(rows, seed), evidence="flag", action="y", risk=0.2, require=require).gate
+            == "pass"
+        )
+
+    assert sum(passes(1000, seed, 0.0999, " or ") for seed in range(30)) <= 3
+    assert passes(4000, 0, 0.14, " and ")
+
+
+def test_gates_on_a_replay_pass_only_where_they_are_true():
+    def gate(seed, require):
+        options = {"splits": 4, "acquire_cost": 1, "error_cost": 2, "require": require}
+        return suffice.replay(two_fibers(1000, seed), evidence="flag", action="y", **options).gate
+
+    assert sum(gate(seed, "policies.majority.false_rate <= 0.0999") == "pass" for seed in range(30)) <= 3
+    assert gate(0, "policies.majority.false_rate <= 0.16 and cheapest == 'majority'") == "pass"
+
+
+def test_replay_and_complete_see_replicates():
+    copies = pl.concat([screen(200).with_columns(probe=pl.col("score") * 3 + pl.col("hit"))] * 3)
+    options = {"evidence": "score", "action": "hit", "splits": 2}
+    assert "repeated-rows" in codes(suffice.replay(copies, **options))
+    assert "repeated-rows" in codes(suffice.complete(copies, probes={"probe": 1}, **options))

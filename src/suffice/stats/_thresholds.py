@@ -94,7 +94,7 @@ def choose_thresholds(
             test(
                 np.where(np.arange(actions) == risk.action, np.inf, NEVER),
                 replace(limits.share(1 / len(limits.risks)), risks=(risk,)),
-                np.count_nonzero(actual == risk.action),
+                int(np.count_nonzero(actual == risk.action)),
             )
             for risk in limits.risks
         ]

@@ -34,7 +34,7 @@ _ABSENT = -30.0
 """The log-odds of an action that the fitting rows lack."""
 _MOST_HELD_OUT_CELLS = 3_000_000
 _FOREST_SHARES = (0.0, 0.5, 0.95)
-_SHARPNESS = (1.0, 1.5, 2.0, 3.0)
+_SHARPNESS: tuple[float, ...] = (1.0, 1.5, 2.0, 3.0)
 _TREES = 150
 _MOST_LEAVES = 256
 _MOST_VOTING_LEAVES = 1024
@@ -166,7 +166,7 @@ def _discriminant(features: Floats, codes: Integers, counts: Floats | None) -> t
     residuals = features - means[codes]
     covariance = (residuals.T * counts) @ residuals / max(counts.sum() - len(sizes), 1)
     weights = np.linalg.solve(covariance + 0.02 * np.eye(len(covariance)), means.T).T
-    return weights, np.log(sizes / sizes.sum()) - (weights * means).sum(axis=1) / 2
+    return weights.astype(float), np.log(sizes / sizes.sum()) - (weights * means).sum(axis=1) / 2
 
 
 def _held_out_linear(features: Floats, codes: Integers, actions: int, scored: int) -> Floats:

@@ -76,7 +76,8 @@ def shortfall(calibrated: Calibrated, rows: LabelledData, limits: RiskTargets, b
         """And the rows of all groups for each row of this one."""
         assert calibrated.learned is not None
         found = rows_needed(tested)
-        return found and (found, (len(calibrated.calibration) + len(calibrated.learned.actual)) / tested.seen.rows)
+        seen = len(calibrated.calibration) + len(calibrated.learned.actual)
+        return None if found is None else (found, seen / tested.seen.rows)
 
     # The test has just failed at this size, so the advice is always for clearly more.
     if not (estimates := list(filter(None, map(estimate, open_)))):

@@ -42,7 +42,8 @@ class Wording:
 
     def verdict(self, lack: Shortfall | None) -> str:
         names, clustered, outcomes = self._candidates.names, bool(self._candidates.cluster), self._outcomes
-        clause = guarantee_text(self._limits, self._action, self._rows.actions, self._by and names[self._by.position])
+        by = names[self._by.position] if self._by else None
+        clause = guarantee_text(self._limits, self._action, self._rows.actions, by)
         if lack is not None:
             have = self._calibrated.fitting_rows + len(self._calibrated.calibration)
             return lack.verdict(clause, have, "cluster" if clustered else "row", [names[text] for text in self._texts])

@@ -31,7 +31,7 @@ def certificate_of(probe_set: ProbeSet, rows: LabelledData, plan: ProbePlan, lim
     evidence = [given for given in inputs if not given.optional]
     inputs.append(Input(name=unused_name(NO_RESULT, probe_set.candidates.names), kind="text", optional=True))
     rule = AcquireAll() if status == "insufficient" else plan.rule
-    reference = None if status == "insufficient" else reference_of(evidence, read.evidence, None)
+    reference = None if status == "insufficient" else reference_of(evidence, read.evidence, None, probe_set.loaded)
     certificate = issue(probe_set.candidates, replace(read, inputs=tuple(inputs)), rule, status, limits, reference)
     if status == "guaranteed" and plan.rule.prices:
         return certificate.model_copy(update={"assumptions": (*certificate.assumptions, _PROBE_ASSUMPTION)})

@@ -11,8 +11,9 @@ from suffice._base._format import join_names, percent
 from suffice.completeness._action import ActionSpec
 from suffice.completeness._benchmark_error import answer_keys, leak_finding
 from suffice.completeness._candidates import CandidateColumns, Candidates, load_candidates
-from suffice.completeness._labelled import LabelledData, load_labelled
+from suffice.completeness._labelled import LabelledData, LoadResult, load_labelled
 from suffice.completeness._options import DecisionPrices
+from suffice.completeness._sampling_checks import replicate_findings, sampling_findings
 from suffice.stats._risks import RiskTargets
 from suffice.tables._table import Table
 
@@ -38,10 +39,13 @@ class ProbeSet:
     """The inputs of `rows` are the evidence and then the probes. A probe is known by its position among them."""
 
     candidates: Candidates
-    rows: LabelledData
+    loaded: LoadResult
     prices: dict[int, float]
-    dropped: dict[str, int]
     findings: list[Finding]
+
+    @property
+    def rows(self) -> LabelledData:
+        return self.loaded.rows
 
     def names(self, probes: tuple[int, ...]) -> tuple[str, ...]:
         return tuple(self.rows.inputs[probe].name for probe in probes)
@@ -77,9 +81,16 @@ def load_probes(
         leak_finding(name, original) if name in evidence else _copied_probe(name, original)
         for name, original in answer_keys(candidates).items()
     ]
+    # Replicates are told by all that was measured, but unlabelled rows may simply not have been probed yet.
+    sampling = [
+        finding
+        for finding in sampling_findings(loaded.with_inputs(range(len(evidence))))
+        if finding.code != "repeated-rows"
+    ]
+    sampling += replicate_findings(loaded, "name what they share with --cluster")
     by_position = dict(enumerate(prices.values(), len(evidence)))
     findings = [*leaks, *_empty_probes(loaded.rows, by_position, candidates.drops_incomplete), *loaded.findings]
-    return ProbeSet(candidates, loaded.rows, by_position, loaded.dropped, findings)
+    return ProbeSet(candidates, loaded, by_position, [*findings, *sampling])
 
 
 def _share_out(

@@ -120,7 +120,7 @@ def run_complete(probe_set: ProbeSet, options: CompleteOptions) -> CompleteResul
         min_support=design.min_support,
         settings=probe_set.candidates.settings | {"evidence": evidence, "probes": probes},
         used=len(probe_set.rows),
-        dropped_reasons=probe_set.dropped,
+        dropped_reasons=probe_set.loaded.dropped,
         _source=probe_set.candidates.table.name,
         _tables={"curves": _curve_table(curves.by_policy)},
         _certificate=plan.certificate if plan else None,

@@ -26,6 +26,7 @@ from suffice.completeness._replay.result import ModelReplay, PolicyOutcome, Repl
 from suffice.completeness._resolution import Resolution, ResolutionOptions
 from suffice.completeness._risks import AskedLimits
 from suffice.completeness._rules.base import positions_among
+from suffice.completeness._sampling_checks import sampling_findings
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._risks import RiskTargets
 from suffice.stats._thresholds import callable_actions
@@ -117,7 +118,12 @@ def run_replay(candidates: Candidates, options: ReplayOptions) -> ReplayResult:
         cheapest=_cheapest(policies, options.prices),
         models=tuple(by_model),
         selection=selection,
-        findings=(*(leak_finding(*leak) for leak in leaks.items()), *_findings(policies), *loaded.findings),
+        findings=(
+            *(leak_finding(*leak) for leak in leaks.items()),
+            *_findings(policies),
+            *sampling_findings(loaded),
+            *loaded.findings,
+        ),
         settings=settings,
         used=len(rows),
         dropped_reasons=loaded.dropped,
