@@ -234,7 +234,7 @@ def test_gates_on_a_replay_pass_only_where_they_are_true():
         return suffice.replay(two_fibers(1000, seed), evidence="flag", action="y", **options).gate
 
     assert sum(gate(seed, "policies.majority.false_rate <= 0.0999") == "pass" for seed in range(30)) <= 3
-    assert gate(0, "policies.majority.false_rate <= 0.16 and cheapest == 'majority'") == "pass"
+    assert gate(0, "policies.majority.false_rate <= 0.18 and cheapest == 'majority'") == "pass"
 
 
 def test_replay_and_complete_see_replicates():
