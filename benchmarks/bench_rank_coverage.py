@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from measure import Row
+from measure import FULL, Row
 from scipy import special, stats
 
 from suffice.stats._means import mean_estimate, variance_between_runs
@@ -136,7 +136,7 @@ CASES = {
 }
 
 
-def rows(scratch: Path, runs=1000):
+def rows(scratch: Path, runs=1000 if FULL else 200):
     for name, case in CASES.items():
         rng = np.random.default_rng(0)
         missed = sum(case(rng) for _ in range(runs))
