@@ -156,7 +156,8 @@ def _with_labelled(rules: Rules, library: Library, labelled: Source | None) -> C
         return Campaign(rules, library, library.evidence.clear())
     table = open_table(labelled)
     with reading_errors(table.name):
-        evidence = table.frame.select(evidence_values(table, rules.inputs)[0]).collect()
+        known = [cells.unique().sort().to_list() if cells.dtype == pl.String else () for cells in library.evidence]
+        evidence = table.frame.select(evidence_values(table, rules.inputs, known)[0]).collect()
         codes, new, _ = _read_actions(Campaign(rules, library, evidence), table)
     campaign = Campaign(rules, library, evidence.filter(codes >= 0))
     campaign.apply(Event("elsewhere", {"new_actions": new}, {"codes": codes[codes >= 0]}))
