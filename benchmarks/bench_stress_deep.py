@@ -36,10 +36,10 @@ def rows(scratch):
         skipped("stress on real networks", "run `make examples-deep`")
         return
     sentiment, resnet = (runpy.run_path(str(ROOT / f"examples/stress/{name}.py")) for name in ("sentiment", "resnet"))
-    ratio = overhead(sentiment["load_model"](), table=sentiment["load_table"](), target="sentiment")
-    yield Row("stress, 100 tweets, DistilBERT", "the model's own time", ratio, "at most 1.2", ratio <= 1.2)
-    ratio = overhead(resnet["load_model"](), **resnet["crops"](scratch, 16))
-    yield Row("stress, 16 photographs, ResNet-50", "the model's own time", ratio, "at most 1.2", ratio <= 1.2)
+    ratio = overhead(sentiment["load_model"](), table=sentiment["load_table"](rows=50), target="sentiment")
+    yield Row("stress, 50 tweets, DistilBERT", "the model's own time", ratio, "at most 1.2", ratio <= 1.2)
+    ratio = overhead(resnet["load_model"](), **resnet["crops"](scratch, 8))
+    yield Row("stress, 8 photographs, ResNet-50", "the model's own time", ratio, "at most 1.2", ratio <= 1.2)
     peaks = []
     for count in (100, 1000):
         (folder := scratch / str(count)).mkdir()

@@ -84,6 +84,11 @@ def test_most_predictions_missing_is_a_broken_assumption(edge, accept, gate):
     assert quick(patchy, columns="x", require="worst_drop < 0.4", accept=accept).gate == gate
 
 
+def test_times_sort_as_times_and_not_as_text():
+    table = made(80).with_columns(at=pl.Series(["1/13/2024 11:00 AM", "1/13/2024 1:00 PM"] * 40))
+    assert [shift.group[-2:] for shift in quick(table=table, time="at").shifts] == ["AM", "PM"]
+
+
 def test_probability_columns_are_in_the_sorted_order_of_the_labels():
     table = pl.DataFrame({"x": np.arange(90) % 3, "y": ["maybe", "no", "yes"] * 30})
     assert quick(lambda rows: np.eye(3)[rows["x"].clip(0, 2)], table).accuracy == 1

@@ -24,6 +24,7 @@ from suffice.tables._labels import label_key, label_position
 from suffice.tables._magnitudes import check_magnitudes
 from suffice.tables._open import open_table
 from suffice.tables._table import Table
+from suffice.tables._times import read_times
 
 _MOST_LABELS = 30_000
 _SHAPE_HINT = "Write height, width and any channels, as in 8x8, 32x32x3 or 3x32x32."
@@ -178,6 +179,7 @@ def input_names(table: Table, roles: DatasetColumns, truth: Truth, aside: set[st
         )
     else:
         names = [name for name in table.names if name not in truth.columns and name not in table.ids]
+        names = [name for name in names if name not in table.index or roles.width == len(names)]
         names = (
             [name for name in names if name not in aside]
             if roles.width not in (None, len(names)) or (roles.learns and not roles.width)
@@ -237,16 +239,11 @@ def _as_fitted(table: Table, column: Column, categories: Sequence[Any] | None) -
 def time_order(table: Table, names: Sequence[str]) -> Floats:
     """Numbers that sort as the times do: the times themselves for one numeric column, and otherwise their ranks."""
     keys: list[pl.Series] = []
-    for column in typed_columns(table, names):
-        values = table.frame.select(column.values.alias(f"t{len(keys)}")).collect().to_series()
-        if table.dtype(column.name).is_temporal():
-            values = table.frame.select(table.raw(column.name).alias(values.name)).collect().to_series()
-        elif column.kind == "text" and not (written := values.drop_nulls()).str.contains(r"^\d{4}-\d\d").all():
-            odd = written.filter(~written.str.contains(r"^\d{4}-\d\d")).head(1).to_list()
-            raise InputError(f"{table.place(column.name, odd)} is no time that sorts. Write dates as 2024-01-31.")
+    for name in names:
+        values = read_times(table, name).alias(f"t{len(keys)}")
         if values.has_nulls():
             row = values.is_null().arg_max() or 0
-            raise InputError(f"{table.name}, column {quoted(column.name)}, row {row + 1} has no time. Fill or drop it.")
+            raise InputError(f"{table.name}, column {quoted(name)}, row {row + 1} has no time. Fill or drop it.")
         keys.append(values)
     if len(keys) == 1 and keys[0].dtype.is_numeric():
         return keys[0].cast(pl.Float64).to_numpy()

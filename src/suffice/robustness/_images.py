@@ -111,10 +111,12 @@ def is_image(cell: Any) -> bool:
 
 
 def folder_table(folder: Path) -> dict[str, list[Any]] | None:
-    """A folder's images, each labelled by the subfolder that holds it. None if it has no images."""
+    """A folder's images, each labelled by the subfolder that holds it. None if it has none, or holds a table."""
     found = (
         Path(root, name).relative_to(folder) for root, _, names in os.walk(folder, followlinks=True) for name in names
     )
+    if any(folder.rglob("*.parquet")):
+        return None
     paths = sorted(path for path in found if is_image(path) and not any(part[0] == "." for part in path.parts))
     labels = [path.parts[0] if len(path.parts) > 1 else None for path in paths]
     table: dict[str, list[Any]] = {"image": [path.as_posix() for path in paths]}

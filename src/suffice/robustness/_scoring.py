@@ -130,14 +130,15 @@ class Scorer:
         contributions[kept] += (part.contributions - part.estimate.value) / kept.mean()
         return MetricValue(part.estimate, contributions)
 
-    def change(self, before: Floats, after: Floats) -> PairedDrop:
-        """From two sets of contributions on the same rows."""
+    def change(self, before: Floats, after: Floats, biases: Sequence[float] = (0.0, 0.0)) -> PairedDrop:
+        """From two sets of contributions on the same rows, and the bias of the estimate from each."""
         both = np.column_stack([after, before] if self.is_loss else [before, after])
         if np.isnan(both).any():
             return PairedDrop(Differences(*[np.full(1, np.nan)] * 5))
         max_cost = (self.upper_bound or 0.0) if self.name == COST.name else 0.0
         is_share = self.upper_bound == 1 and not max_cost
-        columns = PairedScores(both.mean(axis=0), both, self.clusters, is_share, max_cost=max_cost)
+        bias = np.array(biases[::-1] if self.is_loss else biases)
+        columns = PairedScores(both.mean(axis=0), both, self.clusters, is_share, max_cost=max_cost, bias=bias)
         paired = compare(columns, np.array([0]), np.array([1]), seed=0)
         # Answers that are the same on every row leave nothing to estimate a spread from, and none to fear.
         is_same = np.isnan(paired.stderrs[0]) and columns.units > 1 and np.array_equal(before, after)

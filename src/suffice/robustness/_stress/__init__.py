@@ -145,6 +145,7 @@ def stress(
     )
     stress_options = StressOptions(
         plan=plan,
+        scorer=scorer,
         within=within,
         batch=batch,
         skipped=skipped,

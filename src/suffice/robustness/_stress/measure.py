@@ -153,6 +153,8 @@ class Measurement:
     contributions: Mapping[str, Floats] = field(default_factory=dict)
     row_scores: Floats | None = None
     """Each row's own score on the main metric."""
+    biases: Mapping[str, float] = field(default_factory=dict)
+    """Of each metric's estimate, as for macro F1 with many classes."""
 
     def in_last_tier(self) -> "Measurement":
         values, drops, rates = (
@@ -213,9 +215,8 @@ class CleanBaseline:
         outcome[kept] = self.outcome(answers, sample.truth)[kept]
         values = {name: metric_value.estimate for name, metric_value in scored.items()}
         row_scores = context.scorer.per_row(answers, sample.truth)
-        return Measurement(
-            int((~np.isnan(outcome)).sum()), values, drops, rates, perfect, outcome, contributions, row_scores
-        )
+        rows, biases = int((~np.isnan(outcome)).sum()), {name: estimate.bias for name, estimate in values.items()}
+        return Measurement(rows, values, drops, rates, perfect, outcome, contributions, row_scores, biases)
 
     def on_first_rows(self, answers: Predictions, truth: Floats, positions: Integers) -> Measurement:
         """For tiers: `positions` are the rows so far, in the random order in which they were taken."""
@@ -240,7 +241,8 @@ class CleanBaseline:
     def _drop(self, scorer: Scorer, now: MetricValue) -> Statistic:
         if self.clean is None:
             return scorer.change(now.contributions, now.contributions)
-        paired = scorer.change(self.clean.contributions[scorer.name], now.contributions)
+        biases = self.clean.biases[scorer.name], now.estimate.bias
+        paired = scorer.change(self.clean.contributions[scorer.name], now.contributions, biases)
         if not math.isnan(paired.value):
             return paired
         # A user's statistic can have a value and no estimate of its variance.

@@ -60,6 +60,7 @@ _TIMED_ROWS = 20
 @dataclass(frozen=True, kw_only=True)
 class StressOptions:
     plan: Plan
+    scorer: Any
     within: float | None
     batch: int
     skipped: frozenset[str]
@@ -209,7 +210,11 @@ def _result(
     tables = {name: pl.DataFrame(entries, infer_schema_length=None) for name, entries in rows.items()}
     return StressResult(
         findings=(*findings, *diagnoses.findings),
-        settings={"target": context.dataset.target or None, "perturbations": as_setting(options.plan.perturbations)},
+        settings={
+            "target": context.dataset.target or None,
+            "perturbations": as_setting(options.plan.perturbations),
+            "scorer": as_setting(options.scorer),
+        },
         used=len(context.dataset.clean),
         dropped_reasons=context.dataset.dropped,
         metric=context.scorer.name,

@@ -224,7 +224,7 @@ def _behind_the_best(store: TrialStore, model: int, figures: Sequence[dict[str, 
     scorer, gaps = store.runner.context.scorer, list[Statistic]()
     for rival in set(range(len(figures))) - {model}:
         if _is_paired(store):
-            gaps.append(scorer.change(*store.sums["contributions"][[rival, model]]))
+            gaps.append(_paired_gap(store, rival, model))
         else:
             scores = [figures[place]["stressed_score"] for place in (rival, model)]
             gaps.append(Difference(*(scores[::-1] if scorer.is_loss else scores)))
@@ -248,7 +248,10 @@ def _figures(store: TrialStore, model: int, worst: str) -> dict[str, Statistic]:
         "stressed_score": Pooled(values, "mean", weights),
     }
     if _is_paired(store):
-        figures["mean_drop"] = scorer.change(clean.contributions[scorer.name], store.sums["contributions"][model])
+        biases = clean.biases[scorer.name], store.sums["biases"][model]
+        figures["mean_drop"] = scorer.change(
+            clean.contributions[scorer.name], store.sums["contributions"][model], biases
+        )
         if np.isinf(ends := np.array([drop.interval(store.runner.context.confidence) for drop in drops])).any():
             figures["mean_drop"] = Biased(figures["mean_drop"], np.inf if np.isinf(ends[:, 0]).any() else 0, np.inf)
     return figures | ({"accuracy": clean.values["accuracy"]} if "accuracy" in clean.values else {})
@@ -265,8 +268,12 @@ def _behind(
 ) -> tuple[Any, ...]:
     if not _is_paired(store):
         return finite_or_none(abs(stressed[best] - stressed[model])), None, None
-    sums = store.sums["contributions"]
-    return ends_of(store.runner.context.scorer.change(sums[best], sums[model]), confidence)
+    return ends_of(_paired_gap(store, best, model), confidence)
+
+
+def _paired_gap(store: TrialStore, ahead: int, behind: int) -> Statistic:
+    sums, biases = store.sums["contributions"], store.sums["biases"]
+    return store.runner.context.scorer.change(sums[ahead], sums[behind], (biases[ahead], biases[behind]))
 
 
 def _corruption_errors(store: TrialStore, model: int) -> tuple[float | None, float | None]:

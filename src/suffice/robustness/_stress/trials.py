@@ -258,6 +258,8 @@ class TrialStore:
             return
         weight, metric = self.weights[done.trial.perturbation.name], self.runner.context.scorer.name
         parts = {"contributions": [measured.contributions[metric] for measured in done.measured]}
+        biases = np.array([measured.biases[metric] for measured in done.measured])
+        self.sums["biases"] = self.sums.get("biases", 0.0) + weight * biases
         if done.changes_inputs:
             parts["row_scores"] = [np.asarray(measured.row_scores) for measured in done.measured]
             self.input_weight += weight
