@@ -133,7 +133,9 @@ def test_wide_windows_keep_exact_statuses_when_sizes_are_sampled(monkeypatch):
     table = {"x": rng.random(5000), "y": rng.random(5000), "act": rng.random(5000) < 0.02}
     exact = suffice.audit(table, evidence="x,y", action="act", window=0.04, min_support=25)
     monkeypatch.setattr(_nearby, "_AFFORDABLE_VISITS", 0)
-    sampled = suffice.audit(table, evidence="x,y", action="act", window=0.04, min_support=25)
+    gate = {"require": "certified_by_chance >= 0.001"}
+    sampled = suffice.audit(table, evidence="x,y", action="act", window=0.04, min_support=25, **gate)
+    assert sampled.gate == "inconclusive"
     assert sampled.table["status"].equals(exact.table["status"])
     assert sampled.certified_by_chance == pytest.approx(exact.certified_by_chance, rel=0.03)
     assert "chance-estimated" in {finding.code for finding in sampled.findings}

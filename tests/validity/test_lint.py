@@ -166,7 +166,7 @@ def test_card(tmp_path):
         ({"date": "id"}, "`model_info`"),
         ({"metadata": "nothing"}, "no column"),
         ({"subset_size": 50}, "under the number"),
-        ({"model_info": pl.DataFrame({"m": ["m1"], "d": ["3/4/24"]}), "date": "d"}, "not a date"),
+        ({"model_info": pl.DataFrame({"m": ["m1"], "d": ["3/4/24"]}), "date": "d"}, "ambiguous"),
     ],
 )
 def test_bad_input(options, words):

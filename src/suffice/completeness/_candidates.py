@@ -13,7 +13,7 @@ from suffice._base._format import format_value, join_names, percent
 from suffice.completeness._action import ACTION, Action, ActionSpec
 from suffice.tables._columns import Column, typed_columns, typing_findings, with_many_values
 from suffice.tables._open import reading_errors
-from suffice.tables._table import MANY_COLUMNS, WEIGHT, Table, summaries
+from suffice.tables._table import MANY_COLUMNS, WEIGHT, Table, engine_for, summaries
 from suffice.tables._wide import held
 
 NO_ACTION = "action is empty"
@@ -116,7 +116,7 @@ class Candidates:
     def count_by(self, keys: Mapping[str, pl.Expr]) -> pl.DataFrame:
         """How many rows have each combination of `keys` and the action, used or not."""
         grouped = self.weighed.group_by(ACTION, *(values.alias(key) for key, values in keys.items()))
-        return grouped.agg(pl.col(WEIGHT).sum()).collect()
+        return grouped.agg(pl.col(WEIGHT).sum()).collect(engine=engine_for(len(keys)))
 
     def alone(self, column: Column) -> "Candidates":
         """The same candidates with one evidence column."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -16,7 +17,7 @@ from suffice.completeness._candidates import NO_ACTION, NO_EVIDENCE, Candidates
 from suffice.completeness._resolution import Resolution
 from suffice.stats._permutation_null import expected_in_pure_groups
 from suffice.tables._columns import MOST_DISCRETE_VALUES
-from suffice.tables._table import WEIGHT
+from suffice.tables._table import MANY_COLUMNS, WEIGHT
 
 if TYPE_CHECKING:
     from suffice.stats._arrays import Floats, Integers
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 Pair = tuple[dict[str, Any], dict[str, Any]]
 """Two combinations of keys and action that share a fiber and differ in action."""
 _BATCH_ROWS = 250_000
+_EDGES_COMPARED = 4
+"""So few cost less than a call into Python, which matters for thousands of columns."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +147,8 @@ def check_some_complete(candidates: Candidates, used: int, labelled: int) -> Non
 
 def bin_of(values: pl.Expr, edges: list[float]) -> pl.Expr:
     """The bin of each value; null stays null."""
+    if 0 < len(edges) <= _EDGES_COMPARED:
+        return reduce(operator.add, ((values >= edge).cast(pl.Int32) for edge in edges))
     bins = values.map_batches(partial(_search, pl.Series(edges, dtype=pl.Float64)), pl.Int32, is_elementwise=True)
     return pl.when(values.is_not_null()).then(bins)
 
@@ -164,22 +169,37 @@ def _worst(frame: pl.DataFrame, tally: FiberCounts, limit: int) -> Iterator[tupl
 def with_edges(candidates: Candidates, bins: Sequence[int]) -> list[Candidates]:
     """The candidates with their edges fixed, for each number of bins. All share the passes over the rows."""
     fixed = candidates.table.edges
-    found = {
-        name: _edges(candidates, key, bins) for name, key in candidates.continuous_keys.items() if name not in fixed
-    }
+    wanted = {name: key for name, key in candidates.continuous_keys.items() if name not in fixed}
+    if not wanted:
+        return [candidates] * len(bins)
+    rows = candidates.typed(candidates.counted.frame).filter(candidates.is_used)
+    weight = [WEIGHT] if candidates.counted.weighted else []
+    if len(wanted) > MANY_COLUMNS:
+        held = rows.select(*wanted.values(), *weight).collect(engine="in-memory").to_dict()
+        columns = (pl.DataFrame([held[name] for name in (key, *weight)]).drop_nulls() for key in wanted.values())
+        found = {name: _edges_in_memory(column, bins) for name, column in zip(wanted, columns, strict=True)}
+    else:
+        found = {name: _edges(rows.select(key, *weight).drop_nulls(), bins) for name, key in wanted.items()}
     choices = ({name: edges[place].tolist() for name, edges in found.items()} for place in range(len(bins)))
     return [replace(candidates, table=replace(candidates.table, edges={**fixed, **edges})) for edges in choices]
 
 
-def _edges(candidates: Candidates, key: str, bins: Sequence[int]) -> list[Floats]:
-    from suffice.stats._quantiles import MOST_HELD, bin_edges, streamed_bin_edges  # An exact audit needs no NumPy.
+def _edges(rows: pl.LazyFrame, bins: Sequence[int]) -> list[Floats]:
+    """`rows` has the values, and perhaps their weights."""
+    from suffice.stats._quantiles import MOST_HELD, streamed_bin_edges  # An exact audit needs no NumPy.
 
-    rows = candidates.typed(candidates.counted.frame).filter(candidates.is_used & pl.col(key).is_not_null())
-    rows = rows.select(key, WEIGHT) if candidates.counted.weighted else rows.select(key)
     first = rows.head(MOST_HELD + 1).collect()
-    if first.height > MOST_HELD:
-        return streamed_bin_edges(partial(_batches, rows), bins)
-    values, counts = _arrays(first.sort(key))
+    return (
+        streamed_bin_edges(partial(_batches, rows), bins) if first.height > MOST_HELD else _edges_in_memory(first, bins)
+    )
+
+
+def _edges_in_memory(rows: pl.DataFrame, bins: Sequence[int]) -> list[Floats]:
+    from suffice.stats._quantiles import bin_edges
+
+    values, counts = _arrays(rows)
+    order = values.argsort()
+    values, counts = values[order], None if counts is None else counts[order]
     return [bin_edges(values, count, counts) for count in bins]
 
 

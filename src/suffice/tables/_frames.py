@@ -54,7 +54,7 @@ def _from_array(array: Any, name: str) -> RawTable:
     if array.ndim not in (1, 2):
         raise InputError(f"{name} is an array of {array.ndim} dimensions. Reshape it to rows and columns.")
     if isinstance(array, np.ma.MaskedArray):
-        array = np.where(np.ma.getmaskarray(array), None, array.data)
+        array = np.array(array.tolist(), dtype=object)  # Masked cells become None.
     columns = np.atleast_2d(np.asarray(array).T)
     check_width(name, len(columns))
     return sheet_of_columns(name, [(f"x{position}", cells) for position, cells in enumerate(columns)])

@@ -11,7 +11,7 @@ from suffice._base._findings import Finding
 from suffice._base._format import pluralize
 from suffice._base._source import Reading
 from suffice.tables._columns import PLACEHOLDERS
-from suffice.tables._table import MANY_COLUMNS, RawTable, alias
+from suffice.tables._table import MANY_COLUMNS, RawTable, alias, engine_for
 
 SAMPLE_ROWS = 200
 _SAMPLE_COLUMNS = 500
@@ -131,13 +131,12 @@ def _stray_rows(sheet: RawTable) -> tuple[list[int], list[int]]:
     # Files that were concatenated each bring a header, and perhaps a byte-order mark.
     first = pl.col(alias(0)).str.strip_chars().str.strip_prefix("\ufeff").fill_null("")
     suspects = sheet.frame.with_row_index("row").filter(first.is_in(["", sheet.names[0]]))
-    is_wide = len(sheet.names) > MANY_COLUMNS
-    if is_wide and suspects.select("row").head(1).collect().is_empty():
+    if len(sheet.names) > MANY_COLUMNS and suspects.select("row").head(1).collect().is_empty():
         return [], []
     others = [pl.col(alias(position)).str.strip_chars().fill_null("") for position in range(1, len(sheet.names))]
     texts = ["\x1f".join(row) for row in ([""] * len(sheet.names), sheet.names)]
     joined = suspects.select("row", cells=pl.concat_str([first, *others], separator="\x1f"))
-    found = joined.filter(pl.col("cells").is_in(texts)).collect(engine="in-memory" if is_wide else "auto")
+    found = joined.filter(pl.col("cells").is_in(texts)).collect(engine=engine_for(len(sheet.names)))
     empty, header = (found.filter(pl.col("cells") == text)["row"].to_list() for text in texts)
     return empty, header
 

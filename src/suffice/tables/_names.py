@@ -64,7 +64,7 @@ def is_glob(pattern: str) -> bool:
 def split_list(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
     """Split comma-separated lists, except where the whole is a column's name."""
     index = NameIndex(names)
-    parts = []
+    parts: list[str] = []
     for pattern in patterns:
         parts += [pattern] if index.matching(pattern) else filter(None, map(str.strip, pattern.split(",")))
     return parts

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -235,10 +235,14 @@ class Table:
         return f"It has {pluralize(len(self.names), 'column')}: {known}.{remedy if from_file else ''}"
 
 
+def engine_for(columns: int) -> Literal["in-memory", "auto"]:
+    return "in-memory" if columns > MANY_COLUMNS else "auto"
+
+
 def summaries(frame: pl.LazyFrame, aggregates: Sequence[pl.Expr]) -> tuple[Any, ...]:
     """The value of each aggregate, from one pass."""
     named = frame.select(aggregate.alias(str(position)) for position, aggregate in enumerate(aggregates))
-    return named.collect(engine="in-memory" if len(aggregates) > MANY_COLUMNS else "auto").row(0) if aggregates else ()
+    return named.collect(engine=engine_for(len(aggregates))).row(0) if aggregates else ()
 
 
 def table_of(sheet: RawTable, reading: Reading) -> Table:

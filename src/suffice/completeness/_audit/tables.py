@@ -14,6 +14,7 @@ from suffice.completeness._fibers import Fibers, Pair, harm_order
 from suffice.tables._columns import as_text
 from suffice.tables._combine import id_text
 from suffice.tables._names import named_apart
+from suffice.tables._table import engine_for
 
 _STATUS = pl.when("mixed").then(pl.lit("mixed")).when("supported").then(pl.lit("pure")).otherwise(pl.lit("too small"))
 _ROWS_SEARCHED_WHOLE = 200_000
@@ -132,7 +133,7 @@ def find_witnesses(candidates: Candidates, fibers: Fibers, pairs: Sequence[Pair]
             position = position.map_batches(candidates.positions.cast(pl.Int64).gather, pl.Int64, is_elementwise=True)
         rows = table.frame.slice(start, length).with_row_index("row").with_columns(row=position + 1)
         matches = candidates.typed(rows).with_columns(**keys).join(wanted.lazy(), on=[ACTION, *keys], nulls_equal=True)
-        named = matches.select("place", "row", ACTION, *measured.values(), id=ids).collect()
+        named = matches.select("place", "row", ACTION, *measured.values(), id=ids).collect(engine=engine_for(len(keys)))
         order = ["id", *measured.values()] if table.ids else ["row"]
         found = {row["place"]: row for row in named.sort(order).unique("place", keep="first").to_dicts()} | found
 

@@ -1,7 +1,7 @@
 """What the user declared beyond the scores: the options, and further columns about the items and the models."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,8 @@ from suffice.tables._open import open_table
 from suffice.tables._results.columns import Reader
 from suffice.tables._results.read import Shape
 from suffice.tables._results.shapes import Battles, ItemScores
-from suffice.tables._table import Table
+from suffice.tables._table import Table, alias
+from suffice.tables._times import read_times
 
 ONE_POINT = 0.01
 
@@ -135,15 +136,13 @@ def _rows_of_models(results: Shape, options: LintOptions) -> tuple[Table, list[l
 
 
 def _years(cells: pl.Series, table: Table) -> Floats:
-    written = (
-        cells.str.replace(r"^(\d{4})$", "${1}-07-01")
-        .str.replace(r"^(\d{4})[-/](\d\d)$", "${1}-${2}-15")
-        .str.replace(r"^(\d{4})[-/]?(\d\d)[-/]?(\d\d)([T ].*)?$", "${1}-${2}-${3}")
-    )
-    dates = written.str.to_date("%Y-%m-%d", strict=False)
-    unread = cells.filter(cells.is_not_null() & (dates.is_null() | ~written.str.contains(r"^\d{4}-")))
-    if len(unread):
+    """A bare year or month stands for its middle."""
+    written = cells.str.replace(r"^(\d{4})$", "${1}-07-01").str.replace(r"^(\d{4})[-/](\d\d)$", "${1}-${2}-15")
+    written = written.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "${1}-${2}-${3}")
+    position = table.position(cells.name)
+    times = read_times(replace(table, frame=written.alias(alias(position)).to_frame().lazy()), cells.name)
+    if not isinstance(times.dtype, pl.Datetime) and len(unread := cells.drop_nulls()):
         raise InputError(
             f"{table.place(cells.name, unread.to_list())} is not a date. Write 2025-03-31, 2025-03 or 2025."
         )
-    return np.asarray(1970 + dates.cast(pl.Int64).cast(pl.Float64).to_numpy() / 365.2425)
+    return np.asarray(1970 + times.cast(pl.Date).cast(pl.Int64).cast(pl.Float64).to_numpy() / 365.2425)
