@@ -55,6 +55,7 @@ def rows(scratch: Path):
     certificate = suffice.certify(known, action=y, risk=0.1)
     assert certificate._certificate.rule.forest
     theirs, _ = cpu_seconds(RandomForestClassifier(150).fit(known, y).predict_proba, new)
+    suffice.decide(certificate, new[:10])  # Imports.
     ours, _ = cpu_seconds(lambda: suffice.decide(certificate, new, output=scratch / "decisions.parquet"))
     what = "`decide -o` with a forest, 300,000 rows by 30 columns"
     yield Row(what, "`predict_proba` with 150 trees", ours / theirs, "at most 1.5", ours <= 1.5 * theirs)

@@ -183,7 +183,14 @@ def test_digits(monkeypatch):
     monkeypatch.setattr(learn_scores, "_TREES", 150)
     X, y = load_digits(return_X_y=True)
     known, new = np.array_split(np.random.default_rng(0).permutation(len(y)), 2)
-    table = suffice.decide(suffice.certify(X[known], action=y[known], risk=0.03), X[new]).table
+    result = suffice.certify(X[known], action=y[known], risk=0.03)
+    table = suffice.decide(result, X[new]).table
+    spoilt = np.repeat(X[new][table["decision"].is_not_null().arg_max()][None], 3, axis=0)
+    spoilt[:, 2] = [25, 9999, np.nan]
+    assert suffice.decide(result, spoilt).table["reason"].to_list()[1:] == [
+        "out of range: x2",
+        "unseen evidence: x2 is empty",
+    ]
     assert table["decision"].count() > 0.82 * len(new)  # benchmarks/bench_certify.py has the mean of 20 splits.
     assert errors(table.with_columns(hit=y[new])) < 0.04
 

@@ -82,7 +82,10 @@ def choose_thresholds(
         planned = out_of_fold.curve(grid, tested, caps)
         alpha_weights = plan_tests(planned, rows, tested)
         curve = calibration.curve(grid, tested, caps)
-        chosen = learn_then_test(curve, alpha_weights, tested)
+        # A bound on the mean has no level to share among lists, so it is met by the uncapped rule, which covers all.
+        means = RiskTargets(tuple(risk for risk in tested.risks if risk.test == "mean"))
+        uncapped = calibration.curve(grid, means).events if means else {}
+        chosen = learn_then_test(replace(curve, events={**curve.events, **uncapped}), alpha_weights, tested)
         threshold, decided = (NEVER, 0.0) if chosen is None else (grid[chosen], curve.decided[chosen])
         return TestedRules(
             tested, curve + planned, _SMALLEST_USEFUL_SHARE * about, np.minimum(caps, threshold), decided

@@ -11,7 +11,8 @@ from suffice.completeness._rules.base import Extensible
 from suffice.stats._arrays import Floats, Integers
 
 Singles = NDArray[np.float32]
-_STEPS_BETWEEN_SWEEPS = 4
+_FIRST_STEPS, _LATER_STEPS = 6, 2
+"""How many steps are taken before the rows that have reached a leaf are set aside."""
 
 
 class DecisionTree(Extensible):
@@ -62,24 +63,22 @@ class _Walker:
         self.splits, self.weight = splits, weight
         self.shares, self.votes = weight * np.array(tree.leaves), np.array(tree.votes, dtype=np.intp)
 
-    def leaves(self, cells: Singles, starts: Integers) -> Integers:
-        """The leaf of each row, whose features begin at `starts` in `cells`."""
-        reached = nodes = np.zeros(len(starts), dtype=np.intp)
-        walking = None
-        while len(nodes):
-            for _ in range(_STEPS_BETWEEN_SWEEPS):
-                # 'clip' spares the check of bounds, which `DecisionTree.check` has made once.
-                places = self.features.take(nodes, mode="clip")
-                places += starts
-                nodes += cells.take(places, mode="clip") > self.thresholds.take(nodes, mode="clip")
-                nodes = self.children.take(nodes, mode="clip")
+    def leaves(self, columns: Singles) -> Integers:
+        """The leaf of each row. `columns` has the rows of one feature side by side, which suits the cache."""
+        cells, rows = columns.ravel(), np.arange(columns.shape[1])
+        offsets, steps = self.features * len(rows), _FIRST_STEPS
+        nodes = self.children.take(columns[self.features[0]] > self.thresholds[0])
+        reached = np.empty_like(nodes)
+        while len(rows):
+            for _ in range(steps):
+                # 'wrap' spares the check of bounds, which `DecisionTree.check` has made once.
+                places = offsets.take(nodes, mode="wrap")
+                places += rows
+                nodes += cells.take(places, mode="wrap") > self.thresholds.take(nodes, mode="wrap")
+                nodes = self.children.take(nodes, mode="wrap")
+            reached[rows if len(rows) < len(reached) else slice(None)] = nodes
             going = np.flatnonzero(nodes < 2 * self.splits)
-            if walking is None:
-                reached, walking = nodes, going
-            else:
-                reached[walking] = nodes
-                walking = walking.take(going)
-            nodes, starts = nodes.take(going), starts.take(going)
+            nodes, rows, steps = nodes.take(going), rows.take(going), _LATER_STEPS
         return np.asarray((reached >> 1) - self.splits)
 
 
@@ -90,11 +89,9 @@ class Forest:
         self._walkers = [_Walker(tree, share / len(trees)) for tree in trees]
 
     def add_to(self, proba: Floats, features: Floats) -> Floats:
-        cells = np.ascontiguousarray(features, dtype=np.float32).ravel()
-        rows = np.arange(len(features))
-        starts = rows * features.shape[1]
+        columns, rows = np.ascontiguousarray(features.T, dtype=np.float32), np.arange(len(features))
         for walker in self._walkers:
-            leaves = walker.leaves(cells, starts)
+            leaves = walker.leaves(columns)
             if len(walker.votes):
                 proba[rows, walker.votes.take(leaves)] += walker.weight
             else:

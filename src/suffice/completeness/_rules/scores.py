@@ -25,15 +25,17 @@ from suffice.completeness._rules.base import (
     Support,
     Value,
     equals_value,
+    is_outside,
     usual_range,
 )
 from suffice.completeness._rules.forest import DecisionTree, Forest
-from suffice.stats._arrays import Floats
+from suffice.stats._arrays import Booleans, Floats
 
 _KNOTS = 21
 _MOST_INDICATORS = 50
 _CLIP = 6.0
-_ROWS_AT_A_TIME = 8192
+_WIDTHS_TOLERATED = 3
+_ROWS_AT_A_TIME = 16_384
 _CHANCES_AT_A_TIME = 2_000_000
 
 
@@ -145,7 +147,7 @@ class ScoreRule(BaseRule):
     open_ended: bool = False
     """Whether a finite number beyond the fitted range is decided like one at its end."""
     tolerated: int = Field(default=0, ge=0)
-    """How many inputs may hold something that fitting never saw."""
+    """How many inputs may hold a number that fitting never saw."""
     forest: tuple[DecisionTree, ...] = ()
 
     _since_format_2 = ("only", "sharpness", "open_ended", "tolerated")
@@ -190,9 +192,7 @@ class ScoreRule(BaseRule):
                 if refused.any():
                     refusal[refused & (refusal == 0)] = len(reasons)
                     reasons.append(reason)
-                    novelties += refused
-            if self.tolerated and given.kind != "text":
-                novelties += self.tolerated * np.isinf(values.to_numpy())
+                    novelties += refused * (1 + self.tolerated * ~_is_mild(given, support, values))
         refusal[novelties <= self.tolerated] = 0
         error_probability[refusal > 0] = np.inf
         return Assessment(codes, error_probability), pl.Series(reasons, dtype=pl.String).gather(refusal)
@@ -205,6 +205,15 @@ class ScoreRule(BaseRule):
         features = feature_matrix(self.codings, evidence)
         proba = self._trees.add_to((1 - self.forest_share) * self.linear.proba(features), features)
         return sharpened(proba, self.sharpness)
+
+
+def _is_mild(given: Input, support: Support, values: pl.Series) -> Booleans:
+    """Whether a value, if it is new, may be tolerated: a number that is not far out. Text and empty cells never are."""
+    if given.kind == "text":
+        return np.zeros(len(values), dtype=bool)
+    numbers, (low, high) = values.to_numpy(), support.span or (-np.inf, np.inf)
+    reach = _WIDTHS_TOLERATED * (high - low)
+    return np.asarray(np.isfinite(numbers) & ~is_outside(numbers, low - reach, high + reach))
 
 
 def sharpened(proba: Floats, power: float) -> Floats:
