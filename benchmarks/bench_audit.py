@@ -2,8 +2,10 @@
 
 import made
 import polars as pl
-from measure import Row, compare, cost_after_start_up, cost_of, cpu_seconds
+from measure import Row, compare, cost_of, cpu_seconds
 from sklearn.ensemble import RandomForestClassifier
+
+import suffice
 
 BARE = "import sys, polars as pl; pl.scan_{}(sys.argv[1]).group_by(pl.all()).len().collect(engine='streaming')"
 
@@ -23,11 +25,18 @@ def long(scratch):
         ratio, megabytes = compare(["-m", "suffice", *command], bare, repeats)
         what, against = f"`audit`, 20M {name} rows, 7 discrete columns", "CPU of a bare Polars group-by"
         yield Row(what, against, ratio, f"at most {most}", ratio <= most, megabytes)
-        if name == "Parquet":  # Starting takes as long as the work here.
-            ours = min(cost_after_start_up(scratch, command).cpu_seconds for _ in range(3))
-            query = pl.scan_parquet(path).group_by(pl.all()).len()
-            ratio = ours / min(cpu_seconds(query.collect)[0] for _ in range(3))
-            yield Row(f"{what}, start-up taken out of both", against, ratio, f"at most {most}", ratio <= most)
+    yield after_start_up(scratch / "table.parquet")
+
+
+def after_start_up(path):
+    """For Parquet, starting takes as long as the work."""
+    calls = (
+        lambda: str(suffice.audit(path, evidence="e*", action="y")),
+        pl.scan_parquet(path).group_by(pl.all()).len().collect,
+    )
+    ours, theirs = map(min, zip(*([cpu_seconds(call)[0] for call in calls] for _ in range(4)), strict=True))
+    what, ratio = "`audit`, 20M Parquet rows, in a running process", ours / theirs
+    return Row(what, "CPU of a bare Polars group-by", ratio, "at most 1.2", ratio <= 1.2)
 
 
 def wide(scratch):

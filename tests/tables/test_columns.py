@@ -35,7 +35,7 @@ def test_cells_get_their_type_and_changes_are_reported(read, cells, values, find
         (["1,234", "2,345"], "row 1: '1,234' is ambiguous.*--decimal"),
         (["1.5", "2.5", "3,5"], "row 3: '3,5' is not a number with '.'"),
         (["85%", "90"], "row 2: '90' has no % sign"),
-        (["1"] * 20_000 + ["<5"], "row 20001: '<5' is not a number"),
+        (["1"] * 20_000 + ["<5"], "row 20001: '<5' is a bound"),
     ],
 )
 def test_doubtful_numbers_are_refused(read, cells, cause):

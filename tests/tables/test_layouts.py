@@ -86,17 +86,19 @@ def test_a_table_that_is_handed_back_keeps_its_cells(saved):
     assert open_table(saved("id,note\n"), as_written=True).frame.collect().is_empty()
 
 
-def test_columns_typed_in_bulk_are_those_typed_one_by_one():
+@pytest.mark.parametrize("block_cells", [3, 3000])
+def test_columns_typed_in_bulk_are_those_typed_one_by_one(monkeypatch, block_cells):
+    monkeypatch.setattr(_wide, "_CELLS_AT_A_TIME", block_cells)
     kinds = [["1", " 2.5", "NA"], ["007", "1", "2"], ["-0", "nan", "1e3"], ["1,5", "2,25", None], ["yes", "no", "no"]]
-    kinds += [pl.Series([0.7, -0.0, float("nan")], dtype=pl.Float32), pl.Series([1, 2, None])]
+    kinds += [pl.Series([0.7, -0.0, float("nan")], dtype=pl.Float32), pl.Series([1, 2, None]), ["-0", None, "0.5"]]
     table = open_table({f"k{number}": kinds[number % len(kinds)] for number in range(140)})
 
     def typed(table):
         columns = typed_columns(table, table.names[: len(kinds)])
-        return [(c.kind, c.notes, table.frame.select(c.values).collect().to_series().to_list()) for c in columns]
+        return [(c.kind, c.notes, repr(table.frame.select(c.values).collect().to_series().to_list())) for c in columns]
 
     held = _wide.held(table, table.names)
-    assert len(held.parsed) == 60
+    assert len(held.parsed) == 70
     assert typed(held) == typed(table)
 
 

@@ -201,8 +201,10 @@ def plain_number_columns(table: Table, names: Sequence[str]) -> dict[str, tuple[
         "odd": cell.cast(pl.Float64, strict=False).is_null() & ~cell.is_in(empties) | cell.str.contains(_CODE),
         "gap": cell.is_in(empties[1:]),
     }
-    doubtful = _is_doubtful(written) | cell.is_in(table.reading.na) if table.reading.na else _is_doubtful(written)
-    if unsure := [key for key, name in by_alias.items() if not _point_is_usual(table, name)]:
+    doubtful = is_doubtful(written, written.cast(pl.Float64, strict=False))
+    if table.reading.na:
+        doubtful |= cell.is_in(table.reading.na)
+    if unsure := [key for key, name in by_alias.items() if not point_is_usual(table, name)]:
         # Where commas may be the decimal marks, a point may be a thousands mark.
         has_point = pl.col("variable").is_in(unsure) & written.str.contains(".", literal=True)
         doubtful, tests["odd"] = doubtful | has_point, tests["odd"] | has_point
@@ -213,15 +215,15 @@ def plain_number_columns(table: Table, names: Sequence[str]) -> dict[str, tuple[
     return {name: ("placeholders",) if key in gaps else () for key, name in by_alias.items() if key not in odd}
 
 
-def _is_doubtful(cells: pl.Expr) -> pl.Expr:
+def is_doubtful(cells: pl.Expr, numbers: pl.Expr) -> pl.Expr:
     """A cheap test, which is false only for empty cells and plain numbers."""
     size = cells.str.len_bytes()
-    is_finite = cells.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    is_finite = numbers.is_finite().fill_null(False)
     is_padded = (size > 1) & cells.str.starts_with("0") & ~cells.str.starts_with("0.")
     return cells.is_not_null() & (~is_finite | is_padded | ((size > 15) & ~cells.str.contains(".", literal=True)))
 
 
-def _point_is_usual(table: Table, name: str) -> bool:
+def point_is_usual(table: Table, name: str) -> bool:
     stated = table.reading.decimal
     return stated == "." or (stated is None and table.home(name).separator in (None, ","))
 

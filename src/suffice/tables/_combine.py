@@ -179,6 +179,7 @@ def stacked(sheets: Sequence[RawTable]) -> RawTable:
         findings=(*(finding for sheet in sheets for finding in sheet.findings), Finding("stacked", message)),
         dropped=RowCounts(*(sheet.dropped for sheet in sheets)),
         parts=parts,
+        is_one_scan=False,
     )
 
 

@@ -191,10 +191,11 @@ def _read_parquet(name: str, files: Sequence[File]) -> RawTable:
     schemas = [pl.read_parquet_schema(path) for path in dict.fromkeys(paths)]
     if any(schema != schemas[0] for schema in schemas):
         return replace(stacked([_read_parquet(file.name, [file]) for file in files]), name=name)
-    return sheet_of(name, _scan_parquet(paths))
+    scans = _scan_parquet(paths)
+    return replace(sheet_of(name, pl.concat(scans, how="vertical_relaxed")), is_one_scan=len(scans) == 1)
 
 
-def _scan_parquet(paths: Sequence[Path]) -> pl.LazyFrame:
+def _scan_parquet(paths: Sequence[Path]) -> list[pl.LazyFrame]:
     """One scan, or several in a row if there are more rows than Polars' 32-bit index allows in one."""
     scan = pl.scan_parquet(list(paths), glob=False, hive_partitioning=False)
     try:
@@ -202,6 +203,5 @@ def _scan_parquet(paths: Sequence[Path]) -> pl.LazyFrame:
     except pl.exceptions.PolarsError:
         if not (half := len(paths) // 2):
             raise
-        halves = [_scan_parquet(part) for part in (paths[:half], paths[half:])]
-        return pl.concat(halves, how="vertical_relaxed")
-    return scan
+        return _scan_parquet(paths[:half]) + _scan_parquet(paths[half:])
+    return [scan]

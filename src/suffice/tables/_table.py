@@ -45,6 +45,8 @@ class RawTable:
     """The sheets that were stacked to make this one, with their columns in its order."""
     verbatim: frozenset[str] = frozenset()
     """Columns that stay text, as if --text named them."""
+    is_one_scan: bool = False
+    """Whether Polars has counted its rows in one scan, so that they are fewer than 2^32."""
 
     def __post_init__(self) -> None:
         if not self.names:
@@ -188,8 +190,10 @@ class Table:
             return replace(self, frame=preview.lazy())
         if max(column.n_unique() for column in preview) > _FEW_VALUES:
             return self
-        ones = pl.lit(1, pl.Int64).alias(WEIGHT)  # Polars' own counts have 32 bits.
-        counts = self.frame.select(*cells, ones).group_by(cells).agg(pl.col(WEIGHT).sum()).collect()
+        # Polars' own counts have 32 bits, but take less time than a sum of ones.
+        count = pl.len().cast(pl.Int64) if self.column_origins[0][0].is_one_scan else pl.col(WEIGHT).sum()
+        rows = self.frame.select(*cells, pl.lit(1, pl.Int64).alias(WEIGHT))
+        counts = rows.group_by(cells).agg(count.alias(WEIGHT)).collect()
         return replace(self, frame=counts.lazy(), weighted=True)
 
     def narrowed(self, names: Sequence[str]) -> "Table":
