@@ -60,7 +60,7 @@ CASES = [
     Case("rows", 200_000, made.readings, CERTIFY),
     Case("rows", 10**6, made.readings, DECIDE, first=CERTIFICATE),
     Case("bits for 5,000 rows", 2048, made.fingerprints, AUDIT),
-    Case("genes for 500 rows", 20_000 if FULL else 5000, made.genes, AUDIT),
+    Case("genes for 500 rows", 20_000 if FULL else 5000, made.genes, f"{AUDIT} --bins 2"),
     Case("bits for 5,000 rows", 2048, made.fingerprints, CERTIFY),
     Case("genes for 500 rows", 20_000, made.genes, CERTIFY),
     Case("genes for 500 rows", 20_000 if FULL else 5000, made.genes, DECIDE, first=f"{CERTIFY} -o certificate.json"),
