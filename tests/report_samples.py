@@ -110,9 +110,9 @@ def typical(*blocks):
             Section("Mixed groups", [Paragraph("Equal evidence, different actions."), groups]),
             Section("Fine print", [Bullets(["Only on the page."]), *blocks], detail=True),
         ],
-        next_steps=["Measure one more assay.", "Audit again."],
     )
     return Sample(
+        next_steps=("Measure one more assay.", "Audit again."),
         verdict="The evidence settles the action for 94 of 4,391 candidates, and leaves 4,297 undecided.",
         findings=(
             Finding("blank-rows", "Two blank rows were skipped."),

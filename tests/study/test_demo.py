@@ -1,14 +1,22 @@
 import json
 
+import polars as pl
+
 import suffice
 
 
-def test_the_demo_builds_a_package_that_recomputes_from_itself(cli, tmp_path):
-    ran = cli("demo", "-o", tmp_path / "demo", "--json")
-    result = json.loads(ran.out)
-    assert (ran.status, result["kind"]) == (0, "run")
-    assert {step["status"] for step in result["steps"]} == {"done"}
-    assert result["steps"][0]["result"]["candidates"] == 3 * 719
-    assert result["card"]["score"]["value"] > 0.9 > result["card"]["certified_fraction"]
-    assert result["title"] in (tmp_path / "demo/report.html").read_text(encoding="utf-8")
-    assert suffice.verify(tmp_path / "demo", expect=result["digest"], recompute=True).intact
+def test_the_demo_tells_a_true_story_and_its_package_recomputes_from_itself(cli, tmp_path):
+    folder = tmp_path / "demo"
+    ran = cli("demo", "-o", folder)
+    package = json.loads((folder / "package.json").read_text(encoding="utf-8"))
+    assert (ran.status, package["claim"]) == (0, "supported")
+    known = pl.read_csv(folder / "known.csv")
+    missed = known.filter(prediction="inactive", assay="active")
+    assert f"it misses {missed.height} of the {known.filter(assay='active').height} hits" in ran.out
+    pair = known.filter(pl.col("id").is_in(package["steps"][0]["result"]["witnesses"][0]["ids"]))
+    assert (pair["prediction"].n_unique(), pair["assay"].n_unique()) == (1, 2)
+    assert all(name in ran.out for name in pair["id"])
+    measured = pl.read_csv(folder / "tables/campaign.decisions.csv").filter(reason="measured")
+    assert f"Measuring {measured.height:,} of 8,000 rows" in ran.out
+    assert f"found {measured['decision'].sum()} hits" in ran.out
+    assert suffice.verify(folder, expect=package["digest"], recompute=True).intact

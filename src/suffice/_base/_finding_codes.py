@@ -363,7 +363,7 @@ CODES: dict[str, str] = {
     "weak-slices": "The model does worse on some slices than on the other rows.",
     "written": "The package was written, with its report.",
     "yes-no": "Mixed spellings of yes and no were read as 1 and 0.",
-    "zero-spike": "Zeros stand apart from a column's other values, and may mean \"not measured\".",
+    "zero-spike": 'Zeros stand apart from a column\'s other values, and may mean "not measured".',
 }
 
 BROKEN_ASSUMPTIONS = frozenset(

@@ -21,6 +21,11 @@ def percent(share: float | None) -> str:
     return text.rstrip("0").rstrip(".") + "%"
 
 
+def exact_percent(rate: float) -> str:
+    """A limit is never rounded, which could promise more than was tested."""
+    return f"{100 * rate:.10f}".rstrip("0").rstrip(".") + "%"
+
+
 def number(value: float | None, digits: int = 3) -> str:
     """A number with thousands marks, or with `digits` significant digits if it is small."""
     if value is None or math.isnan(value):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from suffice._base._errors import InputError
-from suffice._base._format import format_value, join_names, quoted
+from suffice._base._format import exact_percent, format_value, join_names, quoted
 from suffice.completeness._rules.base import Extensible
 from suffice.stats._risks import RISKS, Risk, RiskTargets
 from suffice.tables._labels import label_key
@@ -69,20 +69,16 @@ def action_code(written: str, actions: Sequence[Any], option: str) -> int:
     raise InputError(f"{option} names the action {quoted(written)}, which no usable row has. The actions are {known}.")
 
 
-def _exactly(rate: float) -> str:
-    """A limit is never rounded, which could promise more than was tested."""
-    return f"{100 * rate:.10f}".rstrip("0").rstrip(".") + "%"
-
-
 def guarantee_text(limits: RiskTargets, action: str, actions: Sequence[Any], by: str | None = None) -> str:
     """The guarantees as a clause, starting in lower case."""
 
     def clause(risk: Risk) -> str:
         value = "" if risk.action is None else format_value(actions[risk.action])
-        return f"at most {_exactly(risk.limit)} of {risk.population.format(action=action, value=value)} {risk.failure}"
+        population = risk.population.format(action=action, value=value)
+        return f"at most {exact_percent(risk.limit)} of {population} {risk.failure}"
 
     likely = [clause(risk) for risk in limits.risks if risk.test == "binomial"]
-    parts = [f"with {_exactly(limits.confidence)} confidence, {join_names(likely, len(likely))}"] if likely else []
+    parts = [f"with {exact_percent(limits.confidence)} confidence, {join_names(likely, len(likely))}"] if likely else []
     parts += [f"on average over calibration sets, {clause(risk)}" for risk in limits.risks if risk.test == "mean"]
     return "; ".join(part + (f", in each group by {by}" if by else "") for part in parts)
 

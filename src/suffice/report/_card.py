@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from suffice._core._result import Outcome
+from suffice._core._result import Outcome, Result
 from suffice.report._chart_kinds import Chart
 from suffice.report._page import Page
 
@@ -19,6 +19,10 @@ class CardPage(Page):
     chart: Chart | None
     assumed: Sequence[str]
     requirements: Sequence[tuple[Outcome, str]]
+    appendices: Sequence[tuple[Result, Page]]
+    """Each step's own report."""
+    story: Sequence[str] = ()
+    """What a terminal shows in place of the card."""
 
     @property
     def heading(self) -> str:

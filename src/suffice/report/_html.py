@@ -15,6 +15,7 @@ from suffice._base._version import __version__
 from suffice._core._result import Result
 from suffice.report import _parts as parts
 from suffice.report import _tables as tables
+from suffice.report._card import CardPage
 from suffice.report._chart_kinds import Chart
 from suffice.report._page import Bullets, Gallery, Page, Paragraph, Table, Tree
 
@@ -70,8 +71,8 @@ def _environment() -> Environment:
     environment.globals.update(parts=parts, tables=tables, version=__version__)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     blocks = {"paragraph": Paragraph, "bullets": Bullets, "grid": Table, "tree": Tree, "gallery": Gallery}
-    for name, kind in blocks.items():
-        environment.tests[name] = lambda block, kind=kind: isinstance(block, kind)
+    for name, kind in (blocks | {"card": CardPage}).items():
+        environment.tests[name] = lambda value, kind=kind: isinstance(value, kind)
     return environment
 
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from suffice._core._result import Result
 from suffice.report._chart_kinds import Chart
 
 Tone = Literal["good", "bad", "open"]
@@ -86,7 +85,3 @@ class Page:
     figures: Sequence[Stat] = ()
     sections: Sequence[Section] = ()
     next_steps: Sequence[str] = ()
-    is_card: bool = False
-    """Whether the next steps belong on the first screen, with the figures."""
-    appendices: Sequence[tuple[Result, "Page"]] = ()
-    """Further reports, which follow this one in HTML."""

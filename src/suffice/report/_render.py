@@ -25,7 +25,7 @@ def page_of(result: Result) -> Page:
             raise
         return _generic_page(result)
     page: Page = module.view(result)
-    return replace(page, next_steps=page.next_steps or result.next_steps)
+    return replace(page, next_steps=result.next_steps)
 
 
 def render(result: Result, form: Form) -> str:

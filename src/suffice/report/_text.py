@@ -34,6 +34,8 @@ def to_text(result: Result, page: Page) -> str:
 
 
 def report_lines(result: Result, page: Page, width: int, *, with_warnings: bool) -> list[TextLine]:
+    if isinstance(page, CardPage) and page.story:
+        return [line for part in page.story for line in (TextLine(), TextLine(text=printable(part)))][1:]
     groups = [
         *(_card_opening(result, page) if isinstance(page, CardPage) else _opening(result, page)),
         _figures(page.figures, width),

@@ -135,7 +135,7 @@ def _reports(finished: Sequence[StepOutcome], redact: bool) -> dict[str, tuple[R
             shown, page = redacted_report(done.result) if redact else (done.result, page_of(done.result))
             # A verb's own next steps are about its command line; the card has the package's.
             title = page.title if done.step.name == done.step.verb.name else f"{page.title} ({done.step.name})"
-            reports[done.step.name] = shown, replace(page, title=title, next_steps=(), appendices=())
+            reports[done.step.name] = shown, replace(page, title=title, next_steps=())
     return reports
 
 

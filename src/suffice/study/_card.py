@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from suffice._base._format import percent
+from suffice._base._format import format_value, percent
+from suffice.completeness._campaign.result import CampaignResult
+from suffice.completeness._certify.result import CertifyResult
 from suffice.study._package import Backing, Card, Comparison, DecisionError, Release, Screen
+from suffice.study._redact import SMALL_CELL
 from suffice.study._score import ClaimScore, claim_score
 from suffice.study._steps import Runner, StepOutcome
 from suffice.study._study import Claim, Setting
@@ -55,7 +58,9 @@ def build_card(runner: Runner, redact: bool) -> BuiltCard:
         "ambiguous_fraction": _NEEDS_CERTIFIED,
         "completion_cost": _completion_needs(completion),
     }
-    first = {result.kind: result for result in reversed(results)}
+    first: dict[str, Any] = {result.kind: result for result in reversed(results)}
+    # Of several steps on one campaign, the last knows where it stands.
+    last: dict[str, Any] = {result.kind: result for result in results}
     card = Card(
         **items,
         needs={item: needs[item] for item, value in items.items() if value is None},
@@ -65,7 +70,7 @@ def build_card(runner: Runner, redact: bool) -> BuiltCard:
         declared=score.declared,
         decisions=_decisions(first["certify"], redact) if "certify" in first else (),
         release=_release(first["compare"], redact) if "compare" in first else None,
-        screen=_screen(first["campaign"]) if "campaign" in first else None,
+        screen=_screen(last["campaign"], redact) if "campaign" in last else None,
     )
     return BuiltCard(card, score, source, completing)
 
@@ -108,13 +113,34 @@ def _comparison(claim: Claim) -> tuple[Comparison, ...]:
     return tuple(compared(aspect, (claim.benchmark or Setting(), claim.deployment or Setting())) for aspect in _ASPECTS)
 
 
-def _decisions(certificate: Any, redact: bool) -> tuple[DecisionError, ...]:
-    return ()
+def _is_small(*counts: int) -> bool:
+    return any(0 < count < SMALL_CELL for count in counts)
+
+
+def _decisions(certificate: CertifyResult, redact: bool) -> tuple[DecisionError, ...]:
+    """The least reliable decision first."""
+    made = [outcome for outcome in certificate.by_decision if outcome.rows and not (redact and _is_small(outcome.rows))]
+    return tuple(
+        DecisionError(action=format_value(outcome.decision), decided=outcome.rows, wrong=outcome.wrong)
+        for outcome in sorted(made, key=lambda outcome: -outcome.wrong / outcome.rows)
+    )
 
 
 def _release(comparison: Any, redact: bool) -> Release | None:
     return None
 
 
-def _screen(campaign: Any) -> Screen | None:
-    return None
+def _screen(campaign: CampaignResult, redact: bool) -> Screen:
+    is_withheld = redact and _is_small(*campaign.found.values())
+    return Screen(
+        status=campaign.status,
+        rows=campaign.candidates,
+        measured=campaign.measured,
+        decided=campaign.decided,
+        hits=None if is_withheld else campaign.hits,
+        found={} if is_withheld else {format_value(action): count for action, count in campaign.found.items()},
+        limited="misses" if campaign.settings["miss"] else "errors",
+        bound=campaign.error_bound,
+        confidence=campaign.settings["confidence"],
+        guarantee=campaign.guarantee,
+    )

@@ -1,9 +1,20 @@
 """The first page of a package. What does not apply to the study is left out."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from suffice._base._finding_codes import CODES
-from suffice._base._format import format_gap, format_interval, format_score, join_names, number, percent, pluralize
+from suffice._base._format import (
+    exact_percent,
+    format_gap,
+    format_interval,
+    format_score,
+    format_value,
+    join_names,
+    number,
+    percent,
+    pluralize,
+)
 from suffice._core._result import Result
 from suffice.report._card import CardPage
 from suffice.report._chart_kinds import Axis, Bars, Chart, IntervalPlot
@@ -28,7 +39,14 @@ def card_page(package: Package, reports: Sequence[tuple[Result, Page]]) -> CardP
     card, pages = package.card, [page for _, page in reports]
     status, tone = _STATUS[package.claim]
     waived = [f"Waived: {CODES[code]} ({code})" for code in package.waived]
-    sections = [*_slices(card), *_comparison(card), *_backing(card), *_governance(package), *_opinions(package)]
+    sections = [
+        *_slices(card),
+        *_witness(package),
+        *_comparison(card),
+        *_backing(card),
+        *_governance(package),
+        *_opinions(package),
+    ]
     return CardPage(
         title=package.title,
         status=status,
@@ -44,7 +62,6 @@ def card_page(package: Package, reports: Sequence[tuple[Result, Page]]) -> CardP
         requirements=[(record.gate, record.sentence or record.reason) for record in package.requirements],
         sections=[*sections, *_provenance(package)],
         next_steps=package.next_steps,
-        is_card=True,
         appendices=reports,
     )
 
@@ -123,8 +140,13 @@ def _screen_chart(screen: Screen) -> Chart:
         "Still to measure": screen.rows - screen.measured - screen.decided,
     }
     series = {f"{name}: {count:,}": [count] for name, count in counts.items() if count}
+    text = "A model ordered the rows, and a random sample of those that it decided was measured to check it."
     return Bars(
-        "Where the library stands", screen.guarantee or "Nothing is guaranteed yet.", ["Library"], series, Axis("Rows")
+        "Where the library stands",
+        text if screen.decided else "Nothing is decided yet.",
+        ["Library"],
+        series,
+        Axis("Rows"),
     )
 
 
@@ -172,14 +194,16 @@ def _release_figures(release: Release) -> Iterator[Stat]:
 
 
 def _screen_figures(screen: Screen) -> Iterator[Stat]:
-    yield Stat("Measured", f"{screen.measured:,}", f"{percent(screen.measured / screen.rows)} of {screen.rows:,} rows")
+    spend = f"{percent(screen.measured / screen.rows)} of {screen.rows:,} rows"
+    if screen.hits is None and screen.found:
+        spend += "; results: " + join_names([f"{count:,} are {action}" for action, count in screen.found.items()], 3)
+    yield Stat("Measured", f"{screen.measured:,}", spend)
     if screen.hits is not None:
         yield Stat("Hits found", f"{screen.hits:,}", "among the measured rows")
-    yield Stat(
-        "Decided without measuring", f"{screen.decided:,}", f"{percent(screen.decided / screen.rows)} of the rows"
-    )
-    if screen.errors_at_most is not None:
-        yield Stat("Errors among those", f"at most {screen.errors_at_most:,}", "by the campaign's random check")
+    if screen.bound is not None:
+        label, among = ("Hits missed", "all hits") if screen.limited == "misses" else ("Errors", "the decided rows")
+        rounded_up = math.ceil(round(screen.bound * 1e4, 6)) / 1e4
+        yield Stat(f"{label}, at most", exact_percent(rounded_up), f"of {among}, by a random check")
 
 
 def _completeness_figures(package: Package) -> Iterator[Stat]:
@@ -223,6 +247,24 @@ def _slices(card: Card) -> list[Section]:
     return [Section("Slices", [Table(["Slice", "Difference", "Interval", "Shown to be"], rows, terminal_rows=20)])]
 
 
+def witness_text(package: Package) -> str | None:
+    audits = [step.result for step in package.steps if step.run == "audit" and step.result]
+    for audit in audits:
+        for pair in audit.get("witnesses", ())[:1]:
+            evidence = join_names([f"{name} is {format_value(value)}" for name, value in pair["evidence"].items()], 3)
+            (first, second), (one, other) = pair["ids"], map(format_value, pair["actions"])
+            return (
+                f"{first} and {second} have the same evidence ({evidence}), yet {audit['settings']['action']} is "
+                f"{one} for the first and {other} for the second."
+            )
+    return None
+
+
+def _witness(package: Package) -> list[Section]:
+    text = witness_text(package)
+    return [Section("Two candidates that the evidence cannot tell apart", [Paragraph(text)])] if text else []
+
+
 def _comparison(card: Card) -> list[Section]:
     rows = [
         [compared.aspect, compared.benchmark or "not stated", compared.deployment or "not stated", compared.status]
@@ -237,7 +279,11 @@ def _comparison(card: Card) -> list[Section]:
 
 def _backing(card: Card) -> list[Section]:
     rows = [[backing.step, backing.certificate, percent(backing.fraction), backing.says] for backing in card.backing]
-    return [Section("Certificates", [Table(["Step", "Kind", "Settles", "What it says"], rows)])] if rows else []
+    return (
+        [Section("Certificates", [Table(["Step", "Kind", "Settles", "What it says"], rows)], bool(card.screen))]
+        if rows
+        else []
+    )
 
 
 def _governance(package: Package) -> list[Section]:

@@ -6,9 +6,10 @@ from typing import Any
 
 from suffice._base._finding_codes import BROKEN_ASSUMPTIONS, CODES
 from suffice._base._findings import Finding
-from suffice._base._format import format_score, join_names, number, percent, pluralize
+from suffice._base._format import exact_percent, format_score, join_names, number, percent, pluralize
 from suffice._core._result import Outcome
-from suffice.study._package import Card, ClaimStatus, RequirementRecord
+from suffice.study._package import Card, ClaimStatus, RequirementRecord, Screen
+from suffice.study._requirements import CLAIM
 from suffice.study._score import declared_text
 from suffice.study._steps import StepOutcome
 
@@ -38,11 +39,23 @@ class Conclusions:
     def claim(self) -> ClaimStatus:
         """Supported only if everything that was asked is shown, and no assumption is known to be broken."""
         declared = self.card.declared.status if self.card.declared else None
-        if declared == "refuted" or self.gate == "fail":
+        if declared == "refuted" or any(map(self._refutes, self.requirements)):
             return "refuted"
         is_asked = self.gate is not None or declared is not None
         is_shown = self.gate in ("pass", None) and declared in ("supported", None)
         return "supported" if is_asked and is_shown and not self._broken else "open"
+
+    def _refutes(self, record: RequirementRecord) -> bool:
+        """A guarantee that wants more measurements fails its requirement, but shows nothing false."""
+        steps = {record.step}
+        if record.step == CLAIM and self.card.certificate == "calibrated":
+            steps = {backing.step for backing in self.card.backing}
+        return record.gate == "fail" and not any(
+            getattr(done.result, "status", None) in ("learning", "checking", "insufficient")
+            and getattr(done.result, "reason", None) != "evidence-does-not-separate"
+            for done in self.finished
+            if done.step.name in steps
+        )
 
     @property
     def _broken(self) -> list[str]:
@@ -58,7 +71,9 @@ class Conclusions:
         if card.declared and (card.declared.measured or self.gate == "pass"):
             rest = f"; {opening[0].lower()}{opening[1:]}" if self.gate else ""
             return f"{declared_text(card.declared)}{rest}."
-        leading = next((done.result for done in self.finished if done.step.verb.name in ("compare", "campaign")), None)
+        if card.screen and not self._unfinished:
+            return f"{opening}. {_screened(card.screen)}" if self.gate not in (None, "pass") else _screened(card.screen)
+        leading = next((done.result for done in self.finished if done.step.verb.name == "compare"), None)
         if leading and not self._unfinished and (len(self.requirements) <= 1 or self.gate == leading.gate):
             is_all_said = self.gate in (None, "pass") or self.requirements[0].require.startswith("of ")
             return leading.verdict if is_all_said else f"{opening}. {leading.verdict}"
@@ -104,12 +119,17 @@ class Conclusions:
                 "refuted": f"Keep {release.baseline}. Do not release {release.candidate}.",
                 "open": f"Keep {release.baseline} for now.{more}",
             }[claim]
-        if (screen := card.screen) and screen.status != "certified":
+        if (screen := card.screen) and screen.status == "insufficient":
+            return "Measure every row that matters: the campaign could not decide any within its limit."
+        if screen and screen.status != "certified":
             return "Do not act on unmeasured rows yet: the campaign has no guarantee so far."
         if screen and (claim == "supported" or (self.gate is None and not self._broken)):
             left = screen.rows - screen.measured - screen.decided
             rest = f", and measure the other {left:,}" if left else ""
-            return f"Accept the decisions on {pluralize(screen.decided, 'row')} without measuring them{rest}."
+            rows = pluralize(screen.decided, "row")
+            if screen.limited == "misses":
+                return f"Follow up the hits, and set {rows} aside without measuring them{rest}."
+            return f"Accept the decisions on {rows} without measuring them{rest}."
         if claim == "open" and self.gate is None and card.declared is None:
             return "There is nothing to sign off yet: state what the evidence must show."
         waivers = ", if you accept what was waived" if self.waived else ""
@@ -126,7 +146,8 @@ class Conclusions:
         if differing := [compared.aspect for compared in card.comparison if compared.status == "mismatch"]:
             lines.append(f"The benchmark differs from the deployment in {join_names(differing)}.")
         if card.screen:
-            lines.append("Measurements are right. The guarantee is about this library only, and needs nothing more.")
+            lines.append("The measurements are right, and this is the only campaign that was tried on this library.")
+            lines.append("The guarantee is about this library as a whole: not about others, or any one row.")
         else:
             kinds = dict.fromkeys(backing.certificate for backing in card.backing if backing.fraction)
             lines += [_ASSUMES[kind] for kind in kinds if kind in _ASSUMES]
@@ -159,6 +180,18 @@ class Conclusions:
             steps += [advice for name, result in results for advice in _from_figures(name, result)]
             steps += _what_the_card_lacks(card)
         return tuple(dict.fromkeys(steps))
+
+
+def _screened(screen: Screen) -> str:
+    spent = f"Measuring {screen.measured:,} of {screen.rows:,} rows ({percent(screen.measured / screen.rows)})"
+    if screen.status != "certified":
+        return f"{spent} has not settled the rest."
+    if screen.hits is not None and screen.bound is not None:
+        return (
+            f"{spent} found {pluralize(screen.hits, 'hit')}. With {exact_percent(screen.confidence)} confidence, the "
+            f"{screen.decided:,} rows set aside hold at most {exact_percent(screen.bound)} of the library's hits."
+        )
+    return f"{spent} decided {screen.decided:,} others: {screen.guarantee}."
 
 
 def _about_declared(card: Card) -> Iterator[str]:

@@ -83,7 +83,12 @@ class Screen(Stored):
     measured: int
     decided: int
     hits: int | None
-    errors_at_most: int | None
+    found: dict[str, int]
+    """The measured rows, by action."""
+    limited: Literal["errors", "misses"]
+    bound: float | None
+    """The guaranteed share of decided rows that are wrong, or of hits that are missed."""
+    confidence: float
     guarantee: str | None
 
 

@@ -219,7 +219,7 @@ def _figures_named(path: FigurePath, figures: Sequence[GateFigure]) -> list[Gate
 def _label(path: FigurePath, values: Any) -> str:
     """models[0].score becomes 'score of', and the name of that model."""
     *parents, field = path
-    owners: list[str] = []
+    owners = [f"the {values['kind']} step"] if path == ("status",) else []
     for step in parents:
         if isinstance(values, list) and isinstance(step, int):
             values = values[step]

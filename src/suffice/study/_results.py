@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, get_args
 
 from suffice._base._files import PathLike, write_text
@@ -36,6 +36,7 @@ class RunResult(Result):
     _card_figures: Result = field(repr=False, compare=False)
     _results: Mapping[str, Result] = internal(dict)
     _reports: tuple[tuple[Result, Page], ...] = internal(tuple)
+    _story: tuple[str, ...] = internal(tuple)
 
     @property
     def results(self) -> dict[str, Result]:
@@ -43,7 +44,7 @@ class RunResult(Result):
         return dict(self._results)
 
     def _own_page(self) -> Page:
-        return card_page(self._package, self._reports)
+        return replace(card_page(self._package, self._reports), story=self._story)
 
     def _nested_result(self, path: FigurePath) -> Result | None:
         is_step = len(path) == 3 and path[::2] == ("steps", "result")

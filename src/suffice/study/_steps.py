@@ -232,6 +232,8 @@ def _table_of(done: StepOutcome, name: str) -> Any:
 
 
 def _code_options(step: PlannedStep) -> list[str]:
+    if step.verb.name == "campaign" and step.options["command"] == "status":
+        return []  # It only reads its file, which is then an input like any other.
     return [name for name, value in step.options.items() if _loads_code(step.verb.options[name].kind, value)]
 
 

@@ -203,7 +203,7 @@ class _Checker:
             raise self.error(("claim",), f"With no steps, the claim needs {join_names(lacking)}.")
         wanted = {"audit": True, "certify": any(key in defaults for key in _LIMITS), "complete": "probes" in defaults}
         priced = "acquire_cost" in defaults and "error_cost" in defaults
-        without = {"complete": () if priced else _LIMITS}
+        without = {"complete": () if priced else tuple(key for key in _LIMITS if key in VERBS["complete"].options)}
         return [Step(run=verb, without=without.get(verb, ())) for verb, runs in wanted.items() if runs]
 
     def _planned(

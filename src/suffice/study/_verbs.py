@@ -166,10 +166,9 @@ def demo(
     output: Annotated[PathLike, option_types.output("The package's folder.", "FOLDER")] = "suffice-demo",
     **common: Unpack[General],
 ) -> "RunResult":
-    """Try Suffice offline: do clean predictions tell you whether a classifier is robust?
+    """Try Suffice offline: a high score, the decision that it leaves open, and a campaign that settles it.
 
-    Trains three classifiers on scikit-learn's digits, corrupts the test images, and builds a whole evidence
-    package on whether what a classifier did on the clean image determines that it survives every corruption.
+    Screens a made library of compounds, and writes the evidence package with all that is needed to recompute it.
 
     Returns
     -------
@@ -179,8 +178,8 @@ def demo(
     Examples
     --------
     >>> import suffice
-    >>> suffice.demo(output="demo").card.certificate
-    'exact'
+    >>> suffice.demo(output="demo").card.screen.status
+    'certified'
     """
     from suffice.study._demo import run_demo
 

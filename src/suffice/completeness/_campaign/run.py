@@ -11,7 +11,7 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._files import PathLike
 from suffice._base._findings import Finding
-from suffice._base._format import format_value, join_names, percent, pluralize
+from suffice._base._format import exact_percent, format_value, join_names, percent, pluralize
 from suffice._base._row_counts import RowCounts
 from suffice._core._figures import FigurePath
 from suffice._core._store import extend_store, read_store
@@ -20,7 +20,6 @@ from suffice.completeness._campaign.inputs import CampaignOptions, Intake, read_
 from suffice.completeness._campaign.policy import advance, check_goal
 from suffice.completeness._campaign.result import Attempt, CampaignResult, Simulation
 from suffice.completeness._campaign.state import FAILED, Campaign
-from suffice.completeness._risks import _exactly
 from suffice.completeness._rules.base import CERTIFIED
 from suffice.tables._passthrough import names_beside
 
@@ -155,7 +154,7 @@ def _guarantee(campaign: Campaign) -> str | None:
     rules, cut = campaign.rules, campaign.cut
     if not cut.decided:
         return None
-    opening, limit = f"with {_exactly(rules.confidence)} confidence, at most", _exactly(rules.limit)
+    opening, limit = f"with {exact_percent(rules.confidence)} confidence, at most", exact_percent(rules.limit)
     if rules.hit is not None:
         value = format_value(campaign.actions[campaign.hit_code]) if campaign.hits else rules.hit
         return f"{opening} {limit} of the library's rows whose {rules.action} is {value} are among the decided rows"
