@@ -14,6 +14,10 @@ _SHOWN_ELSEWHERE = {"kind", "format", "verdict", "rows", "used", "dropped", "gat
 
 
 def page_of(result: Result) -> Page:
+    return replace(_viewed(result), next_steps=result.next_steps)
+
+
+def _viewed(result: Result) -> Page:
     """The page that the result's view builds, or a list of its scalar fields if its kind has no view."""
     if isinstance(own := result._own_page(), Page):
         return own
@@ -25,7 +29,7 @@ def page_of(result: Result) -> Page:
             raise
         return _generic_page(result)
     page: Page = module.view(result)
-    return replace(page, next_steps=result.next_steps)
+    return page
 
 
 def render(result: Result, form: Form) -> str:

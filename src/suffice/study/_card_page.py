@@ -61,7 +61,6 @@ def card_page(package: Package, reports: Sequence[tuple[Result, Page]]) -> CardP
         figures=list(_figures(package)) or [figure for page in pages[:1] for figure in page.figures[:4]],
         requirements=[(record.gate, record.sentence or record.reason) for record in package.requirements],
         sections=[*sections, *_provenance(package)],
-        next_steps=package.next_steps,
         appendices=reports,
     )
 
