@@ -1,5 +1,6 @@
 """The files that the README and the guides use."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
@@ -66,7 +67,11 @@ def _offline(seed: int) -> Iterator[Example]:
     yield _table("known.csv", "A random sample of other compounds, all assayed", made.compounds(screening, 2000, "OLD"))
     yield _table("catalogue.csv", "Compounds on offer", made.compounds(screening, 5000, "CAT").drop("hit"))
 
-    yield _table("results.csv", "Three models' results on the same items", made.evaluations(evaluating))
+    results = made.evaluations(evaluating)
+    yield _table("results.csv", "Three models' results on the same items", results)
+    for model in ("current", "cheap"):
+        log = json.dumps(made.inspect_log(results.filter(model=model))).encode()
+        yield Example(f"logs/{model}.json", f"The results of `{model}`, in the form of an Inspect log", _MADE, log)
 
     graded = made.graded_answers(judging, 6000)
     is_sampled = pl.Series(judging.permutation(graded.height) < 300)
@@ -75,6 +80,7 @@ def _offline(seed: int) -> Iterator[Example]:
     yield _table("graded.csv", "The same answers with every human grade, to stand in for the people", graded)
 
     yield _table("pilot.csv", "A vendor's predictions on a buyer's own tickets", made.pilot(buying, 800))
+    yield _table("ratings.csv", "Three simulated raters' labels of other tickets", made.ratings(buying, 800))
 
     cancer = load_breast_cancer()
     names = [name.replace(" ", "_") for name in cancer.feature_names]

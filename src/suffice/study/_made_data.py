@@ -1,9 +1,14 @@
 """Made data for the examples and the demo. None of it describes a real compound, model or person."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from suffice.stats._arrays import Integers
+
+_QUEUES = np.array(["billing", "delivery", "returns"])
 _LANGUAGES = {"en": 1200, "de": 500, "es": 500, "ja": 300, "sw": 20}
 
 
@@ -59,7 +64,47 @@ def graded_answers(rng: np.random.Generator, count: int) -> pl.DataFrame:
 
 def pilot(rng: np.random.Generator, count: int) -> pl.DataFrame:
     """A buyer's own tickets, on which a vendor's model is right about 80% of the time."""
-    queues = np.array(["billing", "delivery", "returns"])
     label = rng.integers(3, size=count)
-    guess = np.where(rng.random(count) < 0.8, label, (label + rng.integers(1, 3, count)) % 3)
-    return pl.DataFrame({"ticket": range(1, count + 1), "label": queues[label], "vendor": queues[guess]})
+    guess = _noisy(rng, label, 0.8)
+    return pl.DataFrame({"ticket": range(1, count + 1), "label": _QUEUES[label], "vendor": _QUEUES[guess]})
+
+
+def inspect_log(results: pl.DataFrame) -> dict[str, Any]:
+    """One model's rows of `evaluations`, with the fields that Inspect needs to open them as a JSON log."""
+    model, correct = f"made/{results['model'][0]}", results["correct"].to_numpy()
+    figures = {"accuracy": correct.mean(), "stderr": correct.std(ddof=1) / np.sqrt(len(correct))}
+    metrics = {name: {"name": name, "value": float(value)} for name, value in figures.items()}
+    samples = [
+        {
+            "id": row["item"],
+            "epoch": 1,
+            "input": f"Made question {row['item']}",
+            "target": "",
+            "metadata": {"language": row["language"]},
+            "scores": {"match": {"value": "C" if row["correct"] else "I"}},
+            "model_usage": {model: {"total_cost": row["cost"]}},
+        }
+        for row in results.iter_rows(named=True)
+    ]
+    return {
+        "version": 2,
+        "status": "success",
+        "eval": {"task": "support", "created": "2026-01-01T00:00:00Z", "model": model, "dataset": {}, "config": {}},
+        "results": {
+            "total_samples": len(samples),
+            "completed_samples": len(samples),
+            "scores": [{"name": "match", "scorer": "match", "metrics": metrics}],
+        },
+        "samples": samples,
+    }
+
+
+def ratings(rng: np.random.Generator, count: int) -> pl.DataFrame:
+    """Three simulated raters, each of whom picks another queue for about one ticket in ten."""
+    label = rng.integers(3, size=count)
+    votes = {f"rater_{number}": _QUEUES[_noisy(rng, label, 0.9)] for number in (1, 2, 3)}
+    return pl.DataFrame({"ticket": range(1, count + 1), **votes})
+
+
+def _noisy(rng: np.random.Generator, label: Integers, accuracy: float) -> Integers:
+    return np.where(rng.random(len(label)) < accuracy, label, (label + rng.integers(1, 3, len(label))) % 3)

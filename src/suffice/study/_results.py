@@ -165,4 +165,4 @@ class ExamplesResult(Result):
         return Page("Examples")
 
     def _next_steps(self) -> list[str]:
-        return [f"cd {shlex.quote(self._source)}", "suffice run vendor.toml -o package"]
+        return [f"cd {shlex.quote(self._source)}", "suffice rank results.csv"]
