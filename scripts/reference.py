@@ -1,4 +1,4 @@
-"""Write docs/reference.md from the verbs' declarations: `make docs`."""
+"""Write docs/reference/options.md from the verbs' declarations: `make docs`."""
 
 import json
 from dataclasses import fields
@@ -70,7 +70,7 @@ def reference() -> str:
 def generated() -> dict[str, str]:
     """The text of each generated file, by its path under docs/."""
     schemas = {"study": study_schema(), "package": package_schema()}
-    return {"reference.md": reference()} | {
+    return {"reference/options.md": reference()} | {
         f"{name}.schema.json": json.dumps(schema, indent=1) + "\n" for name, schema in schemas.items()
     }
 

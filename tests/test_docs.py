@@ -17,7 +17,7 @@ WITH_EXAMPLES = [
 ]
 
 
-@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_examples_run(page, request, tmp_path, monkeypatch):
     if "data/" in page.read_text("utf-8"):
         (tmp_path / "data").symlink_to(request.getfixturevalue("data"))
@@ -32,7 +32,7 @@ def test_a_page_that_is_wrong_is_noticed(ending, tmp_path):
         RUNNER["run_page"](tmp_path / "page.md")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []

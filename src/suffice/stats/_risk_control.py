@@ -1,4 +1,4 @@
-"""Choosing among nested rules so that their error is bounded. `docs/guarantees.md` gives the argument.
+"""Choosing among nested rules so that their error is bounded. `docs/concepts/guarantees.md` gives the argument.
 
 Rule j decides every row whose score is at most `thresholds[j]`, and leaves the others alone.
 """

@@ -1,4 +1,4 @@
-"""A threshold for each action and group, such that all limits hold together (see `docs/guarantees.md`)."""
+"""A threshold for each action and group, such that all limits hold together (see `docs/concepts/guarantees.md`)."""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,4 @@
-"""Limits on input. `docs/limits.md` states them."""
+"""Limits on input. `docs/reference/limits.md` states them."""
 
 MIB = 2**20
 
