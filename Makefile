@@ -10,7 +10,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # Without cached bytecode, every process that a test starts compiles SciPy anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install test test-exhaustive test-oldest test-engines fetch-spark java lint demo paper bench peers docs constraints check-install chromium
+.PHONY: help install test test-exhaustive test-oldest test-engines fetch-spark java lint demo paper bench peers docs site constraints check-install chromium
 
 help:
 	@echo "make demo           write example reports into out/"
@@ -23,6 +23,7 @@ help:
 	@echo "make bench          run the benchmarks"
 	@echo "make peers          install the other tools that the benchmarks compare with"
 	@echo "make docs           write the generated pages of docs/, and record new public names"
+	@echo "make site           build the manual into out/site; a broken link fails it"
 	@echo "make check-install  build a wheel and run it outside the checkout"
 	@echo "make constraints    pin the dependencies again (UPGRADE=1 for the newest versions)"
 	@echo "make install        only set up $(VENV), as each of the above does"
@@ -106,6 +107,10 @@ peers: | $(UV)
 docs: $(INSTALLED)
 	$(BIN)/python scripts/reference.py
 	$(BIN)/python scripts/surface.py
+
+site: $(INSTALLED)
+	$(UV) pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[site]'
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 constraints: | $(UV)
 	$(UV) pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
