@@ -61,7 +61,7 @@ def rows(scratch: Path):
         )
         shares.append(tiered.predictions / whole.predictions)
         same &= tiered.gate == full.gate
-    what = f"`stress --tiers`, the dearest of {len(GATES)} gates"
+    what = f"`stress --tiers`, the most expensive of {len(GATES)} gates"
     yield Row(
         what, "predictions without tiers", max(shares), "at most 1/3, same verdicts", same and max(shares) <= 1 / 3
     )

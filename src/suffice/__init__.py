@@ -120,7 +120,7 @@ __all__ = [
     "verify",
 ]
 
-# Hidden from type checkers, which would otherwise accept any misspelt name.
+# Hidden from type checkers, which would otherwise accept any misspelled name.
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name: str) -> type:

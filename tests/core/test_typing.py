@@ -1,4 +1,4 @@
-"""A user's script passes mypy, and a misspelt one does not."""
+"""A user's script passes mypy, and a misspelled one does not."""
 
 import re
 import subprocess

@@ -1,4 +1,4 @@
-"""Gates on a stress test pass when they should, and seldom otherwise."""
+"""Gates on a stress test pass when they should, and rarely otherwise."""
 
 import numpy as np
 import polars as pl

@@ -95,7 +95,7 @@ CODES: dict[str, str] = {
     "few-values-continuous": "Columns with few values were treated as continuous, because a resolution was given.",
     "fields-not-compared": "Fields that an earlier release did not record were not compared.",
     "fitted-weights": "The weights come from a classifier, whose bias is not in the intervals.",
-    "flips-limited": "Flips were sought in only some columns or categories.",
+    "flips-limited": "Flips were searched for in only some columns or categories.",
     "formulas-guarded": "Cells that a spreadsheet would run were written with a leading apostrophe.",
     "gap-above-disagreement": "The models disagree on fewer items than the stated gap.",
     "gap-from-accuracies": "The difference of the stated accuracies was taken as the true gap.",
@@ -180,7 +180,7 @@ CODES: dict[str, str] = {
     "missing-scores": "Some models lack a score on some tasks.",
     "model-column": "Says which column names the models of a leaderboard.",
     "model-dropped": "A model is not in the race, since its scores are empty or hold words.",
-    "model-fails": "The model raises or returns NaN on some clean rows. From half of them on, it voids gates.",
+    "model-fails": "The model raises or returns NaN on some clean rows. From half of them on, it invalidates gates.",
     "model-info-missing": "Some models have no date, family or published score.",
     "model-raises": "The model raises on some perturbed rows, which count as wrong.",
     "models-by-file": "Each file was read as one model.",
@@ -357,7 +357,7 @@ CODES: dict[str, str] = {
     "unsolved": "The solver's answer for some candidates could not be verified.",
     "unsorted-times": "The rows were not in order of time, and were sorted.",
     "unspaced-script": "Items are in a script without spaces, where each character counts as a word.",
-    "unsteady-decisions": "The model decides the same rows differently when asked again, so flips were not sought.",
+    "unsteady-decisions": "The model decides the same rows differently when asked again, so flips were skipped.",
     "unusual-metric": "The card declares that the metric is not a standard one.",
     "versions-differ": "The study was recomputed with other versions of the software.",
     "weak-slices": "The model does worse on some slices than on the other rows.",
@@ -398,4 +398,4 @@ BROKEN_ASSUMPTIONS = frozenset(
         "unbalanced",
     }
 )
-"""Above the level of info, each voids a gate on figures that are not exact, unless `--accept` names it."""
+"""Above the level of info, each invalidates a gate on figures that are not exact, unless `--accept` names it."""

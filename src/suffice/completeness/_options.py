@@ -44,9 +44,7 @@ ActionOrLabels = Annotated[
     str | Collection[Any],
     replace(_ACTION, help=f"{_ACTION.help} In Python, also an array with a value for each row.", convert=_as_action),
 ]
-Bins = Annotated[
-    int | None, option_types.whole("Cut each continuous column into this many equally filled bins.", 1, 10**6)
-]
+Bins = Annotated[int | None, option_types.whole("Cut each continuous column into this many quantile bins.", 1, 10**6)]
 Window = Annotated[float | Mapping[str, float] | str | None, replace(_WIDTHS, convert=_as_window)]
 Neighbors = Annotated[int | None, option_types.whole("Group each candidate with its nearest, this many in all.", 2)]
 MinSupport = Annotated[int, option_types.whole("A fiber with fewer candidates than this certifies nothing.", 1)]

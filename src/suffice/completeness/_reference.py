@@ -132,7 +132,7 @@ def shift_between(inputs: Sequence[Input], evidence: pl.DataFrame, other: pl.Dat
 
 
 def _marks(given: Input, filled: pl.Series) -> tuple[list[Value], int]:
-    """A continuous column's deciles; or the commonest levels, and how many levels there are."""
+    """A continuous column's deciles; or the most common levels, and how many levels there are."""
     if given.kind == "continuous":
         return bin_edges(np.sort(filled.to_numpy()), 10).tolist(), 0
     levels, counts = np.unique(filled.to_numpy(), return_counts=True)

@@ -43,7 +43,7 @@ class SelectiveClassifier(_Classifier):
 
     `fit` trains a clone of `estimator` on a random part of the rows, and tests thresholds on its confidence on the
     others, as `certify` does. Steps that learn from the rows belong inside `estimator`: a step before this one in a
-    pipeline sees the calibration rows, and voids the guarantee if it uses their labels.
+    pipeline sees the calibration rows, and invalidates the guarantee if it uses their labels.
 
     Parameters
     ----------

@@ -82,7 +82,7 @@ class ModelAdapter:
     classes: Sequence[Any] | None = None
     """The label of each column of scores, where that had to be worked out."""
     keeps_top_only: bool = False
-    """Whether only the likeliest label's score is kept, to save memory."""
+    """Whether only the most likely label's score is kept, to save memory."""
     grader: Grader | None = None
     vocabulary: dict[Any, tuple[int, Any]] | None = None
     """While a model's labels are still being collected: each answer so far and its code, by its key."""

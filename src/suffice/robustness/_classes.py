@@ -76,7 +76,7 @@ def are_class_ids(output: Any, dataset: Dataset) -> bool:
         return True
     if dataset.clean.images is not None or dataset.is_listed:
         return not np.nan_to_num(output % 1).any()
-    # A regressor of counts is seldom exactly right.
+    # A regressor of counts is rarely exactly right.
     return output.dtype.kind != "f" and bool(np.mean(output == dataset.clean.truth[: len(output)]) >= 0.5)
 
 

@@ -110,7 +110,7 @@ def read_truth(
     if not is_classes:
         measured = series.cast(pl.Float64).to_numpy()
         if np.isinf(measured).any():
-            raise InputError(f"{table.name}: the target {quoted(name)} has an infinite value. Mend or drop that row.")
+            raise InputError(f"{table.name}: the target {quoted(name)} has an infinite value. Fix or drop that row.")
         check_magnitudes(table.name, measured[:, None], [name])
         return Truth(name, names, measured, (), findings)
     if len(seen) > _MOST_LABELS or (not is_whole and len(seen) > MOST_DISCRETE_VALUES):

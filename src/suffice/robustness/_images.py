@@ -100,7 +100,7 @@ def _read(source: Any, use: Callable[[Any], Any]) -> Any:
             return use(image)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read the image {source}: {cause}. Mend or remove it.") from error
+        raise InputError(f"Cannot read the image {source}: {cause}. Fix or remove it.") from error
 
 
 def is_image(cell: Any) -> bool:

@@ -106,7 +106,7 @@ def _of_columns(sample: Sample) -> Iterator[Finding]:
 
 
 def _is_like_an_id(known: Floats | Integers, is_text: bool) -> bool:
-    """All different; numbers must also be whole and nearly consecutive, as measurements seldom are."""
+    """All different; numbers must also be whole and nearly consecutive, as measurements rarely are."""
     is_dense = is_text or (np.isfinite(known).all() and np.ptp(known) < 10 * len(known) and not (known % 1).any())
     return bool(is_dense) and len(np.unique(known)) == len(known)
 
@@ -184,7 +184,7 @@ def _find_leaks(dataset: Dataset, distinct: Integers) -> Iterator[Finding]:
             continue
         named.add(name)
         details = {"columns": [name], "explained": explained}
-        what = "errors made by always giving the commonest label" if sample.classes else "variance in values or ranks"
+        what = "errors made by always giving the most common label" if sample.classes else "variance in values or ranks"
         evidence = f"on held-out rows it alone removes {percent(explained)} of the {what}"
         if is_rule:
             message = f"{quoted(name)} determines the target {target} by a threshold: {evidence}."

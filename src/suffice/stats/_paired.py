@@ -132,7 +132,7 @@ def _over_items(columns: PairedScores, first: Integers, second: Integers, seed: 
         return Differences(values, mcnemar(wins, losses), centres, stderrs, np.full(len(first), np.inf))
     covariance, df = columns.spread
     stderrs = np.sqrt(variance_of_differences(covariance, first, second))
-    # The dearest error may be rare enough not to have been seen, so each model is allowed one more.
+    # The most expensive error may be rare enough not to have been seen, so each model is allowed one more.
     stderrs = np.hypot(stderrs, 2**0.5 * columns.max_cost / items)
     p_values = student(values, stderrs, df)
     skewness = np.where(stderrs > 0, _skewness_of_differences(columns, first, second), 0.0)

@@ -18,7 +18,7 @@ _SIGN = np.uint64(1 << 63)
 
 
 def bin_edges(ordered: Floats, bins: int, counts: Integers | None = None) -> Floats:
-    """The inner edges of equally filled bins. A value's bin is `searchsorted(edges, value, side="right")`.
+    """The inner edges of quantile bins. A value's bin is `searchsorted(edges, value, side="right")`.
 
     `ordered` is sorted, and `counts` says how often each value occurs. The edges equal the distinct
     inner values of `numpy.quantile` to the last bit, without expanding the counts.

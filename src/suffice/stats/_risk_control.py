@@ -96,7 +96,7 @@ def plan_tests(out_of_fold: RiskCurve, calibration_rows: int, limits: RiskTarget
     if power.max() >= _ALMOST_SURE:
         # With power to spare, allow for a final model that is less sure of itself than the held-out ones were.
         main = int(np.argmax(power >= _ALMOST_SURE))
-    # Room for one error, since the very narrowest rule that could pass seldom does.
+    # Room for one error, since the very narrowest rule that could pass rarely does.
     side_level = _SHARE_OF_SIDE_STARTS * limits.level
     roomy = np.all(
         [risk.allowed_events(scale * out_of_fold.trials[risk], side_level) >= 1 for risk in selective], axis=0

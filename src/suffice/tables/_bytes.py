@@ -200,7 +200,7 @@ def opened(file: File) -> Iterator[Content]:
             unpacking = _Unpacking(file.name, source, stack.enter_context(inner))
             stream = stack.enter_context(io.BufferedReader(unpacking, START_BYTES))
         else:
-            raise InputError(f"{file.name} is packed more than {_MOST_WRAPPINGS} times over. Unpack it first.")
+            raise InputError(f"{file.name} is compressed more than {_MOST_WRAPPINGS} times over. Unpack it first.")
         yield Content(stream, ending.lower(), stream is not source)
 
 
@@ -258,7 +258,7 @@ def _excerpt(file: File) -> bytes:
         telling = (block for block in iter(lambda: stream.read(START_BYTES), b"") if not block.isascii())
         excerpt = opening + b"".join(itertools.islice(telling, _EXCERPT_BLOCKS))
         is_cut = bool(stream.read(1))
-    # Without spaces after it, a last byte in cp1252 passes for UTF-8 that was cut short. They would spoil UTF-32.
+    # Without spaces after it, a last byte in cp1252 passes for UTF-8 that was cut short. They would corrupt UTF-32.
     return excerpt if is_cut or b"\0" in opening else excerpt + b"    "
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 @verb(
     Question.COMPLETENESS,
     example="suffice audit tox21.csv --evidence 'NR-*' --action SR-p53 --html tox21.html",
+    main=("id", "bins", "window"),
 )
 def audit(
     table: TableInput,

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 @verb(
     Question.COMPLETENESS,
     example="suffice bound cells.csv --measured lab.csv --deployment field.csv --radius 0.2 --threshold 1",
+    main=("error", "pool"),
 )
 def bound(
     table: Annotated[

@@ -146,7 +146,7 @@ def _largest_residual(responses: Iterable[Response]) -> float | None:
 def _judge(options: BoundOptions, inputs: Inputs, intervals: Intervals) -> _Judged:
     threshold = inputs.each(options.threshold, "--threshold", intervals.responses)
     truth = None if options.truth is None else inputs.each(options.truth, "--truth", intervals.responses, shared=False)
-    # The id is sought last, among the columns that nothing else has read.
+    # The id is looked for last, among the columns that nothing else has read.
     classification = Classification(intervals, threshold, inputs.ids())
     return _Judged(inputs, classification, TruthCheck() if truth is None else classification.against(truth))
 

@@ -44,7 +44,7 @@ def campaign(
     """Decide every row of a fixed library, measuring few of them.
 
     Says which rows to measure, learns from each round, checks itself on a random draw, and decides the rest. The
-    guarantee rests on that draw alone, so shift and biased labels cannot void it. The goal is --risk (by default
+    guarantee rests on that draw alone, so shift and biased labels cannot invalidate it. The goal is --risk (by default
     0.05) or --miss. `simulate` plays a whole campaign on a library whose results are known.
 
     Returns

@@ -186,7 +186,7 @@ def _read_actions(campaign: Campaign, table: Table) -> tuple[Integers, list[Any]
         action.check_values([*campaign.actions, *new], table.name)
     findings = typing_findings(action.columns)
     if new and len(campaign.actions) > 1:
-        message = "These results hold an action that was not seen before. Check that it is no slip of spelling."
+        message = "These results hold an action that was not seen before. Check that it is not a typo."
         findings.append(Finding("new-action", message, "warning", examples=tuple(map(quoted, new[:3]))))
     coded = values.replace_strict(seen, codes, default=FAILED, return_dtype=pl.Int64) if codes else None
     return np.full(len(values), FAILED) if coded is None else coded.to_numpy(), new, findings

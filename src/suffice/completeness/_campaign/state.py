@@ -194,7 +194,7 @@ class Campaign:
     def is_bad(self, codes: Integers, labels: Integers, known_actions: int) -> Booleans:
         if self.rules.hit is None:
             return np.asarray((codes >= 0) & (codes != labels))
-        # A value that first appears after the freeze could be a misspelt hit.
+        # A value that first appears after the freeze could be a misspelled hit.
         return np.asarray((codes == self.hit_code) | (codes >= known_actions))
 
     def _settle(self, draw: Draw) -> float | None:

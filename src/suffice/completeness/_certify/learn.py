@@ -82,7 +82,7 @@ def only_inputs(rows: LabelledData, positions: Sequence[int]) -> LabelledData:
 
 
 def learn(rows: LabelledData, seed: int, bins: int | None = None, *, only: tuple[int, ...] = ()) -> Learned:
-    """From rows in random order. With `only`, every row is given the likeliest of these actions."""
+    """From rows in random order. With `only`, every row is given the most likely of these actions."""
     if bins is not None:
         cuts = bins_of(rows.inputs, rows.evidence, bins)
         inputs = tuple(

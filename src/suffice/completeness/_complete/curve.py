@@ -74,7 +74,7 @@ def counts_at(splits: Sequence[Sequence[PanelChoice]], budget: float, held_out: 
 
 @dataclass(frozen=True)
 class Goal:
-    """A certified fraction, which counts only while the decisions behind it are seldom wrong."""
+    """A certified fraction, which counts only while the decisions behind it are rarely wrong."""
 
     fraction: float
     risks: tuple[Risk, ...]

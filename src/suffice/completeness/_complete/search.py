@@ -118,7 +118,7 @@ def stepwise_panels(panels: Panels, max_probes: int, rng: np.random.Generator) -
 
 
 def _standardised(values: pl.Series) -> Floats:
-    """Centred and of length 1, with empty cells at the mean. Text counts as its commonest value or not."""
+    """Centred and of length 1, with empty cells at the mean. Text counts as its most common value or not."""
     if values.dtype == pl.String:
         values = (values == values.drop_nulls().mode().sort().first()) if values.count() else values
     numbers = values.cast(pl.Float64).to_numpy()
@@ -131,7 +131,7 @@ def _standardised(values: pl.Series) -> Floats:
 
 
 def _entropy(given: Input, values: pl.Series) -> float:
-    """Of the results. Continuous ones go in bins of equal width, since equally filled bins would all tie."""
+    """Of the results. Continuous ones go in bins of equal width, since quantile bins would all tie."""
     values = values.drop_nulls()
     if given.kind == "continuous" and values.n_unique() > 1:
         numbers = values.to_numpy()

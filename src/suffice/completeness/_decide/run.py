@@ -197,7 +197,7 @@ def result_of(
 
 
 def _totals(counts: pl.DataFrame, by: str, possible: Iterable[Any]) -> dict[Any, int]:
-    """The commonest first, and then 0 for each possible key that no row has."""
+    """The most common first, and then 0 for each possible key that no row has."""
     totals: Counter[Any] = Counter()
     for key, rows in counts.drop_nulls(by).select(by, "rows").sort(by).iter_rows():
         totals[key] += rows

@@ -71,7 +71,7 @@ class FiberPolicies:
         votes = self._line_votes(voters, mae) if self._is_line else self._votes(split, mae)
         size, top_votes = votes.sum(axis=0, dtype=votes.dtype), votes.max(axis=0)
         is_pure = (top_votes == size) & (size >= self._min_support)
-        # As in the paper's two replays, a tie goes to the commoner action overall, but in a window to the rarer.
+        # As in the paper's two replays, a tie goes to the more common action overall, but in a window to the rarer.
         overlaps = self._resolution.method in ("window", "neighbors")
         by_frequency = np.argsort([-np.count_nonzero(marks) for marks in voters], kind="stable")
         leader, top = np.zeros(len(held), dtype=np.int64), top_votes[held]

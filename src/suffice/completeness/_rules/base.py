@@ -127,7 +127,7 @@ class Decisions:
 
 @dataclass(frozen=True)
 class Assessment:
-    """For each row: the likeliest action, and the estimated chance that it is wrong (infinite if unseen)."""
+    """For each row: the most likely action, and the estimated chance that it is wrong (infinite if unseen)."""
 
     codes: Integers
     error_probability: Floats

@@ -51,7 +51,7 @@ class NumericScale(Stored):
 
 
 class FeatureEncoder(Extensible):
-    """One input. `levels` are the values seen, commonest first; of a continuous input, only 'empty' can be one."""
+    """One input. `levels` are the values seen, most common first; of a continuous input, only 'empty' can be one."""
 
     levels: tuple[Value, ...]
     scale: NumericScale | None = None
@@ -224,6 +224,6 @@ def sharpened(proba: Floats, power: float) -> Floats:
 
 
 def assessed(proba: Floats, only: Sequence[int] = ()) -> Assessment:
-    """The likeliest action, among `only` if given. The others' chances are summed: 1 - p would lose the smallest."""
+    """The most likely action, among `only` if given. The others' chances are summed: 1 - p would lose the smallest."""
     codes = np.array(only)[proba[:, list(only)].argmax(axis=1)] if only else proba.argmax(axis=1)
     return Assessment(codes, np.where(np.arange(proba.shape[1]) == codes[:, None], 0, proba).sum(axis=1))

@@ -48,7 +48,7 @@ class ShortlistResult(Result):
 
     @property
     def table(self) -> pl.DataFrame:
-        """The batch in order, with `selected`, `rank` (1 is the likeliest hit) and `p_value`."""
+        """The batch in order, with `selected`, `rank` (1 is the most likely hit) and `p_value`."""
         return self._table("shortlist")
 
     def _verdict(self) -> str:
@@ -67,7 +67,7 @@ class ShortlistResult(Result):
             )
         cause = "the evidence does not pick out the hits well enough"
         if self.labels_needed:
-            cause = f"{pluralize(self.labelled_rows, 'labelled row')} cannot vouch for the best of them"
+            cause = f"{pluralize(self.labelled_rows, 'labelled row')} cannot support the best of them"
         return f"None of {pluralize(self.used, 'candidate')} can be listed at a rate of {percent(self.fdr)}: {cause}."
 
     def _next_steps(self) -> Iterator[str]:

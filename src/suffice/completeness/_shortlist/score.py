@@ -1,4 +1,4 @@
-"""A score, higher for a likelier hit, that treats the calibration non-hits and the batch alike.
+"""A score, higher for a more likely hit, that treats the calibration non-hits and the batch alike.
 
 The rate needs only that those two can be exchanged. So every labelled hit may shape the score, and so may the two
 together as one unordered pool.
@@ -42,7 +42,7 @@ def score_rows(rows: LabelledData, is_hit: Booleans, read: Reader, rng: np.rando
 
 
 def _direction(hits: Floats, pool: Floats) -> int:
-    """1 if hits are commonest at the top of the pool, -1 at the bottom, and 0 if that is clearly in between."""
+    """1 if hits are most common at the top of the pool, -1 at the bottom, and 0 if that is clearly in between."""
     hits, pool = hits[~np.isnan(hits)], np.sort(pool[~np.isnan(pool)])
     if not len(hits) or not len(pool):
         return 1
@@ -66,7 +66,7 @@ def _learned(rows: LabelledData, is_hit: Booleans, read: Reader, rng: np.random.
     spent, held = np.split(nulls, [int(_FITTING_SHARE * len(nulls))])
     fitting = rng.permutation(np.concatenate([np.flatnonzero(is_hit), spent]))
     if len(fitting) < _FEWEST_FITTING_ROWS or not len(spent):
-        return Scores(np.zeros(len(nulls)), np.zeros(read((0,)).height), "chance alone, for want of labels", (0,))
+        return Scores(np.zeros(len(nulls)), np.zeros(read((0,)).height), "chance alone, for lack of labels", (0,))
     binary = replace(rows, codes=is_hit.astype(np.int64), actions=(0, 1))
     learned = learn(binary.take(fitting), int(rng.integers(2**31)), only=(1,))
     positions = tuple(learned.positions)

@@ -21,7 +21,11 @@ Convention = Annotated[
 ]
 
 
-@verb(Question.LEADERBOARDS, example="suffice lottery leaderboard.csv --rule win-rate")
+@verb(
+    Question.LEADERBOARDS,
+    example="suffice lottery leaderboard.csv --rule win-rate",
+    main=("model", "task", "score", "tasks"),
+)
 def lottery(
     table: ResultsInput,
     *,
@@ -38,7 +42,7 @@ def lottery(
     -------
     LotteryResult
         `winners`, with each one's share of the subsets of tasks; `leader_share`; the tasks' `diversity`; the
-        ranking's `sensitivity`; and `removal`, the fewest tasks whose loss unseats the winner.
+        ranking's `sensitivity`; and `removal`, the fewest tasks whose removal changes the winner.
 
     Examples
     --------

@@ -30,7 +30,11 @@ _ACCURACIES = option_types.OptionType(
 )
 
 
-@verb(Question.LEADERBOARDS, example="suffice power --gap 0.02 --disagreement 0.1 --size 500")
+@verb(
+    Question.LEADERBOARDS,
+    example="suffice power --gap 0.02 --disagreement 0.1 --size 500",
+    main=("accuracies", "models"),
+)
 def power(
     table: Annotated[Any, option_types.table("Two models' results on each item: a table, dataframe or logs.")] = None,
     *,

@@ -29,7 +29,7 @@ def intervals(
         return listed(confidence)["low"][pair], listed(confidence)["high"][pair]
 
     def selected(confidence: float) -> tuple[float, float]:
-        """The first model was picked for its score, so its own interval is too hopeful."""
+        """The first model was picked for its score, so its own interval is too optimistic."""
         _, low, high = ranking.corrected(confidence)
         return ranking.at_once(ranking.order[0], confidence) if math.isnan(low) else (low, high)
 

@@ -128,7 +128,7 @@ def _cost_winners(scores: ItemScores) -> tuple[CostWinner, ...]:
     misses, alarms = (wrong[made.truth == label].sum(axis=0).tolist() for label in (1, 0))
     leader, ratio, winners = int(np.lexsort((misses, alarms))[0]), Fraction(0), []
     while True:
-        # As a miss grows dearer, only a model with fewer misses can take over.
+        # As a miss grows more expensive, only a model with fewer misses can take over.
         crossings = [
             (Fraction(alarms[rival] - alarms[leader], misses[leader] - misses[rival]), misses[rival], rival)
             for rival in range(len(misses))

@@ -22,7 +22,11 @@ def _score(help: str, metavar: str = "SCORE") -> option_types.OptionType:
     return option_types.OptionType(help, "a finite number or text", convert, {"type": ["number", "string"]}, metavar)
 
 
-@verb(Question.LEADERBOARDS, example="suffice transfer scores.csv --benchmark public --deployment ours --predict 0.85")
+@verb(
+    Question.LEADERBOARDS,
+    example="suffice transfer scores.csv --benchmark public --deployment ours --predict 0.85",
+    main=("goal", "by", "mix"),
+)
 def transfer(
     table: ResultsInput,
     *,

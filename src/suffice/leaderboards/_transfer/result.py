@@ -12,7 +12,7 @@ from suffice._core._result import Result
 Unit = Literal["fraction", "percent"] | None
 WHOLE: dict[Unit, float] = {"fraction": 1.0, "percent": 100.0}
 LINE_IN_DOUBT = ("extrapolation", "low-coverage")
-"""Findings that void a prediction, but not the drop, slope or tau."""
+"""Findings that invalidate a prediction, but not the drop, slope or tau."""
 _FEWEST_TO_ORDER = 5
 
 

@@ -33,7 +33,7 @@ def view(result: AuditResult) -> Page:
 
 
 def _figures(result: AuditResult) -> list[Stat]:
-    small = f"; {result.unsupported:,} only for want of support" if result.unsupported else ""
+    small = f"; {result.unsupported:,} only for lack of support" if result.unsupported else ""
     figures = [
         Stat(
             "Certified",
@@ -96,7 +96,7 @@ def _fibers(result: AuditResult) -> Section:
     ]
     header = ["#", "Centre" if overlapping else "Evidence", "Size", "Actions", "Errors", "Status"]
     overlap = " Here each candidate is the centre of its own fiber, so fibers overlap." if overlapping else ""
-    caption = "Errors are the members that the fiber's commonest action gets wrong."
+    caption = "Errors are the members that the fiber's most common action gets wrong."
     blocks: list[Block] = [Paragraph(_FIBERS + overlap), _outcome_chart(result)]
     if harmful := [(place, fiber) for place, fiber in enumerate(fibers[:10], 1) if fiber.errors]:
         labels = [f"#{place} ({pluralize(fiber.size or 0, 'member')})" for place, fiber in harmful]

@@ -98,7 +98,7 @@ def _policies(result: LifecycleResult) -> Section:
     caption = "Over the whole time in service: the choice, never and the naive rules, then the rest from the cheapest."
     caption += "" if result.shock is None else f" The fall and recovery are after row {result.shock:,}."
     values, low, high = ([getattr(entry, name) for entry in lives] for name in ("cost", "cost_low", "cost_high"))
-    description = "The cost of a row, with an interval from long blocks of time. Paired savings are surer than these."
+    description = "The cost of a row, with an interval from long blocks of time. Paired savings are more precise."
     chart = IntervalPlot(
         "Cost", description, [entry.policy for entry in lives], values, low, high, Axis("Cost of a row")
     )

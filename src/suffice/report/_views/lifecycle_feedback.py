@@ -46,7 +46,7 @@ def _selective(entry: Selective) -> list[Block]:
     ]
     caption = f"With every label, the loss would be {number(entry.loss_with_all_labels)}."
     if entry.explored_share:
-        caption += f" Exploration overrules {percent(entry.explored_share)} of all decisions."
+        caption += f" Exploration overrides {percent(entry.explored_share)} of all decisions."
     if entry.exploration_cost is not None:
         caption += f" Net of what it teaches the model, it changes the loss by {_ranged(entry, 'exploration_cost')}."
     lines = [

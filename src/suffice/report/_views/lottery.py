@@ -23,7 +23,7 @@ def view(result: LotteryResult) -> Page:
     ]
     sections = [
         Section("Winners over subsets of tasks", _winners(result)),
-        Section("What unseats the winner", _unseating(result)),
+        Section("What changes the winner", _unseating(result)),
         *([Section("Sampling noise", _noise(result.noise))] if result.noise else []),
         Section("Rules side by side", _rules(result)),
         Section("Sensitivity", _sensitivity(result)),
@@ -61,7 +61,7 @@ def _winners(result: LotteryResult) -> list[Block]:
 
 def _unseating(result: LotteryResult) -> list[Block]:
     if len(result.leaders) > 1:
-        return [Paragraph("There is no single winner to unseat.")]
+        return [Paragraph("There is no single winner.")]
     text = "No removal of tasks was found that puts another model ahead."
     if removal := result.removal:
         text = f"Without {join_names(removal.tasks)}, {removal.winner} wins."

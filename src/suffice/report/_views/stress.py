@@ -210,7 +210,7 @@ def _conditions(result: StressResult) -> Section:
 
 
 def _examples(result: StressResult) -> Iterator[Section]:
-    """Each perturbation at its harshest."""
+    """Each perturbation at its most severe."""
     examples, title = result._examples, "What was tested"
     if examples and isinstance(clean := examples[0].clean, bytes):
         images = [(shown.condition, shown.perturbed) for shown in examples if isinstance(shown.perturbed, bytes)]

@@ -55,7 +55,7 @@ class _Function:
         try:
             returned = self.function(*arguments)
         except (Exception, SystemExit) as error:
-            raise InputError(f"The perturbation {name} raised {described(error)}. Mend it.") from error
+            raise InputError(f"The perturbation {name} raised {described(error)}. Fix it.") from error
         if self.target_at is None or returned is None:
             return table if returned is None else returned, targets
         if not isinstance(returned, tuple) or len(returned) != 2:

@@ -104,7 +104,7 @@ class _Selection:
         by_need: dict[str, list[str]] = {}
         for name, need in self.skipped.items():
             by_need.setdefault(need, []).append(name)
-        reasons = "; ".join(f"{join_names(names, len(names))} (for want of {need})" for need, names in by_need.items())
+        reasons = "; ".join(f"{join_names(names, len(names))} (for lack of {need})" for need, names in by_need.items())
         message = f"Skipped {pluralize(len(self.skipped), 'perturbation')}: {reasons}."
         return [Finding("perturbations-skipped", message, details={"needs": self.skipped})]
 

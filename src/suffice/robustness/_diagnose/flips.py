@@ -47,7 +47,7 @@ def smallest_flips(context: EvaluationContext) -> tuple[tuple[Flip, ...], list[F
     for predictor in context.predictors:
         rows = np.sort(order[~predictor.clean.failed[order]][:count])
         if len(rows) and (predictor.answer(clean.take(rows)).values != predictor.clean.values[rows]).any():
-            message = f"{predictor.name} decides the same rows differently when asked again, so flips were not sought."
+            message = f"{predictor.name} decides the same rows differently when asked again, so flips were skipped."
             findings.append(Finding("unsteady-decisions", message, "warning"))
         elif len(rows):
             changes, swaps = _smallest_changes(predictor, rows, measured), _swaps(predictor, rows, options)
@@ -72,9 +72,9 @@ def _with_interval(context: EvaluationContext, flip: Flip) -> Flip:
 def _limits_met(clean: Sample, options: dict[str, Floats]) -> list[Finding]:
     notes = []
     if len(clean.targets) > _MOST_COLUMNS:
-        notes.append(f"Flips were sought in the first {_MOST_COLUMNS} columns only. Choose others with --columns.")
+        notes.append(f"The flip search covers the first {_MOST_COLUMNS} columns only. Choose others with --columns.")
     if any(len(values) > _MOST_CATEGORIES for values in options.values()):
-        notes.append(f"Flips were sought among a column's {_MOST_CATEGORIES} commonest categories only.")
+        notes.append(f"Flips were searched for among a column's {_MOST_CATEGORIES} most common categories only.")
     return [Finding("flips-limited", " ".join(notes))] if notes else []
 
 

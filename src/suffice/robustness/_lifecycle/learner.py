@@ -1,4 +1,4 @@
-"""Fitting the user's model afresh, on any rows."""
+"""Fitting the user's model again, on any rows."""
 
 import inspect
 import warnings

@@ -111,7 +111,7 @@ class Selective:
     loss_with_all_labels: Estimated[float]
     explored_share: Estimated[float]
     exploration_cost: Estimated[float | None]
-    """The loss of the decisions taken with exploration, overruled ones included, less the loss without it."""
+    """The loss of the decisions taken with exploration, overridden ones included, less the loss without it."""
     exploration_cost_low: Annotated[float | None, LowerLimit("exploration_cost")]
     exploration_cost_high: Annotated[float | None, UpperLimit("exploration_cost")]
 

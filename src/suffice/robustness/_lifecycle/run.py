@@ -128,7 +128,7 @@ def _first_model(simulation: Simulation) -> Fitted:
 
 
 def _check_fits_are_apart(simulation: Simulation, first: Fitted) -> None:
-    """A function that refits one shared object would let each policy use what another learnt from later rows."""
+    """A function that refits one shared object would let each policy use what another learned from later rows."""
     if hasattr(simulation.learner.recipe, "fit"):
         return
     stream = simulation.stream

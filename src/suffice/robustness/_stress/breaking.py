@@ -11,7 +11,7 @@ from suffice.robustness._stress.measure import Pooled, Statistic, status_of
 
 @dataclass(frozen=True)
 class BreakingLimits:
-    """One model under one perturbation, from the mildest severity to the harshest."""
+    """One model under one perturbation, from the mildest severity to the most severe."""
 
     severities: Sequence[float]
     drops: Sequence[Statistic]

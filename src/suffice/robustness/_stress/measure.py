@@ -279,7 +279,7 @@ def _among(rows: Booleans, kept: Booleans | None) -> Booleans:
 
 
 def _calibration(answers: Predictions, truth: Floats) -> Calibration:
-    """Of the likeliest label's probability, whichever label the threshold picks."""
+    """Of the most likely label's probability, whichever label the threshold picks."""
     assert answers.scores is not None
     likeliest = answers.scores.argmax(axis=1) if answers.scores.shape[1] > 1 else answers.values
     return calibration_of(answers.scores.max(axis=1), likeliest == truth)

@@ -367,7 +367,7 @@ def _next_steps(result: StressResult) -> Iterator[str]:
     if "leak" in codes:
         yield "Remove the leak, refit, and run this again: the figures flatter a model that can see its target."
     if "model-fails" in codes:
-        yield "Mend the model's failures on clean rows first."
+        yield "Fix the model's failures on clean rows first."
     if "no-better-than-chance" in codes:
         yield "Check that the model gets the columns, and gives the labels, that it was fitted on."
     yield from _choice(result)

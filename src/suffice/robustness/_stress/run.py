@@ -83,7 +83,7 @@ def skipped_parts(given: Sequence[str] | None) -> frozenset[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class _Diagnoses:
-    """Where a model breaks. They are sought once, after the last trial."""
+    """Where a model breaks. They are looked for once, after the last trial."""
 
     slices: tuple[Slice, ...] = ()
     flips: tuple[Flip, ...] = ()

@@ -129,7 +129,7 @@ class Curves:
             self.intervals["conditions", len(self.conditions), name] = rate.interval
             facts[name], limits[f"{name}_low"], limits[f"{name}_high"] = ends_of(rate, confidence)
         if facts.get("failed_rate"):
-            why = "Calibration leaves out the rows on which the model failed. Mend those first."
+            why = "Calibration leaves out the rows on which the model failed. Fix those first."
             names_of = [name for name in measured.rates if name.startswith("calibration")]
             self.gate_blockers |= {("conditions", len(self.conditions), name): why for name in names_of}
         self.conditions.append(Condition(**where, **facts, calibration_if_perfect=measured.perfect_calibration))

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 @verb(
     Question.VALIDITY,
     example="suffice adjust models.csv --before mmlu --after mmlu_tuned --compute flops --newer is_new --chance 0.25",
+    main=("family",),
 )
 def adjust(
     table: Annotated[Any, option_types.table("Models' scores: a table, or JSON nested by condition, task and model.")],

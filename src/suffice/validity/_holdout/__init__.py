@@ -18,7 +18,11 @@ _METRIC = replace(
 )
 
 
-@verb(Question.VALIDITY, example="suffice holdout submit test.ledger predictions.csv --submission my-model")
+@verb(
+    Question.VALIDITY,
+    example="suffice holdout submit test.ledger predictions.csv --submission my-model",
+    main=("id", "truth", "budget", "prediction", "final"),
+)
 def holdout(
     command: Annotated[
         Literal["init", "submit", "status"], option_types.choice("init, submit or status.", "init", "submit", "status")

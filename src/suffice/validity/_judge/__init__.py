@@ -28,7 +28,11 @@ _SCALE = option_types.OptionType(
 )
 
 
-@verb(Question.VALIDITY, example="suffice judge answers.csv --judge llm_score --human human_score --model system")
+@verb(
+    Question.VALIDITY,
+    example="suffice judge answers.csv --judge llm_score --human human_score --model system",
+    main=("cluster", "scale"),
+)
 def judge(
     table: TableInput,
     *,

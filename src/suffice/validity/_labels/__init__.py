@@ -11,7 +11,11 @@ if TYPE_CHECKING:
     from suffice.validity._labels.result import LabelsResult
 
 
-@verb(Question.VALIDITY, example="suffice labels votes.csv --raters 'rater_*' --truth gold")
+@verb(
+    Question.VALIDITY,
+    example="suffice labels votes.csv --raters 'rater_*' --truth gold",
+    main=("counts", "level", "models"),
+)
 def labels(
     table: TableInput,
     *,

@@ -70,7 +70,7 @@ def of_dawid_skene(votes: Votes) -> tuple[tuple[Labelling, LatentLabels] | None,
         return None, [Finding("no-raters", "Dawid-Skene and the raters' quality need to know who cast each vote.")]
     if votes.sizes.max() < 3:
         message = (
-            "Dawid-Skene is unidentifiable with two raters an item, or one: a disagreement does not show who erred. "
+            "Dawid-Skene is unidentifiable with two raters an item, or one: a disagreement does not show who is wrong. "
             "Have a third rater label some items."
         )
         return None, [Finding("unidentifiable", message, "warning")]

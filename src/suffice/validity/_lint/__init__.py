@@ -19,7 +19,11 @@ _NOISE = option_types.OptionType(
 )
 
 
-@verb(Question.VALIDITY, example="suffice lint predictions.csv --truth label --label-noise 0.01")
+@verb(
+    Question.VALIDITY,
+    example="suffice lint predictions.csv --truth label --label-noise 0.01",
+    main=("model", "item", "score", "task", "gap"),
+)
 def lint(
     table: ResultsInput,
     *,

@@ -63,7 +63,7 @@ def check_gaming(items: ItemScores, options: LintOptions, truth: Names | None) -
         right = _places(positions, choices) if choices else _codes(positions)
         offered = _offered(right) if lengths is None else ~np.isnan(lengths)
         places = np.eye(offered.shape[1], dtype=bool)
-        by_position = [_pick("the commonest position", [offered & place for place in places], offered, right, halves)]
+        by_position = [_pick("the most common position", [offered & place for place in places], offered, right, halves)]
         if lengths is not None:
             ends = [lengths == extreme.reduce(lengths, axis=1, keepdims=True) for extreme in (np.fmax, np.fmin)]
             by_length = [_pick("the longest or the shortest option", ends, offered, right, halves)]

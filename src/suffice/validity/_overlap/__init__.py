@@ -46,7 +46,11 @@ _CORPUS = replace(
 )
 
 
-@verb(Question.VALIDITY, example="suffice overlap items.csv --content question --corpus 'train/*.jsonl.gz'")
+@verb(
+    Question.VALIDITY,
+    example="suffice overlap items.csv --content question --corpus 'train/*.jsonl.gz'",
+    main=("models", "ngram"),
+)
 def overlap(
     table: Annotated[Any, option_types.table("The test items, with their text and perhaps models' scores.")],
     *,
