@@ -20,6 +20,7 @@ from suffice.completeness._decide import decide
 from suffice.completeness._monitor import monitor
 from suffice.completeness._replay import replay
 from suffice.completeness._shortlist import shortlist
+from suffice.leaderboards._compare import compare
 from suffice.leaderboards._lottery import lottery
 from suffice.leaderboards._power import power
 from suffice.leaderboards._rank import rank
@@ -45,6 +46,7 @@ if _typing.TYPE_CHECKING:
     from suffice.completeness._replay.result import ReplayResult
     from suffice.completeness._selective_classifier import SelectiveClassifier
     from suffice.completeness._shortlist.result import ShortlistResult
+    from suffice.leaderboards._compare.result import CompareResult
     from suffice.leaderboards._lottery.result import LotteryResult
     from suffice.leaderboards._power.result import PowerResult
     from suffice.leaderboards._rank.result import RankResult
@@ -65,6 +67,7 @@ __all__ = [
     "BoundResult",
     "CampaignResult",
     "CertifyResult",
+    "CompareResult",
     "CompleteResult",
     "DecideResult",
     "DiffResult",
@@ -96,6 +99,7 @@ __all__ = [
     "bound",
     "campaign",
     "certify",
+    "compare",
     "complete",
     "decide",
     "demo",

@@ -74,14 +74,16 @@ def test_runs_are_a_second_source_of_variance():
     rng = np.random.default_rng(0)
     table = long(a=rng.random((2000, 3)) < [0.6, 0.7, 0.8], b=rng.random((2000, 3)) < [0.55, 0.65, 0.75])
     assert suffice.rank(table).could_be_first == 1
-    for result in (suffice.rank(table, run="try"), suffice.rank(table.rename({"try": "seed"}))):
+    for result in (suffice.rank(table, training_run="try"), suffice.rank(table.rename({"try": "seed"}))):
         assert result.could_be_first == 2
         assert "runs" in codes(result)
         assert result.models[0].standard_error == pytest.approx(0.1 / 3**0.5, rel=0.15)
         assert result.winner.low < 0.5
     wide = table.pivot("model", index=["item", "try"], values="score").rename({"try": "seed"})
     assert suffice.rank(wide).pairs[0].low == pytest.approx(result.pairs[0].low)
-    assert "one-run" in codes(suffice.rank(table.filter((pl.col("model") == "a") | (pl.col("try") == 0)), run="try"))
+    assert "one-run" in codes(
+        suffice.rank(table.filter((pl.col("model") == "a") | (pl.col("try") == 0)), training_run="try")
+    )
 
 
 def test_a_statistic_is_scored_run_by_run():
@@ -89,7 +91,7 @@ def test_a_statistic_is_scored_run_by_run():
     skills = {"a": [0.8, 1.2, 1.6], "b": [0.6, 1.0, 1.4]}
     predicted = {model: rng.normal(truth[:, None] * skill) for model, skill in skills.items()}
     table = long(**predicted).with_columns(y=pl.col("item") % 2)
-    result = suffice.rank(table, truth="y", metric="auc", run="try")
+    result = suffice.rank(table, truth="y", metric="auc", training_run="try")
     each = {model: [roc_auc_score(truth, run) for run in runs.T] for model, runs in predicted.items()}
     assert scores(result) == pytest.approx({model: np.mean(values) for model, values in each.items()})
     assert (result.models[0].low, result.models[0].high) == pytest.approx(
@@ -99,7 +101,7 @@ def test_a_statistic_is_scored_run_by_run():
     with pytest.raises(suffice.InputError, match="training runs"):
         suffice.rank(table, truth="y", metric="auc")
     with pytest.raises(suffice.InputError, match="absent or repeated"):
-        suffice.rank(table[1:], truth="y", metric="auc", run="try")
+        suffice.rank(table[1:], truth="y", metric="auc", training_run="try")
 
 
 def test_a_model_just_outside_the_margin_is_rarely_called_within_it():

@@ -16,9 +16,20 @@ Average = Annotated[
     Literal["items", "tasks"] | None,
     option_types.choice("What counts alike in a score. Default: items, or what a log declares.", "items", "tasks"),
 ]
-Run = Annotated[
+TrainingRun = Annotated[
     Names | None,
     option_types.columns("The column that names a model's runs, such as training seeds. Default: seed or run."),
+]
+Missing = Annotated[
+    Literal["keep", "drop"],
+    option_types.choice("Keep an empty score as a failure of unknown outcome, or drop its item.", "keep", "drop"),
+]
+Battle = Annotated[
+    Names | None, option_types.columns("For battles: the two sides and the winner. Default: model_a,model_b,winner.")
+]
+Ties = Annotated[
+    Literal["outcome", "half"],
+    option_types.choice("A tied battle is an outcome of its own, or half a win.", "outcome", "half"),
 ]
 
 MetricLike = str | Callable[..., Any]

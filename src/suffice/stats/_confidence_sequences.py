@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import logsumexp
+from scipy.special import erf, logsumexp
 
-from suffice.stats._arrays import Booleans, Floats
+from suffice.stats._arrays import Booleans, Floats, Integers
+from suffice.stats._means import cluster_sums
 
 # Each bet is that the odds of an error are so many times those at the limit; beside it, its share of the stake.
 _BETS = {1.1: 0.01, 1.4: 0.04, 2.6: 0.75, 5.0: 0.18, 15.0: 0.02}
@@ -87,3 +88,36 @@ def _highest_refuted(shares: Floats, bets: Floats, needed: float) -> float:
         wealth = np.cumsum(np.log1p(np.minimum(bets, 0.5 / mean) * (shares - mean)))
         refuted, standing = (mean, standing) if wealth.max() >= needed else (refuted, mean)
     return refuted
+
+
+# The shares of its wealth that each bettor stakes on every item. Small stakes pay only after very many items.
+_STAKES = np.append(0.95, 0.8 * 2 ** (-np.arange(16) / 2))
+_LOG_PRIOR = np.log(np.sqrt(_STAKES) / np.sqrt(_STAKES).sum())
+_COST_OF_MIXING = 1.7
+"""About what the mixture's log wealth lies below that of its best bettor."""
+
+
+def mixture_lower_limit(shares: Floats, clusters: Integers | None, level: float) -> float:
+    """A limit on the mean of values from 0 to 1, which is ever too high, as they accrue, with a chance of `level`.
+
+    The bets are fixed, so unlike `anytime_interval` it depends only on which values have come, not on their order.
+    A bet on a cluster is in proportion to its size, and the largest so far is taken to be the largest of all.
+    """
+    if clusters is None:
+        sums, counts = np.unique(shares, return_counts=True)
+        sizes = np.ones(len(sums))
+    else:
+        sums, sizes = cluster_sums(shares, clusters), np.bincount(clusters).astype(float)
+        counts = np.ones(len(sums), dtype=int)
+
+    def surplus(mean: float) -> float:
+        returns = (sums / mean - sizes) / sizes.max()
+        wealth = np.array([np.log1p(stake * returns) @ counts for stake in _STAKES])
+        return float(np.logaddexp.reduce(wealth + _LOG_PRIOR)) + math.log(level)
+
+    return float(brentq(surplus, 1e-12, 1, xtol=1e-10)) if surplus(1e-12) > 0 else 0.0
+
+
+def one_look_confidence(confidence: float) -> float:
+    """For planning: the confidence at which a single interval is about as wide as the mixture's."""
+    return float(erf(math.sqrt(math.log(2 / (1 - confidence)) + _COST_OF_MIXING)))

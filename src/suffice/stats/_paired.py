@@ -1,5 +1,6 @@
 """Tests and intervals for differences between models that were scored on the same items."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from scipy import special
 
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._binomial import binom_cdf
-from suffice.stats._intervals import half_width, hall_transform, skewness_of, tail_width
+from suffice.stats._intervals import half_width, hall_transform, skewness_of, t_critical_value, tail_width
 from suffice.stats._means import (
     cluster_shares,
     cluster_sums,
@@ -89,6 +90,57 @@ class Differences:
         low, high = np.minimum(self.centres - down, self.values), np.maximum(self.centres + up, self.values)
         open_ = self.p_values > level
         return np.where(open_, np.minimum(low, 0), low), np.where(open_, np.maximum(high, 0), high)
+
+
+@dataclass(frozen=True)
+class BoundedGaps:
+    """Each item's difference between two bounded scores, for a test against a margin.
+
+    A sample with few losses has both too high a mean and too small a variance. So, as in Wilson's and Tango's
+    intervals, the variance is taken at the mean that is tested.
+    """
+
+    gaps: Floats
+    reach: float = 1.0
+    """The most that one item can lose."""
+    clusters: Integers | None = None
+    weights: Floats | None = None
+
+    @cached_property
+    def mean(self) -> float:
+        return float(weighted(self.gaps, self.weights).mean())
+
+    @cached_property
+    def _spread(self) -> tuple[Floats, float]:
+        return covariance_of_means(self.gaps[:, None], self.clusters, self.weights)
+
+    @property
+    def variance(self) -> float:
+        """That of the mean, times the number of items."""
+        return float(self._spread[0][0, 0]) * len(self.gaps)
+
+    @cached_property
+    def slope(self) -> float:
+        """How much `variance` grows as the mean falls: the third moment over the second, with one more whole loss."""
+        residuals = residual_sums(self.gaps, self.clusters, self.weights)
+        item = self.reach * (1.0 if self.weights is None else float(self.weights.max()))
+        slope = max(0.0, float((item**3 - residuals**2 @ residuals) / (item**2 + residuals @ residuals)))
+        if self.clusters is None:
+            return slope
+        # The fewer clusters differ, the less is known of whether their items go wrong together.
+        shares = cluster_shares(len(self.gaps), self.clusters, self.weights)
+        whole = self.reach * len(self.gaps) * float(shares @ shares)
+        differing = int(np.count_nonzero(cluster_sums(np.abs(self.gaps), self.clusters)))
+        return max(slope, (differing * slope + whole) / (differing + 1))
+
+    def lower_limit(self, confidence: float) -> float:
+        """The lower end of a two-sided interval. With one item or cluster it is the least possible."""
+        if math.isnan(self.variance):
+            return -self.reach
+        df = self._spread[1] if self.clusters is not None else math.inf
+        scale = t_critical_value(confidence, df) ** 2 / len(self.gaps)
+        shift = scale * self.slope / 2
+        return self.mean - shift - math.sqrt(shift**2 + scale * self.variance)
 
 
 def mcnemar(only_first: Floats, only_second: Floats) -> Floats:

@@ -1,24 +1,25 @@
 """The `rank` verb."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Unpack
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 from suffice._core import _option_types as option_types
 from suffice._core._options import Names
-from suffice._core._result_options import Average, ResultsInput, Run, WithResults
+from suffice._core._result_options import Average, Battle, Missing, ResultsInput, Ties, TrainingRun, WithResults
 from suffice._core._verb import Question, verb
 
 if TYPE_CHECKING:
     from suffice.leaderboards._rank.result import RankResult
 
 
-@verb(Question.LEADERBOARDS, example="suffice rank results.csv --model submission --item instance_id --score resolved")
+@verb(
+    Question.LEADERBOARDS,
+    example="suffice rank results.csv --model submission --item instance_id --score resolved",
+    main=("models", "truth", "metric", "cluster", "average", "cost", "margin"),
+)
 def rank(
     table: ResultsInput,
     *,
-    missing: Annotated[
-        Literal["keep", "drop"],
-        option_types.choice("Keep an empty score as a failure of unknown outcome, or drop its item.", "keep", "drop"),
-    ] = "keep",
+    missing: Missing = "keep",
     choices: Annotated[
         Names | None,
         option_types.columns(
@@ -28,16 +29,10 @@ def rank(
     compare: Annotated[
         Names | None, option_types.texts("For --choices: two models. Default: the top two.", "MODELS")
     ] = None,
-    battle: Annotated[
-        Names | None,
-        option_types.columns("For battles: the two sides and the winner. Default: model_a,model_b,winner."),
-    ] = None,
-    ties: Annotated[
-        Literal["outcome", "half"],
-        option_types.choice("A tied battle is an outcome of its own, or half a win.", "outcome", "half"),
-    ] = "outcome",
+    battle: Battle = None,
+    ties: Ties = "outcome",
     average: Average = None,
-    run: Run = None,
+    training_run: TrainingRun = None,
     cost: Annotated[
         Names | None, option_types.columns("A column of costs, to find the cheapest model within --margin of the best.")
     ] = None,
@@ -78,5 +73,5 @@ def rank(
         confidence=common["confidence"],
         seed=common["seed"],
     )
-    layout = Layout.among(common, battle=battle, average=average, run=run, drop_failed=options.drop_failed)
+    layout = Layout.among(common, battle=battle, average=average, run=training_run, drop_failed=options.drop_failed)
     return run_rank(table, layout, options)

@@ -86,12 +86,10 @@ def _only_shared(scores: ItemScores, shared: Booleans) -> ItemScores:
 def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> ModelComparison:
     """A model with failed items gets two columns: its worst case, and after all those its best case."""
     inputs, models = scores.inputs, len(scores.models)
-    gaps = np.isnan(inputs) if scores.lost is None else np.isnan(inputs) + scores.lost
-    open_ = np.flatnonzero(gaps.any(axis=0))
+    open_ = np.flatnonzero(_unknown(scores).any(axis=0))
     worst, best = np.arange(models), np.arange(models)
     if len(open_) and (ends := extremes(scores)):
-        known = np.nan_to_num(inputs) * (1 - gaps)
-        inputs = np.hstack([known + gaps * ends[0], (known + gaps * ends[1])[:, open_]])
+        inputs = np.hstack([filled(scores, ends[0]), filled(scores, ends[1])[:, open_]])
         best[open_] = models + np.arange(len(open_))
     columns = columns_of(scores, inputs, is_share)
     if scores.by_run is not None:
@@ -131,6 +129,16 @@ def _on_shared_items(scores: ItemScores, is_share: bool, seed: int) -> ModelComp
         clusters=scores.cluster_count,
         step=columns.is_binary / len(inputs),
     )
+
+
+def _unknown(scores: ItemScores) -> Floats | Booleans:
+    return np.isnan(scores.inputs) if scores.lost is None else np.isnan(scores.inputs) + scores.lost
+
+
+def filled(scores: ItemScores, extreme: Floats) -> Floats:
+    """The inputs, with one of the `extremes` for all that failed."""
+    unknown = _unknown(scores)
+    return np.asarray(np.nan_to_num(scores.inputs) * (1 - unknown) + unknown * extreme)
 
 
 def _between_runs(scores: ItemScores, values: Floats) -> Floats:

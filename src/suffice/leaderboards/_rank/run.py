@@ -52,7 +52,7 @@ def run_rank(source: Any, layout: Layout, options: RankOptions) -> RankResult:
             f"{results.source} has {len(results.models):,} models, and every pair is compared; the limit is "
             f"{_MOST_MODELS:,}. Check --model, or choose some with --where or --models."
         )
-    comparison, shape = _compared(results, layout, options)
+    comparison, shape = compared(results, layout, options.halve_ties, options.seed)
     ranking = Ranking.of(comparison, options.seed)
     choices, findings = (None, []) if grid is None else _across_choices(ranking.names, grid, options)
     cheapest = cheapest_within(ranking, options.cost, options.margin, options.confidence)
@@ -65,25 +65,25 @@ def _named_in(requirement: str | None) -> set[str]:
     return {str(step) for path in paths if path[0] == "pairs" for step in path[1:3]}
 
 
-def _compared(results: Shape, layout: Layout, options: RankOptions) -> tuple[ModelComparison, InputShape]:
+def compared(results: Shape, layout: Layout, halve_ties: bool, seed: int) -> tuple[ModelComparison, InputShape]:
     if isinstance(results, Battles):
         if layout.lower_is_better:
             raise InputError("Battles name their winners. Leave out --lower-is-better.")
         if layout.average:
             raise InputError("Battles have no mean over items or tasks. Leave out --average.")
-        return compare_battles(results, options.halve_ties), "battles"
+        return compare_battles(results, halve_ties), "battles"
     if isinstance(results, Totals):
         if layout.cluster:
             raise InputError("--cluster needs scores for each item, but these are totals.")
         return compare_totals(results), "totals"
     if isinstance(results, Board):
-        scores = _tasks_as_items(results, layout)
+        scores = tasks_as_items(results, layout)
     else:
-        scores = results.noting(*replicate_findings(results), *_average_findings(results))
+        scores = results.noting(*replicate_findings(results), *average_findings(results))
     # With names in a fixed order, the order of the columns cannot change a random draw.
     scores = scores.only(np.argsort(scores.models, kind="stable").tolist())
     is_board = isinstance(results, Board)
-    return compare_items(scores, options.drop_failed or is_board, options.seed), "tasks" if is_board else "items"
+    return compare_items(scores, layout.drop_failed or is_board, seed), "tasks" if is_board else "items"
 
 
 def _main_analysis(source: Any, layout: Layout, grid: AnalysisGrid) -> Shape:
@@ -112,7 +112,7 @@ def _across_choices(names: list[str], grid: AnalysisGrid, options: RankOptions) 
     return across_choices(grid, pair, seen, options.drop_failed, options.confidence, options.seed)
 
 
-def _average_findings(scores: ItemScores) -> list[Finding]:
+def average_findings(scores: ItemScores) -> list[Finding]:
     """Whether the other mean names another winner."""
     shared = np.asarray((~np.isnan(scores.values) | scores.failed).all(axis=1))
     if scores.tasks is None or not scores.is_mean or not shared.any():
@@ -133,7 +133,7 @@ def _average_findings(scores: ItemScores) -> list[Finding]:
     return [] if set(by_item) & set(by_task) else [Finding("average-decides", message, "warning")]
 
 
-def _tasks_as_items(board: Board, layout: Layout) -> ItemScores:
+def tasks_as_items(board: Board, layout: Layout) -> ItemScores:
     if layout.average == "items":
         raise InputError(f"--average items needs scores for each item, but {board.source} has one for each task.")
     is_loss, notes = bool(board.is_loss.all()), list[Finding]()

@@ -188,7 +188,7 @@ def _model_columns(reader: Reader, layout: Layout, taken: Sequence[str]) -> list
     """A glob, or no option at all, never takes ids or labels for models."""
     table = reader.table
     roles = [*reader.columns(layout.truth, "truth"), *reader.columns(layout.cluster, "cluster"), *layout.reserved]
-    roles += [*(reader.columns(layout.run, "run") or _usual_run(reader, layout)), *table.index]
+    roles += [*(reader.columns(layout.run, "training-run") or _usual_run(reader, layout)), *table.index]
     usual = [*USUAL_NAMES["item"], *USUAL_NAMES["truth"], "cluster"]
     other = {"", *taken, *roles, *(table.names[place] for name in usual for place in matching_name(name, table.names))}
     other |= set(filter(NAMED_LIKE_AN_ID.fullmatch, table.names))

@@ -33,12 +33,15 @@ _ANY_ROW = ("id", "index", "idx", "row")
 
 
 def read_results(source: Any, layout: Layout, *, prefer: Literal["board"] | None = None) -> Shape:
-    reader, layout = opened(source, layout, prefer=prefer)
+    return results_in(*opened(source, layout, prefer=prefer), prefer)
+
+
+def results_in(reader: Reader, layout: Layout, prefer: str | None = None) -> Shape:
     results = shaped(reader, layout, prefer)
     if layout.average and isinstance(results, Totals) and not layout.from_logs:
         raise InputError(f"--average needs scores for each item or task, but {results.source} has only totals.")
     if (layout.pass_at or layout.run) and not isinstance(results, ItemScores):
-        option = "--run" if layout.run else f"pass@{layout.pass_at}"
+        option = "--training-run" if layout.run else f"pass@{layout.pass_at}"
         raise InputError(f"{option} needs a row for each sample of an item, which {results.source} lacks. Give --item.")
     return results if isinstance(results, Board) else results.noting(*spelled_alike(results.models))
 

@@ -77,7 +77,7 @@ def with_predictions_by_run(
     if not layout.run:
         raise InputError(
             f"A model has several predictions for one item, so {metric} is unclear. Use --where or, in rank and "
-            "compare, name the column of training runs with --run."
+            "compare, name the column of training runs with --training-run."
         )
     by_run = _by_run(Reader(reader.table), layout, cells, predicted, once.samples)
     assert by_run is not None
@@ -86,7 +86,7 @@ def with_predictions_by_run(
     if known.sum() != len(predicted) or (known != expected).any():
         raise InputError(
             f"For {metric}, each run of a model needs one prediction for each of its items, but some are empty, "
-            "absent or repeated. Check --run and --item, or choose rows with --where."
+            "absent or repeated. Check --training-run and --item, or choose rows with --where."
         )
     return replace(once, by_run=by_run)
 
@@ -95,7 +95,7 @@ def _passing(layout: Layout, k: int, values: Floats, right: Floats, tried: Float
     if not np.isin(values[~np.isnan(values)], (0, 1)).all():
         raise InputError(f"pass@{k} needs samples that are right or wrong, but some scores are neither 0 nor 1.")
     if layout.run:
-        raise InputError(f"pass@{k} takes all of an item's samples together. Leave out --run.")
+        raise InputError(f"pass@{k} takes all of an item's samples together. Leave out --training-run.")
     if (fewest := int(tried[tried > 0].min())) < k:
         raise InputError(
             f"pass@{k} needs at least {k:,} samples of every item, but some have {fewest:,}. Give a row for each "
@@ -116,7 +116,7 @@ def _passing(layout: Layout, k: int, values: Floats, right: Floats, tried: Float
 def _by_run(reader: Reader, layout: Layout, cells: Cells, values: Floats, samples: float) -> Floats | None:
     """Items by models by runs, where a column names the runs. Each model's runs are numbered apart from the others'."""
     usual = reader.usual("run") if samples > 1 else None
-    if not (names := reader.table.select(layout.run, "--run") if layout.run else [usual] if usual else []):
+    if not (names := reader.table.select(layout.run, "--training-run") if layout.run else [usual] if usual else []):
         return None
     of_rows = dense_codes(reader.text(names))
     frame = pl.DataFrame(
@@ -127,13 +127,15 @@ def _by_run(reader: Reader, layout: Layout, cells: Cells, values: Floats, sample
     if not layout.run and not 1 < count <= _MOST_GUESSED_RUNS:
         return None
     if cells.shape[0] * cells.shape[1] * count > MOST_CELLS:
-        raise InputError(f"--run gives a model {count:,} runs, which is past the limit of {MOST_CELLS:,} scores.")
+        raise InputError(
+            f"--training-run gives a model {count:,} runs, which is past the limit of {MOST_CELLS:,} scores."
+        )
     by_run = Cells(cells.places * count + runs, (*cells.shape, count)).mean(values)
     message = (
         f"Each value of {quoted(names[0])} is taken as a run, such as a training seed. Scores are means over up to "
         f"{pluralize(count, 'run')}, and intervals allow for new runs as well as new items."
     )
-    reader.findings.append(Finding("runs", message + ("" if layout.run else " --run names another column.")))
+    reader.findings.append(Finding("runs", message + ("" if layout.run else " --training-run names another column.")))
     if single := int(((~np.isnan(by_run)).any(axis=0).sum(axis=1) < 2).sum()):
         message = (
             f"For {pluralize(single, 'model')} there is only one run, so nothing shows how runs vary: those figures "
