@@ -27,7 +27,7 @@ COMMANDS = {
     "rank bomb.eval": "-fold",
     f"{OVERLAP} bomb.csv.zst --lines": EXPANDS,
     f"audit corner.xlsx {AUDIT}": "cells",
-    f"audit layers.csv.gz {AUDIT}": "packed more than",
+    f"audit layers.csv.gz {AUDIT}": "compressed more than",
     f"audit lists.json {AUDIT}": NESTED,
     f"audit objects.json {AUDIT}": NESTED,
     "rank objects.json": NESTED,

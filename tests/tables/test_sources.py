@@ -144,7 +144,7 @@ def test_the_decimal_option_leaves_a_worksheets_true_numbers_alone(read, saved):
         ("t.json", '{"a": [1, 2], "b": [1]}', "ragged"),
         ("t.json", "[" * 100_000, "nested deeper"),
         ("t.json", "[" + '{"a":' * 200 + "1" + "}" * 200 + "]", "nested deeper"),
-        ("t.gz", gzip.compress(gzip.compress(gzip.compress(gzip.compress(CSV)))), "packed more than 3"),
+        ("t.gz", gzip.compress(gzip.compress(gzip.compress(gzip.compress(CSV)))), "compressed more than 3"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
 )

@@ -158,7 +158,7 @@ class LotteryResult(Result):
         verdict = f"The winner by {self.rule} wins {share}"
         verdict += f", and {pluralize(others, 'other model')} can come first" if others else ""
         if self.removal:
-            verdict += f"; dropping {pluralize(len(self.removal.tasks), 'task')} unseats it"
+            verdict += f"; dropping {pluralize(len(self.removal.tasks), 'task')} changes the winner"
         if self.noise and self.noise.explained is not None:
             verdict += f"; sampling noise alone would give {percent(self.noise.explained)} of that switching"
         return verdict + "."
