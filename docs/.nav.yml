@@ -2,6 +2,14 @@ nav:
   - Start: README.md
   - Guides: [guides/*.md]
   - Verbs: [verbs/*.md]
-  - Concepts: [concepts/*.md]
-  - Reference: [reference/*.md]
-  - Development: ["*.md"]
+  - Concepts: [concepts/guarantees.md, concepts/*.md]
+  - Reference:
+      - reference/options.md
+      - reference/input.md
+      - reference/logs.md
+      - reference/results.md
+      - reference/limits.md
+      - reference/engines.md
+      - reference/performance.md
+      - By verb: [reference/*.md]
+  - Development: [development.md, "*.md"]
