@@ -17,7 +17,9 @@ theme:
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default, primary: white}
     - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: black}
-  features: [content.code.copy, navigation.tabs, navigation.footer, search.highlight]
+  features: [content.code.copy, navigation.tabs, navigation.footer, search.highlight, toc.integrate]
+
+extra_css: [site.css]
 
 # The navigation is in docs/.nav.yml.
 plugins: [search, awesome-nav]
