@@ -10,6 +10,9 @@ EXPANSION_FREE_BYTES = 128 * MIB
 """An archive may grow to this size whatever its ratio."""
 JSON_BYTES = 1024 * MIB
 JSON_DEPTH = 100
+LOG_COLUMNS = 200
+"""Keys of a run's metadata that become columns."""
+LOG_CELL_CHARACTERS = 200
 SHEET_CELLS = 100_000_000
 EXPRESSION_CHARACTERS = 10_000
 EXPRESSION_BRACKETS = 25

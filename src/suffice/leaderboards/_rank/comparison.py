@@ -55,8 +55,9 @@ def compare_totals(totals: Totals) -> ModelComparison:
     stated = np.where(totals.standard_errors > 0, totals.standard_errors, np.nan)
     stderrs = np.where(is_counted, np.sqrt(np.abs(scores * (1 - scores)) / sizes), stated)
     # A stated error above the binomial one tells of clusters, or of a metric that is no plain share.
-    is_counted &= ~(stated > 1.05 * stderrs * np.sqrt(sizes / np.maximum(sizes - 1, 1)))
-    stderrs = np.where(is_counted, stderrs, stated)
+    of_a_sample = stderrs * np.sqrt(sizes / np.maximum(sizes - 1, 1))
+    is_counted &= ~(stated > 1.05 * of_a_sample)
+    stderrs = np.where(is_counted & ~np.isclose(stated, of_a_sample), stderrs, stated)
     first, second = np.triu_indices(len(scores), 1)
     differences = scores[first] - scores[second]
     p_values = student(differences, np.hypot(stderrs[first], stderrs[second]), np.inf)

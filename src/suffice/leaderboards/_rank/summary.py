@@ -22,6 +22,7 @@ from suffice.leaderboards._rank.result import (
 )
 from suffice.stats._arrays import Integers, finite_or_none
 from suffice.stats._winners_curse import inflation_if_tied
+from suffice.tables._results.recorded import against_logs
 from suffice.tables._results.shapes import ItemScores
 
 _MOST_MODELS_WITH_ALL_PAIRS = 150
@@ -64,7 +65,7 @@ def rank_result(
     listed = pairs.filter(is_listed)
     sizes = {row.items for row in rows}
     return RankResult(
-        findings=(*results.findings, *findings),
+        findings=(*results.findings, *against_logs(results, comparison.scores, comparison.stderrs), *findings),
         shape=shape,
         metric=results.metric,
         lower_is_better=comparison.lower_is_better,

@@ -1,11 +1,10 @@
 """What a reader should know about the runs that are used."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from suffice._base._findings import Finding
-from suffice._base._format import join_names, pluralize
+from suffice._base._format import join_names, number, pluralize
 from suffice.tables._logs._run import Run, ScoreKey
 
 _WARNINGS = {
@@ -13,9 +12,12 @@ _WARNINGS = {
     "log-unfinished": "{runs} did not finish (cancelled, failed or still running); the items done may not be typical.",
     "log-no-samples": "Only recorded totals, and no scores of items, are in the logs of {runs}.",
     "log-partial": "Fewer items are logged than were planned in {runs}; figures from items cover only those.",
-    "log-score-differs": "The mean of the items differs from the recorded score in {runs}.",
+    "log-score-differs": (
+        "The mean of the items differs from the recorded score in {runs}: items are missing from the log, or the "
+        "harness aggregates them in another way."
+    ),
     "log-errored-items": "Some items have no score (an error, or a value that is no number) in {runs}.",
-    "log-epochs-reducer": "The recorded score of {runs} combines epochs by another rule than the mean.",
+    "log-epochs-reducer": "The mean of the epochs is read in {runs}, since their own reducer has not been applied.",
     "log-model-unnamed": "The logs of {runs} name no model, so the name of the folder or file is used.",
 }
 _NOTES = {
@@ -72,18 +74,31 @@ def _remarks(run: Run, keys: Sequence[ScoreKey]) -> Iterator[tuple[str, str]]:
 
 def _against_header(run: Run, key: ScoreKey) -> Iterator[tuple[str, str]]:
     scores, total = run.scores[key], run.totals.get(key)
-    tries = defaultdict(list)
-    for (item, _), score in scores.items():
-        if score is not None:
-            tries[item].append(score)
     items = len({item for item, _ in scores})
-    if missing := len(scores) - sum(map(len, tries.values())):
+    if missing := list(scores.values()).count(None):
         yield "log-errored-items", f"{missing:,} of {len(scores):,}"
     if len(scores) > items:
         yield "log-epochs", f"{len(scores):,} tries of {pluralize(items, 'item')}"
     planned = run.planned or (total.size if total else None)
     if planned and items < planned:
         yield "log-partial", f"{items:,} of {planned:,.0f}"
-    mean = sum(sum(values) / len(values) for values in tries.values()) / len(tries)
-    if total and not math.isclose(mean, total.score, rel_tol=1e-4, abs_tol=1e-4):
-        yield "log-score-differs", f"{mean:.4g} against {total.score:.4g}"
+    if total and not run.has_mean(key, total.score):
+        yield "log-score-differs", f"{run.mean(key):.4g} against {total.score:.4g}"
+
+
+def check_headlines(runs: Sequence[Run], chosen: Mapping[str, list[ScoreKey]]) -> list[Finding]:
+    """Whether a metric that nobody asked for stands in for the harness's own."""
+    examples = []
+    for run in runs:
+        read = [key for key in run.keys if key in chosen[run.task]]
+        if run.headline and read and run.headline.metric not in {key.metric for key in read}:
+            figures = [
+                f"{key.metric} {number(run.totals[key].score if key in run.totals else run.mean(key), 4)}"
+                for key in (read[0], run.headline)
+            ]
+            examples.append(f"{run.label} ({figures[0]} is read, and the headline is {figures[1]})")
+    message = (
+        f"The harness's headline metric is not the one that is read in {pluralize(len(examples), 'run')}, since it "
+        "has no score for each item, or other runs lack it or lead with another. Name the one you mean with --metric."
+    )
+    return [warning("log-headline-differs", message, examples)] if examples else []

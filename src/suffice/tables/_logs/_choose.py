@@ -3,12 +3,13 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from itertools import takewhile
 
 from suffice._base._errors import InputError, did_you_mean
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize
 from suffice.tables._logs._checks import warning
-from suffice.tables._logs._run import NONE, Run, ScoreKey
+from suffice.tables._logs._run import NONE, Run, ScoreKey, digest
 
 # HELM records exact_match for nearly every scenario, also where answers are free text and these are what counts.
 _FREE_TEXT = (
@@ -27,6 +28,8 @@ _LOSS = re.compile(
     r"(^|[_.])(perplexity|ppl|bits_per_byte|bpb|brier|loss|nll|mse|rmse|mae|wer|cer|ter|ece|edit_distance|error_rate"
     r"|toxic_frac)($|_)"
 )
+_SETTING_CHARACTERS = 40
+_UNSET = "default"
 
 
 def grouped(runs: Iterable[Run], key: Callable[[Run], Hashable]) -> list[list[Run]]:
@@ -36,22 +39,33 @@ def grouped(runs: Iterable[Run], key: Callable[[Run], Hashable]) -> list[list[Ru
     return list(groups.values())
 
 
-def distinct_runs(runs: Sequence[Run], findings: list[Finding]) -> tuple[list[Run], list[Run]]:
-    """One run for each model and task, renamed where settings differ; and the runs that those supersede."""
+def _named_apart(runs: Sequence[Run]) -> list[Run]:
+    """Rename the runs that would otherwise pass for repeats, and return them."""
     renamed = []
     for of_task in grouped(runs, lambda run: run.task):
         rivals = [group for group in grouped(of_task, lambda run: run.model) if _ask_other_questions(group)]
         if keys := {key for group in rivals for key in _differing(group)}:
             for run in of_task:
-                run.task += _suffix(run, keys)
+                run.task += _suffix(run, keys, of_task)
             renamed += of_task
     for of_model in grouped(runs, lambda run: run.model):
         if keys := {key for group in grouped(of_model, lambda run: run.task) for key in _differing(group)}:
             for run in of_model:
-                run.model += _suffix(run, keys)
+                run.model += _suffix(run, keys, of_model)
             renamed += of_model
-    if renamed:
-        message = "Runs of one model on one task differ in their settings, which were added to their names."
+    for of_model in grouped(runs, lambda run: run.model):
+        # Before and after a change of code, a model and its settings are the same.
+        if any(len({run.given_as[1] for run in group}) > 1 for group in grouped(of_model, lambda run: run.task)):
+            for run in of_model:
+                run.model += f" ({run.given_as[1]})"
+            renamed += of_model
+    return renamed
+
+
+def distinct_runs(runs: Sequence[Run], findings: list[Finding]) -> tuple[list[Run], list[Run]]:
+    """One run for each model and task, renamed where settings differ; and the runs that those supersede."""
+    if renamed := _named_apart(runs):
+        message = "Runs of one model on one task are kept as different systems, named by what differs."
         findings.append(warning("log-runs-named-apart", message, [run.label for run in renamed]))
     ordered = [sorted(group, key=_merit) for group in grouped(runs, lambda run: (run.model, run.task))]
     kept, superseded = [group[-1] for group in ordered], [run for group in ordered for run in group[:-1]]
@@ -73,7 +87,10 @@ def _merit(run: Run) -> tuple[bool, int, str, str]:
 
 
 def _differing(runs: Sequence[Run]) -> set[str]:
-    return {key for run in runs for key in run.settings if len({other.settings.get(key) for other in runs}) > 1}
+    keys = {key for run in runs for key in run.settings if len({other.settings.get(key) for other in runs}) > 1}
+    # A step that a plan gains shows in the step's own settings, which may be enough to tell the runs apart.
+    systems = [len({tuple(map(run.settings.get, some)) for run in runs}) for some in (keys, keys - {"plan"})]
+    return keys - {"plan"} if systems[0] == systems[1] else keys
 
 
 def _ask_other_questions(runs: Sequence[Run]) -> bool:
@@ -81,8 +98,20 @@ def _ask_other_questions(runs: Sequence[Run]) -> bool:
     return len(asked) > 1 and not set.intersection(*asked)
 
 
-def _suffix(run: Run, keys: set[str]) -> str:
-    return " (" + ", ".join(f"{key}={run.settings.get(key, 'default')}" for key in sorted(keys)) + ")"
+def _suffix(run: Run, keys: set[str], rivals: Sequence[Run]) -> str:
+    values = {key: {other.settings[key] for other in rivals if key in other.settings} for key in sorted(keys)}
+    return f" ({', '.join(f'{key}={brief(run.settings.get(key, _UNSET), values[key])}' for key in values)})"
+
+
+def brief(text: str, rivals: Collection[str]) -> str:
+    """A long text, such as a prompt, from the word where its rivals part from it."""
+    if len(text) <= _SETTING_CHARACTERS:
+        return text
+    shared = sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*rivals, strict=False)))
+    start = text.rfind(" ", 0, shared) + 1 if len(rivals) > 1 else 0
+    part = slice(start, start + _SETTING_CHARACTERS)
+    shown = "…" * bool(start) + text[part] + "…" * (len(text) > part.stop)
+    return shown if sum(rival[part] == text[part] for rival in rivals) < 2 else f"{shown} {digest(text)[:6]}"
 
 
 def align_items(runs: Sequence[Run], findings: list[Finding]) -> None:
@@ -96,10 +125,7 @@ def align_items(runs: Sequence[Run], findings: list[Finding]) -> None:
         is_unique = all(len(set(run.questions.values())) == len(run.questions) for run in of_task)
         for run in of_task:
             names = {item: text[:16] if is_unique else f"{item}#{text[:8]}" for item, text in run.questions.items()}
-            run.scores = {
-                key: {(names.get(item, item), epoch): score for (item, epoch), score in scores.items()}
-                for key, scores in run.scores.items()
-            }
+            run.rename_items(names)
     if tasks:
         message = (
             f"In {pluralize(len(tasks), 'task')}, one id stands for different questions in different runs. "
@@ -128,6 +154,13 @@ def choose(
             picked = _defaults(part, values, keys, tasks, part in varying)
             findings += _told(part, values, picked, part in varying)
         keys = {task: [key for key in keys[task] if getattr(key, part) in picked.get(task, ())] for task in keys}
+    for task, group in tasks.items():
+        for metric in {key.metric for key in keys[task]}:
+            if len({run.lower_is_better.get(metric) for run in group} - {None}) > 1:
+                raise InputError(
+                    f"Lower {metric} is better in some logs and higher in others, as after a change of the harness's "
+                    "version, so the scores do not compare. Score all runs alike, or choose another --metric."
+                )
     losses = {task for task in keys if any(is_loss(tasks[task], key.metric) for key in keys[task])}
     if losses and any(keys[task] for task in keys.keys() - losses):
         message = (
@@ -170,10 +203,15 @@ def _defaults(
         sampled = Counter(value for run in runs for value in {getattr(k, part) for k in allowed & run.scores.keys()})
         known = Counter(value for run in runs for value in {getattr(k, part) for k in allowed & set(run.keys)})
         loss = {value: part == "metric" and bool(is_loss(runs, value)) for value in present}
+        leading = Counter(getattr(run.headline, part) for run in runs if run.headline)
+        # Where the headline has no score for each item, the scores that it is made from come next.
+        behind = Counter(getattr(run.made_from.get(run.headline), part, None) for run in runs if run.headline)
         merits = {
             value: (
                 not sampled[value],
                 -known[value],
+                -leading[value],
+                -behind[value],
                 loss[value],
                 part == "metric" and spread[value] < len(values),
                 usual.index(value) if value in usual else len(usual),

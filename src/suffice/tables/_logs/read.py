@@ -12,26 +12,19 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize
 from suffice._base._source import Source
-from suffice.tables._logs._checks import check, warning
+from suffice.tables._logs._checks import check, check_headlines, warning
 from suffice.tables._logs._choose import align_items, choose, distinct_runs, is_loss
 from suffice.tables._logs._format import LogFile, LogFormat
 from suffice.tables._logs._helm import HELM
 from suffice.tables._logs._inspect import INSPECT
 from suffice.tables._logs._lm_eval import LM_EVAL
-from suffice.tables._logs._run import Run, ScoreKey
+from suffice.tables._logs._rows import Reading, sample_rows, total_rows
+from suffice.tables._logs._run import Run, ScoreKey, name
 from suffice.tables._open import files_of
 
 FORMATS = (LM_EVAL, INSPECT, HELM)
 """A file belongs to the first format that detects it."""
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
-_SAMPLES = pl.Schema(
-    [(name, pl.String()) for name in ("model", "task", "item", *ScoreKey._fields)]
-    + [("epoch", pl.Int64()), ("score", pl.Float64())]
-)
-_TOTALS = pl.Schema(
-    [(name, pl.String()) for name in ("model", "task", *ScoreKey._fields)]
-    + [(name, pl.Float64()) for name in ("score", "size", "stderr")]
-)
 
 
 @dataclass(frozen=True)
@@ -46,6 +39,7 @@ class Logs:
     dropped: Mapping[str, int]
     """Rows left out of `samples`. Another metric of the same item is not another row."""
     lower_is_better: bool | None
+    used: Sequence[Reading]
 
 
 def read_logs(
@@ -55,28 +49,32 @@ def read_logs(
     filter: str | None = None,
     split: str | None = None,
     varying: Collection[str] = (),
+    each_try: bool = False,
 ) -> Logs | None:
-    """The logs that `data` names, or None if it is something else."""
+    """The logs that `data` names, or None if it is something else. `each_try` passes over a reducer of epochs."""
     found = find_logs(data.data if isinstance(data, Source) else data)
     if found is None:
         return None
     findings: list[Finding] = []
     runs, superseded = distinct_runs(_scored_runs(found, findings), findings)
-    runs.sort(key=lambda run: (run.model, run.task))
+    runs.sort(key=lambda run: (run.given_as[0], run.model, run.task))
     align_items(runs, findings)
+    for run in runs if each_try else ():
+        while run.headline in run.made_from:
+            run.headline = run.made_from[run.headline]
     chosen = choose(runs, {"metric": metric, "filter": filter, "split": split}, varying, findings)
     findings += check(runs, chosen)
-    used = [(run, key) for run in runs for key in run.keys if key in chosen[run.task]]
-    samples = [_samples(run, key) for run, key in used if key in run.scores]
-    totals = [(run.model, run.task, *key, *run.totals[key]) for run, key in used if key in run.totals]
-    directions = {is_loss(runs, metric) for metric in {key.metric for _, key in used}}
+    findings += check_headlines(runs, chosen) if metric is None and "metric" not in varying else []
+    used = [Reading(run, key) for run in runs for key in run.keys if key in chosen[run.task]]
+    directions = {is_loss([run for run, _ in used], metric) for metric in {key.metric for _, key in used}}
     return Logs(
         found.name,
-        pl.concat([pl.DataFrame(schema=_SAMPLES), *samples], rechunk=True),
-        pl.DataFrame(totals, schema=_TOTALS, orient="row"),
+        sample_rows(used, findings),
+        total_rows(used),
         tuple(findings),
         _dropped(runs, superseded, chosen),
         directions.pop() if len(directions) == 1 else None,
+        used,
     )
 
 
@@ -86,6 +84,8 @@ class FoundLogs:
     logs: dict[LogFile, LogFormat]
     tables: list[Path]
     """Files among the logs that may hold results too."""
+    given_as: Mapping[Path, tuple[int, str]]
+    """`Run.given_as`, by file and by folder."""
 
 
 def find_logs(data: object) -> FoundLogs | None:
@@ -107,8 +107,22 @@ def find_logs(data: object) -> FoundLogs | None:
     ]
     # A log that was unpacked beside its archive counts once.
     once = {file.plain.resolve(): file for file in sorted(logs, key=lambda file: file.path == file.plain)}
-    name = join_names([Path(path).name or path for path in paths], 3)
-    return FoundLogs(name, {file: logs[file] for file in sorted(once.values(), key=lambda file: file.path)}, tables)
+    kept = {file: logs[file] for file in sorted(once.values(), key=lambda file: file.path)}
+    return FoundLogs(join_names([Path(path).name or path for path in paths], 3), kept, tables, _given_as(paths, files))
+
+
+def _given_as(paths: Sequence[str], files: Sequence[Sequence[LogFile]]) -> dict[Path, tuple[int, str]]:
+    labels = [Path(path).name for path in paths]
+    if len(paths) != 2 or set(files[0]) & set(files[1]):
+        labels = [""] * len(paths)
+    elif len(set(labels) - {""}) < 2:
+        labels = list(paths)
+    return {
+        place: (position, name(labels[position]))
+        for position, group in enumerate(files)
+        for file in group
+        for place in (file.path, file.path.parent)
+    }
 
 
 def _files(path: str) -> list[Path]:
@@ -126,6 +140,9 @@ def _format_of(file: LogFile) -> LogFormat | None:
 def _scored_runs(found: FoundLogs, findings: list[Finding]) -> list[Run]:
     files = {format: [file for file in found.logs if found.logs[file] is format] for format in FORMATS}
     runs = [run for format in FORMATS for run in format.read(files[format])]
+    for run in runs:
+        source = Path(run.source)
+        run.given_as = found.given_as.get(source) or found.given_as.get(source.parent, (0, ""))
     if not any(run.keys for run in runs):
         raise InputError(
             f"{found.name} holds no scores that are numbers, for items or in total. Score the run (for Inspect, "
@@ -137,13 +154,6 @@ def _scored_runs(found: FoundLogs, findings: list[Finding]) -> list[Run]:
         message = f"Only the logs are read, not the {pluralize(len(found.tables), 'table')} among them."
         findings.append(warning("log-tables-left-out", message, [path.name for path in found.tables]))
     return [run for run in runs if run.keys]
-
-
-def _samples(run: Run, key: ScoreKey) -> pl.DataFrame:
-    scores = run.scores[key]
-    same = {"model": run.model, "task": run.task, **key._asdict()}
-    columns = {"item": [item for item, _ in scores], "epoch": [epoch for _, epoch in scores]}
-    return pl.DataFrame(same | columns | {"score": list(scores.values())}, schema=_SAMPLES)
 
 
 def _dropped(runs: Sequence[Run], superseded: Sequence[Run], chosen: Mapping[str, list[ScoreKey]]) -> dict[str, int]:

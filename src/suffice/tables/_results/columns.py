@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -17,7 +17,7 @@ from suffice.tables._columns import PLACEHOLDERS, as_text, typed_columns, typing
 from suffice.tables._labels import dense_codes
 from suffice.tables._magnitudes import check_magnitudes
 from suffice.tables._names import is_glob, matching_glob, matching_name, split_list
-from suffice.tables._results.shapes import Groups
+from suffice.tables._results.shapes import Groups, Recorded
 from suffice.tables._table import Table, alias
 
 USUAL_NAMES = {
@@ -56,6 +56,7 @@ class Reader:
     findings: list[Finding] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
     guesses: dict[str, str] = field(default_factory=dict)
+    recorded: Mapping[str, Recorded] = field(default_factory=dict)
 
     def usual(self, role: str) -> str | None:
         names = self.table.names

@@ -37,7 +37,7 @@ def read_results(source: Any, layout: Layout, *, prefer: Literal["board"] | None
 
 
 def results_in(reader: Reader, layout: Layout, prefer: str | None = None) -> Shape:
-    results = shaped(reader, layout, prefer)
+    results = replace(shaped(reader, layout, prefer), recorded=reader.recorded)
     if layout.average and isinstance(results, Totals) and not layout.from_logs:
         raise InputError(f"--average needs scores for each item or task, but {results.source} has only totals.")
     if (layout.pass_at or layout.run) and not isinstance(results, ItemScores):

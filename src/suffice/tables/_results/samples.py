@@ -115,7 +115,7 @@ def _passing(layout: Layout, k: int, values: Floats, right: Floats, tried: Float
 
 def _by_run(reader: Reader, layout: Layout, cells: Cells, values: Floats, samples: float) -> Floats | None:
     """Items by models by runs, where a column names the runs. Each model's runs are numbered apart from the others'."""
-    usual = reader.usual("run") if samples > 1 else None
+    usual = reader.usual("run") if samples > 1 and not layout.from_logs else None
     if not (names := reader.table.select(layout.run, "--training-run") if layout.run else [usual] if usual else []):
         return None
     of_rows = dense_codes(reader.text(names))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,14 @@ from suffice.stats._metrics import Metric, Target
 from suffice.tables._table import Table
 
 
+class Recorded(NamedTuple):
+    """A model's figures as its harness reports them."""
+
+    score: float
+    stderr: float | None
+    tasks: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Results:
     source: str
@@ -24,6 +32,8 @@ class Results:
     used: int
     dropped: Mapping[str, int] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+    recorded: Mapping[str, Recorded] = field(default_factory=dict)
+    """By model. Empty unless the results are logs, and no option asks for other figures than the harness's."""
 
     @property
     def account(self) -> dict[str, Any]:
