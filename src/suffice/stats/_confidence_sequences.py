@@ -90,9 +90,11 @@ def _highest_refuted(shares: Floats, bets: Floats, needed: float) -> float:
     return refuted
 
 
-# The shares of its wealth that each bettor stakes on every item. Small stakes pay only after very many items.
+# The shares of its wealth that each bettor stakes on every item.
 _STAKES = np.append(0.95, 0.8 * 2 ** (-np.arange(16) / 2))
-_LOG_PRIOR = np.log(np.sqrt(_STAKES) / np.sqrt(_STAKES).sum())
+# The best stake is about the distance from the margin over the share of disagreements: usually from 0.1 to 0.6.
+_PRIOR = 0.02 + np.exp(-(np.log(_STAKES / 0.25) ** 2) / 2)
+_LOG_PRIOR = np.log(_PRIOR / _PRIOR.sum())
 _COST_OF_MIXING = 1.7
 """About what the mixture's log wealth lies below that of its best bettor."""
 
@@ -112,10 +114,13 @@ def mixture_lower_limit(shares: Floats, clusters: Integers | None, level: float)
 
     def surplus(mean: float) -> float:
         returns = (sums / mean - sizes) / sizes.max()
-        wealth = np.array([np.log1p(stake * returns) @ counts for stake in _STAKES])
+        wealth = counts @ np.log1p(np.outer(returns, _STAKES))
         return float(np.logaddexp.reduce(wealth + _LOG_PRIOR)) + math.log(level)
 
-    return float(brentq(surplus, 1e-12, 1, xtol=1e-10)) if surplus(1e-12) > 0 else 0.0
+    # No bet gains at the values' own mean, and the limit is seldom far below it.
+    highest = float(shares.mean())
+    lowest = next((low for low in (highest / 2, 1e-12) if 0 < low < highest and surplus(low) > 0), None)
+    return 0.0 if lowest is None else float(brentq(surplus, lowest, highest, xtol=1e-10))
 
 
 def one_look_confidence(confidence: float) -> float:

@@ -23,6 +23,8 @@ from suffice.stats._multiple_testing import variance_of_differences
 
 FEW_UNITS = 100
 """Below this many items or clusters, no claim rests on the normal approximation alone."""
+_FEW_DISAGREEMENTS = 30
+"""Below this many, one end of Bonett and Price's 95% interval alone can miss in over 5% of samples."""
 _ENUMERATED = 13
 _SWAP_CELLS = 20_000_000
 
@@ -75,6 +77,8 @@ class Differences:
     skewness: Floats | float = 0.0
     tail: Floats | float = 0.0
     bias: Floats | float = 0.0
+    counts: tuple[Floats, Floats, int] | None = None
+    """For right-or-wrong scores: the wins, the losses and the items."""
 
     def limits(self, level: float) -> tuple[Floats, Floats]:
         """An interval never excludes zero where the test, which may be exact, does not."""
@@ -88,6 +92,11 @@ class Differences:
             for side in (-1, 1)
         )
         low, high = np.minimum(self.centres - down, self.values), np.maximum(self.centres + up, self.values)
+        if self.counts is not None:
+            wins, losses, items = self.counts
+            few = wins + losses < _FEW_DISAGREEMENTS
+            low = np.where(few, np.minimum(low, _lowest_of_counts(wins, losses, items, critical_value)), low)
+            high = np.where(few, np.maximum(high, -_lowest_of_counts(losses, wins, items, critical_value)), high)
         open_ = self.p_values > level
         return np.where(open_, np.minimum(low, 0), low), np.where(open_, np.maximum(high, 0), high)
 
@@ -139,8 +148,22 @@ class BoundedGaps:
             return -self.reach
         df = self._spread[1] if self.clusters is not None else math.inf
         scale = t_critical_value(confidence, df) ** 2 / len(self.gaps)
-        shift = scale * self.slope / 2
-        return self.mean - shift - math.sqrt(shift**2 + scale * self.variance)
+        return self.mean - float(_score_width(scale, self.variance, self.slope))
+
+
+def _score_width(scale: Floats | float, variance: Floats | float, slope: Floats | float) -> Floats:
+    """The w with w**2 = scale * (variance + slope * w)."""
+    shift = scale * slope / 2
+    return np.asarray(shift + np.sqrt(shift**2 + scale * variance))
+
+
+def _lowest_of_counts(wins: Floats, losses: Floats, items: int, critical_value: Floats) -> Floats:
+    """`BoundedGaps.lower_limit` for many pairs of right-or-wrong scores at once."""
+    mean = (wins - losses) / items
+    squares = wins + losses - items * mean**2
+    cubes = wins - losses - 3 * mean * (wins + losses) + 2 * items * mean**3
+    slope = np.maximum((1 - cubes) / (1 + squares), 0)
+    return mean - _score_width(critical_value**2 / items, squares / max(items - 1, 1), slope)
 
 
 def mcnemar(only_first: Floats, only_second: Floats) -> Floats:
@@ -181,7 +204,8 @@ def _over_items(columns: PairedScores, first: Integers, second: Integers, seed: 
         # Bonett and Price's interval: one more win for each side.
         centres, disagreement = (wins - losses) / (items + 2), (wins + losses + 2) / (items + 2)
         stderrs = np.sqrt((disagreement - centres**2) / (items + 2))
-        return Differences(values, mcnemar(wins, losses), centres, stderrs, np.full(len(first), np.inf))
+        infinite = np.full(len(first), np.inf)
+        return Differences(values, mcnemar(wins, losses), centres, stderrs, infinite, counts=(wins, losses, items))
     covariance, df = columns.spread
     stderrs = np.sqrt(variance_of_differences(covariance, first, second))
     # The most expensive error may be rare enough not to have been seen, so each model is allowed one more.

@@ -13,6 +13,7 @@ from suffice.tables._results.battles import battle_columns
 from suffice.tables._results.columns import Reader, among
 from suffice.tables._results.options import Layout
 from suffice.tables._results.read import Shape, opened, results_in
+from suffice.tables._results.shapes import ItemScores
 
 _CANDIDATES = {"new", "candidate", "challenger", "after", "proposed"}
 _BASELINES = {"old", "current", "baseline", "champion", "incumbent", "before", "previous", "prod", "production"}
@@ -25,7 +26,10 @@ def read_pair(
     reader, layout = opened(source, layout)
     if by:
         layout = replace(layout, reserved=reader.table.select(by, "--by"))
-    names = _model_names(reader, layout, candidate, baseline)
+    names, results = _listed_models(reader, layout, candidate, baseline), None
+    if names is None:
+        results = results_in(replace(reader, findings=[*reader.findings], dropped=reader.dropped.copy()), layout)
+        names = list(results.models)
     if len(names) < 2:
         raise InputError(
             f"compare needs two models, but {reader.table.name} has {join_names(list(map(quoted, names))) or 'none'}. "
@@ -33,25 +37,28 @@ def read_pair(
         )
     is_two_files = isinstance(source.data, list | tuple) and len(source.data) == 2
     pair, findings = _roles(names, candidate, baseline, is_two_files)
-    # Battles against third models also tell of these two.
-    results = results_in(reader, layout if battle_columns(reader, layout) else replace(layout, models=pair))
+    # Third models' items are left out. Their battles stay, since those also tell of these two.
+    if results is None or (len(names) > 2 and isinstance(results, ItemScores)):
+        results = results_in(reader, replace(layout, models=pair))
     for name in pair:
         if name not in results.models:
             raise InputError(f"{results.source} has no scores for {quoted(name)}. Check --where and --tasks.")
     return results.noting(*findings), layout, pair
 
 
-def _model_names(reader: Reader, layout: Layout, candidate: str | None, baseline: str | None) -> list[str]:
-    """In the order of the input."""
+def _listed_models(reader: Reader, layout: Layout, candidate: str | None, baseline: str | None) -> list[str] | None:
+    """In the order of the input. None if only reading the scores can tell."""
     table = reader.table
-    if not battle_columns(Reader(table), layout):
-        if column := Reader(table).columns(layout.model, "model", "model"):
-            names: list[str] = reader.text(column).drop_nulls().unique(maintain_order=True).to_list()
-            kept = set(among(names, layout.models, "--models") if layout.models else names)
-            return [name for name in names if name in kept]
-        if candidate and baseline and table.has(candidate) and table.has(baseline):
-            return [table.resolve(candidate, "--candidate"), table.resolve(baseline, "--baseline")]
-    return list(results_in(Reader(table), layout).models)
+    if battle_columns(Reader(table), layout):
+        return None
+    if column := Reader(table).columns(layout.model, "model", "model"):
+        names: list[str] = reader.text(column).drop_nulls().unique(maintain_order=True).to_list()
+        kept = set(among(names, layout.models, "--models") if layout.models else names)
+        return [name for name in names if name in kept]
+    if candidate and baseline and table.has(candidate) and table.has(baseline):
+        names = [table.resolve(candidate, "--candidate"), table.resolve(baseline, "--baseline")]
+        return names if names[0] != names[1] else None
+    return None
 
 
 def _roles(
