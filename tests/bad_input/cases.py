@@ -39,6 +39,7 @@ _SIDES = np.array([_RNG.permutation(["p", "q", "r"])[:2] for _ in range(_ROWS)])
 _TEXTS = [" ".join(_RNG.choice(_names("w", 500), 6)) for _ in range(_ROWS)]
 
 SCREEN = _table(id=_ID, assay=_flipped(_Y, 0.05), x=_X, y=_Y)
+LIBRARY = {name: cells for name, cells in SCREEN.items() if name != "y"}
 WIDE = _table(item=_ID, group=_GROUP, p=_flipped(_Y, 0.1), q=_flipped(_Y, 0.4), truth=_Y)
 LONG = _table(model=np.repeat(["p", "q", "r"], 20), item=_ID[:20] * 3, score=_X)
 BOARD = _table(model=_names("é", 12), a=_noisy(_ABILITY, 0.03), b=_noisy(_ABILITY, 0.05), c=_noisy(_ABILITY, 0.03))
@@ -96,6 +97,18 @@ def _holdout(table, *, good_at, **options):
         return suffice.holdout("submit", ledger, table if good_at == "init" else good, prediction="p", submission="p")
 
 
+def _campaign(table, *, good_at, **options):
+    """The table serves as the library or as the results, and a good one as the other."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "campaign")
+        started = suffice.campaign("init", file, LIBRARY if good_at == "init" else table, **options)
+        return suffice.campaign("submit", file, table) if good_at == "init" else started
+
+
+def _shortlist_of(batch, **options):
+    return suffice.shortlist(SCREEN, batch, **options)
+
+
 def _init(table, **options):
     with tempfile.TemporaryDirectory() as folder:
         return suffice.init(table, output=Path(folder, "study.toml"), **options)
@@ -121,6 +134,10 @@ CASES = {
     "audit-each": _case(REGRESSION, suffice.audit, evidence="x", action="y > 0.5", each=True, truth="y", neighbors=3),
     "certify": _case(SCREEN, suffice.certify, **_DECISION, risk=0.3),
     "decide": _case(SCREEN, _with_certificate(suffice.decide), id="id"),
+    "campaign-library": _case(LIBRARY, functools.partial(_campaign, good_at=None), **_DECISION, risk=0.3),
+    "campaign-results": _case(SCREEN, functools.partial(_campaign, good_at="init"), **_DECISION, risk=0.3),
+    "shortlist-labelled": _case(SCREEN, functools.partial(suffice.shortlist, batch=SCREEN), **_DECISION, fdr=0.3),
+    "shortlist-batch": _case(SCREEN, _shortlist_of, **_DECISION, fdr=0.3),
     "monitor": _case(SCREEN, _with_certificate(suffice.monitor), id="id"),
     "complete": _case(SCREEN, suffice.complete, evidence="assay", action="y", probes="x", splits=2),
     "replay": _case(SCREEN, suffice.replay, **_DECISION, bins=3, splits=2),

@@ -63,8 +63,8 @@ def test_numbers_that_cannot_be_squared_are_refused(name, where, how, cause, tmp
         CASES[name].run(saved(damaged(CASES[name].table, where, how), tmp_path))
 
 
-def test_times_that_are_all_infinite_make_no_periods(tmp_path):
-    with pytest.raises(suffice.InputError, match="distinct times"):
+def test_times_that_are_all_infinite_are_refused(tmp_path):
+    with pytest.raises(suffice.InputError, match=r"'t', row 1.*'inf' is not a date"):
         CASES["lifecycle"].run(saved(damaged(CASES["lifecycle"].table, "t", "infinite"), tmp_path))
 
 

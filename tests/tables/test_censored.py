@@ -90,3 +90,22 @@ def test_bounds_in_evidence_are_empty_and_elsewhere_refused(read):
     assert "bounds-as-empty" in {finding.code for finding in result.findings}
     with pytest.raises(InputError, match=r"row 4: '<0.4' is a bound.*comparison"):
         read(table)
+
+
+def test_limits_taken_as_exact_values_void_a_gate():
+    values = [float(value) for value in range(30, 70)]
+    table = pl.DataFrame({"ic50": values, "ic50_relation": ["="] * 39 + [">"]}).with_columns(
+        near=pl.col("ic50") + pl.col("ic50") % 2, far=pl.col("ic50") + 9 + pl.col("ic50") % 3
+    )
+    options = {"truth": "ic50", "models": "near,far", "require": "models[0].score < 5"}
+    bounded, exact = suffice.rank(table, **options), suffice.rank(table.head(39), **options)
+    assert (bounded.gate, exact.gate) == ("inconclusive", "pass")
+    assert "bounds-as-values" in {finding.code for finding in bounded.findings}
+    compared = suffice.audit(table, evidence="near", action="ic50 < 50")
+    assert "bounds-as-values" not in {finding.code for finding in compared.findings}
+
+
+def test_a_holdout_is_not_sealed_with_limits_for_labels(tmp_path):
+    table = {"y": [float(value) for value in range(40)], "y_relation": ["="] * 39 + [">"]}
+    with pytest.raises(InputError, match="marks some values of 'y' as bounds"):
+        suffice.holdout("init", tmp_path / "ledger", table, truth="y", metric="mae")

@@ -20,6 +20,7 @@ from suffice.tables._open import open_table
         (["+", "-"], ["+", "-"], None),
         (["None", "mild"], ["None", "mild"], None),
         (["e\u0301", "é"], ["é", "é"], None),
+        (["a", "a\x00"], ["a", "a\x00"], "similar-labels"),
         (["a b", "a\xa0b"], ["a b", "a\xa0b"], "similar-labels"),
     ],
 )

@@ -31,6 +31,13 @@ def test_pubchems_rows_of_types_and_units_are_skipped(read, saved):
     assert table.findings["rows-under-header"].details == {"rows": 2}
 
 
+def test_a_row_of_units_over_numbers_is_skipped(read, saved):
+    table = read(saved("name,ic50,mass,y\n,nM,[kg],-\na,1,2,0\nb,3,4,1\n"))
+    assert table.values == {"name": ["a", "b"], "ic50": [1, 3], "mass": [2, 4], "y": [0, 1]}
+    assert table.findings["rows-under-header"].details == {"rows": 1}
+    assert read(saved("unit,x\nnM,\nuM,2\n")).values["unit"] == ["nM", "uM"]
+
+
 def test_an_index_names_the_rows_and_is_no_evidence(read, saved, tmp_path):
     frame = pd.DataFrame({"e": [0, 0, 1], "y": [0, 1, 1]}, index=[7, 3, 9])
     frame.to_csv(tmp_path / "pandas.csv")

@@ -34,6 +34,13 @@ def times(cells, **reading):
         "%a %b %d %H:%M:%S %Y",
         "%d-%b-%y %H:%M",
         "%Y%m%dT%H%M%SZ",
+        "%d/%b/%Y:%H:%M:%S +0000",
+        "%d%b%Y:%H:%M:%S",
+        "%Y-%m-%d_%H-%M-%S",
+        "%Y-%m-%d %H:%M:%S +0000 UTC",
+        "%Y-%m-%dT%H:%M:%S+00:00[Europe/London]",
+        "%a %b %d %Y %H:%M:%S GMT+0000 (Greenwich Mean Time)",
+        "%Y年{month}月{day}日 %H:%M",
     ],
 )
 def test_a_spelling_gives_the_times_that_it_was_written_from(form):
@@ -57,6 +64,25 @@ def test_periods_start_on_their_first_day_and_plain_numbers_stay_numbers():
     assert times(cells) == [datetime(*day) for day in days]
     assert times(["10", "9", "2024.5"]) == [10, 9, 2024.5]
     assert times(["9:30", "1 pm"]) == [time(9, 30), time(13)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["13012024", "01022024"], [(2024, 1, 13), (2024, 2, 1)]),
+        ([1152024, 12012023], [(2024, 1, 15), (2023, 12, 1)]),
+        (["1.2024", "12.2023"], [(2024, 1, 1), (2023, 12, 1)]),
+        (["2024.9", "2024.10"], [(2024, 9, 1), (2024, 10, 1)]),
+        ([2024011509, 2024020123], [(2024, 1, 15, 9), (2024, 2, 1, 23)]),
+    ],
+)
+def test_dates_that_look_like_numbers_are_dates(cells, expected):
+    assert times(cells) == [datetime(*fields) for fields in expected]
+
+
+@pytest.mark.parametrize("numbers", [[20121120, 20121121], [1012000, 1022000], [2024.25, 2024.1], [1152024, 1152500]])
+def test_numbers_that_look_a_little_like_dates_are_numbers(numbers):
+    assert times(numbers) == numbers
 
 
 def test_an_open_order_of_day_and_month_names_its_option():

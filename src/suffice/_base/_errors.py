@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 class NoRowsError(InputError):
-    """A file has a header and nothing below it."""
+    """A table is well formed but has no rows."""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -14,6 +14,7 @@ CODES: dict[str, str] = {
     "blank-rows": "Blank rows were skipped.",
     "boilerplate": "Items whose only matches are in text that many items share were counted as clean.",
     "bounds-as-empty": "Bounds among a column's numbers were read as empty.",
+    "bounds-as-values": "Limits that a relation column marks as bounds were taken as exact values.",
     "bounds-unsettled": "Rows were dropped because a bound does not settle their action.",
     "breaks-by-domain": "The model loses more than the allowed drop in another domain.",
     "breaks-by-site": "The model loses more than the allowed drop at some site.",
@@ -246,6 +247,7 @@ CODES: dict[str, str] = {
     "partial-benchmarks": "The agreement leaves out benchmarks that some models lack.",
     "percentages": "Percentages were read as fractions.",
     "perturbations-skipped": "Some perturbations do not apply to this table.",
+    "placeholder-class": "A value such as None counts as a class, but may mean that the class is not known.",
     "placeholder-text": "Text that seems to stand for a missing value reaches the model as a category.",
     "placeholder-votes": "Votes such as None count as a class, but may mean that no vote was cast.",
     "placeholders": "Placeholders such as NA were read as empty.",
@@ -380,6 +382,7 @@ CODES: dict[str, str] = {
 BROKEN_ASSUMPTIONS = frozenset(
     {
         "assumptions-refuted",
+        "bounds-as-values",
         "bounds-unsettled",
         "campaign-refuted",
         "chance-doubtful",

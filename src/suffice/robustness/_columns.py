@@ -19,7 +19,14 @@ from suffice.robustness._native import FrameAsArray, Native, SparseMatrix, as_pa
 from suffice.robustness._sample import Cells, Feature, Sample, Texts
 from suffice.robustness._text import holds_sentences
 from suffice.stats._arrays import Floats
-from suffice.tables._columns import MOST_DISCRETE_VALUES, Column, as_text, typed_columns, typing_findings
+from suffice.tables._columns import (
+    MOST_DISCRETE_VALUES,
+    Column,
+    as_text,
+    class_findings,
+    typed_columns,
+    typing_findings,
+)
 from suffice.tables._labels import label_key, label_position
 from suffice.tables._magnitudes import check_magnitudes
 from suffice.tables._open import open_table
@@ -104,6 +111,8 @@ def read_truth(
     if seen.is_empty():
         raise InputError(f"{table.name}: the target {quoted(name)} is empty in every row. Give rows that have one.")
     names, findings = [column.name for column in columns], typing_findings(columns)
+    if len(columns) == 1:
+        findings += class_findings(columns[0])
     is_whole = not seen.dtype.is_float() or bool((seen % 1 == 0).all())
     if is_classes is None:
         is_classes = not seen.dtype.is_numeric() or (is_whole and len(seen) <= MOST_DISCRETE_VALUES)

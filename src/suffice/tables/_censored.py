@@ -4,17 +4,16 @@ A bound is a limit and a side. The side is 0 for an exact value, 1 for >=, 2 for
 """
 
 import re
+from collections.abc import Collection
 
 import polars as pl
 
-from suffice.tables._names import matching_name
-from suffice.tables._table import Table
+from suffice.tables._names import RELATION_NAME, matching_name
+from suffice.tables._table import Table, table_of
 
 SIDES = {"=": 0, "==": 0, "~": 0, "\u2248": 0, ">=": 1, "=>": 1, "\u2265": 1, ">": 2, ">>": 2}
 SIDES |= {"<=": -1, "=<": -1, "\u2264": -1, "<": -2, "<<": -2}
 _PREFIX = f"^({'|'.join(sorted(SIDES, key=len, reverse=True))}) *"
-_WORD = "relation|qualifier|operator|modifier|censor(?:ing|ed)?"
-_RELATION_NAME = re.compile(rf"(?:(.*?)[\s_.-]*(?:{_WORD})|(?:{_WORD})[\s_.-]+(.+))", re.IGNORECASE)
 _PREVIEW_ROWS = 10_000
 
 
@@ -43,10 +42,23 @@ def relation_columns(table: Table) -> dict[str, str]:
     """By the column of values that it qualifies, each column that is named as a relation and holds some."""
     found = {}
     for position, name in enumerate(table.names):
-        if (match := _RELATION_NAME.fullmatch(name)) and table.dtype(name) in (pl.String, pl.Categorical, pl.Enum):
+        if (match := RELATION_NAME.fullmatch(name)) and table.dtype(name) in (pl.String, pl.Categorical, pl.Enum):
             signs = table.frame.select(relation_sign(table.raw(name))).drop_nulls().head(_PREVIEW_ROWS).collect()
             if signs.to_series().is_in(list(SIDES)).any() and (values := _qualified(table, position, match)):
                 found[values] = name
+    return found
+
+
+def with_unread_bounds(table: Table, names: Collection[str]) -> set[str]:
+    """Those of `names` that hold limits, by a relation column which is not among them."""
+    found = set()
+    # The table's own frame may have been cut down to the columns in use.
+    for sheet in {id(home): home for home in map(table.home, names) if home.may_have_relations}.values():
+        whole = table_of(sheet, table.reading)
+        for name, relation in relation_columns(whole).items():
+            has_bounds = whole.frame.select((side_in_column(whole.raw(relation)) != 0).any())
+            if name in names and relation not in names and has_bounds.collect().item():
+                found.add(name)
     return found
 
 

@@ -10,6 +10,7 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names
 from suffice.tables import _censored, _numbers
+from suffice.tables._labels import label_set_findings
 from suffice.tables._numbers import TRUTH_WORDS
 from suffice.tables._table import Table, alias, summaries
 
@@ -22,6 +23,8 @@ PLACEHOLDERS_AMONG_NUMBERS = ("None", "none", "na", "Na", "n.a.", "N.A.", "Null"
 MOST_DISCRETE_VALUES = 20
 """A column of numbers with more distinct values than this holds measurements."""
 _PREVIEW_ROWS = 10_000
+_MOST_LEVELS = 1_000
+_INITIALS = ({"y": 1, "n": 0}, {"t": 1, "f": 0})
 _BITS = TRUTH_WORDS | {"1": 1, "1.0": 1, "1,0": 1, "0": 0, "0.0": 0, "0,0": 0}
 _CODE = r"^(0[0-9]+|-?[0-9]{16,})$"  # 007 and very long numerals would not survive as numbers.
 _NOTES = {
@@ -31,10 +34,14 @@ _NOTES = {
     "percentages": "Percentages were read as fractions (85% is 0.85) in {}.",
     "codes": "Numerals with leading zeros or over 15 digits were kept as text in {}.",
     "censored": "Some values are bounds, such as <0.42, in {}. They settle a comparison only where the bound does.",
-    "yes-no": "Mixed spellings of yes and no were read as 1 and 0 in {}.",
+    "yes-no": "Mixed or short spellings of yes and no were read as 1 and 0 in {}.",
 }
 _WARNINGS = {
     "bounds-as-empty": "Bounds such as <0.42 were read as empty in {}. To keep them, add a column with their limits.",
+    "bounds-as-values": (
+        "A relation column marks some values as bounds, but their limits were taken as exact, in {}. Remove those "
+        "rows, or use the column in a comparison."
+    ),
     "similar-labels": "Some values differ only in case, spacing or a final full stop, and count as different, in {}.",
     "numbers-as-text": "Most cells hold a number with other text, such as a unit, and count as plain text, in {}.",
 }
@@ -52,6 +59,8 @@ class Column:
     notes: tuple[str, ...] = ()
     bounds: tuple["Column", "Column"] | None = None
     """For censored measurements, which are null in `values`: each cell's limit and side. See `_censored`."""
+    levels: tuple[str, ...] = ()
+    """The distinct values of a column of words, if they are few."""
 
     def label(self, value: Any) -> Any:
         """A value as the user knows it."""
@@ -91,7 +100,8 @@ def typed_columns(
             return _from_text(table, name, name in numbers, name in lenient, name in censored)
         return _from_native(table, name, dtypes[name], name in numbers)
 
-    return [typed(name) for name in names]
+    limits = _censored.with_unread_bounds(table, set(names)) - censored
+    return [replace(c, notes=(*c.notes, "bounds-as-values")) if c.name in limits else c for c in map(typed, names)]
 
 
 def verbatim_names(table: Table) -> set[str]:
@@ -138,6 +148,16 @@ def typing_findings(columns: Iterable[Column]) -> list[Finding]:
         for code, message in (_NOTES | _WARNINGS).items()
         if (names := [repr(column.name) for column in columns if code in column.notes])
     ]
+
+
+def class_findings(truth: Column, predictions: Sequence[Column] = ()) -> list[Finding]:
+    """Classes that the user may not mean as such."""
+    findings = []
+    if empty := [level for level in truth.levels if level in PLACEHOLDERS_AMONG_NUMBERS]:
+        message = f"{empty[0]!r} counts as a class in {truth.name!r}. If it means that none is known, give it to --na."
+        # Programs write None for a gap, but 'none' is a class of many coding schemes.
+        findings.append(Finding("placeholder-class", message, "info" if empty == ["none"] else "warning"))
+    return findings + label_set_findings(level for column in (truth, *predictions) for level in column.levels)
 
 
 def is_flat(dtype: pl.DataType) -> bool:
@@ -246,6 +266,10 @@ def _from_text(table: Table, name: str, must_be_number: bool, lenient: bool, may
 
     if words.height and seen["cell"].str.to_lowercase().is_in(list(_BITS)).all():
         return _yes_or_no(name, _without(stripped, empties), seen, notes)
+    for initials in _INITIALS if must_be_number and words.height else ():
+        if seen["cell"].str.to_lowercase().is_in(list(initials)).all():
+            bits = stripped.str.to_lowercase().replace_strict(initials, default=None, return_dtype=pl.Float64)
+            return Column(name, "number", bits, notes=(*notes, "yes-no"))
     is_code = not must_be_number and seen["cell"].str.contains(_CODE).any()
     if words.is_empty() and not is_code and (seen.height or must_be_number):
         column = _numeric(table, name, seen, _without(stripped, empties))
@@ -334,7 +358,8 @@ def _decimal_mark(table: Table, name: str, seen: pl.DataFrame) -> str:
 
 
 def _without_slips(labels: pl.Series) -> pl.Series:
-    return labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_suffix(".")
+    visible = labels.str.replace_all(r"\x1b\[[\d;]*m|[\x00\p{Cf}]", "")
+    return visible.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_suffix(".")
 
 
 def _text(table: Table, name: str, cells: pl.Series) -> Column:
@@ -348,4 +373,5 @@ def _text(table: Table, name: str, cells: pl.Series) -> Column:
         "numbers-as-text": kept.len() > 20 and 2 * kept.str.contains(r"^[<>+-]?\d+[.,]?\d* ?[^\d-]").sum() > kept.len(),
     }
     values = _without(_stripped(table, name), sorted(empties)).str.normalize("NFC")
-    return Column(name, "text", values, notes=tuple(code for code, present in marks.items() if present))
+    notes = tuple(code for code, present in marks.items() if present)
+    return Column(name, "text", values, notes=notes, levels=tuple(kept.sort()) if kept.len() <= _MOST_LEVELS else ())

@@ -45,7 +45,7 @@ def read_delimited(file: File, reading: Reading, *, keep_empty: bool) -> RawTabl
     rows = [row for _, row in sample]
     # Markdown underlines its header.
     is_underlined = separator == "|" and any(map(_is_rule, rows[position + 1 : position + 2]))
-    notes = len(list(itertools.takewhile(_layout.is_assay_note, rows[position + 1 :])))
+    notes = _layout.note_rows(rows[position + 1 :])
     first_row = position + 1 + is_underlined + notes
     findings = file.findings + _layout.title_findings(file.name, rows[:position])
     findings += _layout.assay_note_findings(file.name, notes)
@@ -304,4 +304,5 @@ class _Body:
             f"{self.file.name}, line {line} has {pluralize(len(row), 'cell')}, but the header has {self.width} "
             f"(ragged rows): {quoted(self.separator.join(row))}. Complete or remove the row, put quotes around "
             f"cells that hold {self.separator!r}, or give --separator or --header-row."
+            + (" If the first column names the rows, give it a header." if len(row) == self.width + 1 else "")
         )

@@ -1,6 +1,5 @@
 """Worksheets."""
 
-import itertools
 import logging
 import re
 import zipfile
@@ -39,7 +38,7 @@ def read_workbook(file: File, reading: Reading) -> RawTable:
     if position is None or position >= len(opening):
         raise InputError(f"{file.name}: the sheet {title!r} is empty where its header should be.")
     names = _layout.header_names(opening[position])
-    notes = len(list(itertools.takewhile(_layout.is_assay_note, opening[position + 1 :])))
+    notes = _layout.note_rows(opening[position + 1 :])
     frame = cells.with_row_index(LINE, offset=1).slice(position + 1 + notes).select(*cells.columns[: len(names)], LINE)
     if reading.decimal == ",":
         frame = _with_decimal_commas(frame, book, title, position + 1 + notes)

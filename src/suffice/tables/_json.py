@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from suffice._base._errors import InputError
+from suffice._base._errors import InputError, NoRowsError
 from suffice._base._format import join_names, quoted
 from suffice.tables import _limits
 from suffice.tables._bytes import File
@@ -119,7 +119,7 @@ def _from_rows(name: str, header: Sequence[Any], rows: Sequence[Sequence[Any]]) 
 def sheet_of_records(name: str, records: Sequence[Any]) -> RawTable:
     """A sheet from one mapping a row. Nested objects become columns with dotted names."""
     if not records:
-        raise InputError(f"{name} is empty: it has no rows.")
+        raise NoRowsError(f"{name} is empty: it has no rows.")
     if all(isinstance(record, list | tuple) for record in records):
         return _from_rows(name, records[0], records[1:])
     columns: dict[str, dict[int, Any]] = {}

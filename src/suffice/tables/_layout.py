@@ -1,5 +1,6 @@
 """Finding the table among title rows, blank rows and totals, in text files and worksheets alike."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ _NUMERIC = re.compile(r"[+-]?[.,]*\d[\d.,]*([eE][+-]?\d+)?%?")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 _AVERAGE = re.compile(r"(average|avg\.?|mean|median|overall|mittelwert|moyenne):?", re.IGNORECASE)
 _ASSAY_NOTE = re.compile(r"RESULT_(TYPE|DESCR|UNIT|IS_[A-Z_]+|ATTR_[A-Z_]+)")
+
+_UNIT = re.compile(r"[(\[][^\d()\[\]][^()\[\]]{0,19}[)\]]|%|[num\u00b5\u03bc]M|[km]?eV(/atom)?|\u00b0C|k(J|cal)/mol")
 
 Row = Sequence[str]
 
@@ -89,9 +92,17 @@ def title_findings(name: str, above: Sequence[Row]) -> tuple[Finding, ...]:
     return (Finding("title-rows", message),) if titles else ()
 
 
-def is_assay_note(row: Row) -> bool:
-    """Whether this is one of the rows of types, descriptions and units that PubChem writes under its header."""
-    return bool(row) and bool(_ASSAY_NOTE.fullmatch(row[0].strip()))
+def note_rows(below_header: Sequence[Row]) -> int:
+    """How many rows hold types, descriptions and units, as PubChem writes them, or only units over numbers."""
+    notes = itertools.takewhile(lambda row: row and _ASSAY_NOTE.fullmatch(row[0].strip()), below_header)
+    if (count := len(list(notes))) or len(below_header) < 2:
+        return count
+    first, *others = below_header
+    units = [place for place, cell in enumerate(first) if cell.strip() not in PLACEHOLDERS]
+    if not units or not all(_UNIT.fullmatch(first[place].strip()) for place in units):
+        return 0
+    cells = [row[place].strip() for row in others for place in units if place < len(row)]
+    return int(2 * sum(bool(_NUMERIC.fullmatch(cell)) for cell in cells) > len(cells))
 
 
 def assay_note_findings(name: str, rows: int) -> tuple[Finding, ...]:

@@ -8,7 +8,10 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 import polars as pl
 
 _WORD_BREAKS = re.compile(r"[\s_-]+")
-_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?|\.\.\.1")
+_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?|\.\.\.1|rownames")
+_PERHAPS_INDEX = re.compile(r"index|level_0|X(\.\d+)?")
+_RELATION = "relation|qualifier|operator|modifier|censor(?:ing|ed)?"
+RELATION_NAME = re.compile(rf"(?:(.*?)[\s_.-]*(?:{_RELATION})|(?:{_RELATION})[\s_.-]+(.+))", re.IGNORECASE)
 
 
 def _folded(name: str) -> str:
@@ -46,6 +49,11 @@ def matching_name(name: str, names: Sequence[str]) -> list[int]:
 def is_index(name: str, position: int) -> bool:
     """Whether pandas or R wrote this column to name the rows."""
     return bool(_INDEX.fullmatch(name)) or (position == 0 and not name)
+
+
+def may_be_index(name: str) -> bool:
+    """Whether pandas or R gives this name to an index that has been made a column. Data may have it too."""
+    return bool(_PERHAPS_INDEX.fullmatch(name))
 
 
 def matching_glob(pattern: str, names: Sequence[str]) -> list[int]:

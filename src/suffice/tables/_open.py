@@ -61,6 +61,16 @@ def open_table(
         return with_ids(tables[0], id) if len(tables) == 1 else joined(tables, id, every_row)
 
 
+def open_batch(source: Source | Any, id: Sequence[str] | None, needed: Sequence[str]) -> Table:
+    """Rows that are to be handed back. An empty list of records has no columns, so it gets those that are needed."""
+    try:
+        return open_table(source, id=id, as_written=True)
+    except NoRowsError:
+        if isinstance(source, Source) and isinstance(source.data, list | tuple) and len(source.data) > 1:
+            raise  # The others have rows.
+        return open_table(pl.DataFrame(schema=dict.fromkeys([*(id or ()), *needed], pl.String)), id=id, as_written=True)
+
+
 def files_of(path: str | os.PathLike[str]) -> list[Path]:
     """The files that a path, a folder or a glob stands for."""
     text = os.path.expanduser(os.fspath(path))  # noqa: PTH111 - Path's version raises for an unknown user
@@ -94,7 +104,7 @@ def _parts(data: Any) -> list[Any]:
     if not isinstance(data, list | tuple):
         return [data]
     if not data:
-        raise InputError("No table was given. Give a path or a dataframe.")
+        raise NoRowsError("No table was given. Give a path or a dataframe.")
     is_record = isinstance(data[0], Mapping) and not any(
         isinstance(value, list | tuple) or getattr(value, "ndim", 0) for value in data[0].values()
     )
@@ -152,7 +162,10 @@ def _read_path(path: str, reading: Reading, every_row: bool) -> RawTable:
     sheets = []
     for found, group in itertools.groupby(zip(keys, files, strict=True), key=lambda pair: pair[0]):
         folder = [file for _, file in group]
-        read = [_read_parquet(name, folder)] if are_parquet else [_read_file(f, reading, every_row) for f in folder]
+        try:
+            read = [_read_parquet(name, folder)] if are_parquet else [_read_file(f, reading, every_row) for f in folder]
+        except NoRowsError as error:
+            raise InputError(f"{error} Remove it from {name}.") from None  # The other files may have rows.
         sheets += [with_keys(sheet, found) for sheet in read]
     whole = replace(stacked(sheets), verbatim=verbatim_keys(keys))
     return replace(whole, name=name, findings=sheets[0].findings if are_parquet else whole.findings)
@@ -169,7 +182,9 @@ def _read_file(file: File, reading: Reading, every_row: bool) -> RawTable:
     file = _bytes.unpacked(file)
     format = file.format
     if not file.start(1):
-        raise InputError(f"{file.name} is empty. Give a table with a header and at least one row.")
+        # JSON Lines has no header, so that is how it holds no rows. Any other file of no bytes is a failed write.
+        error = NoRowsError if file.ending in (".jsonl", ".ndjson") else InputError
+        raise error(f"{file.name} is empty. Give a table with a header and at least one row.")
     if format == "parquet" or file.ending == ".parquet":
         return _read_parquet(file.name, [file])
     if format == "arrow":

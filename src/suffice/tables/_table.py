@@ -1,5 +1,6 @@
 """A table whose cells are still as they came. `_columns` gives them types."""
 
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +13,16 @@ from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
 from suffice._base._source import Reading
 from suffice.tables import _limits
-from suffice.tables._names import NameIndex, is_glob, is_index, matching_glob, split_list, unused_name
+from suffice.tables._names import (
+    RELATION_NAME,
+    NameIndex,
+    is_glob,
+    is_index,
+    matching_glob,
+    may_be_index,
+    split_list,
+    unused_name,
+)
 from suffice.tables._numbers import decimal_shown_by
 
 LINE = "line"
@@ -22,6 +32,7 @@ MANY_COLUMNS = 128
 _ROWS_FOR_A_DECIMAL_MARK = 2_000
 _PREVIEW_ROWS = 50_000
 _FEW_VALUES = 200
+_ROWS_THAT_SHOW_A_COUNT = range(10, 1_001)
 
 
 def alias(position: int) -> str:
@@ -57,6 +68,22 @@ class RawTable:
     def decimal_shown(self) -> str | None:
         """The decimal mark that the first rows show, if they show just one."""
         return decimal_shown_by(self.frame.head(_ROWS_FOR_A_DECIMAL_MARK).collect())
+
+    @cached_property
+    def row_counters(self) -> frozenset[int]:
+        """The positions of the opening columns that are named like an index and count the rows, from 0 or 1."""
+        found = set()
+        for position, _ in enumerate(itertools.takewhile(lambda name: not name or may_be_index(name), self.names[:3])):
+            cells = self.frame.select(alias(position)).head(_ROWS_THAT_SHOW_A_COUNT[-1]).collect().to_series()
+            numerals = [str(cell) for cell in cells]
+            counts = ([str(row + start) for row in range(len(cells))] for start in (0, 1))
+            if len(cells) in _ROWS_THAT_SHOW_A_COUNT and numerals in counts:
+                found.add(position)
+        return frozenset(found)
+
+    @cached_property
+    def may_have_relations(self) -> bool:
+        return any(map(RELATION_NAME.fullmatch, self.names))
 
 
 def check_width(name: str, columns: int) -> None:
@@ -107,7 +134,12 @@ class Table:
     @cached_property
     def index(self) -> tuple[str, ...]:
         """The columns that name the rows, as pandas and R write them. They are no data, and globs pass over them."""
-        return tuple(name for position, name in enumerate(self.names) if is_index(name, position))
+        homes = enumerate(zip(self.names, self.column_origins, strict=True))
+        return tuple(
+            name
+            for position, (name, (sheet, place)) in homes
+            if is_index(name, position) or (may_be_index(name) and place in sheet.row_counters)
+        )
 
     @property
     def weight(self) -> pl.Expr:

@@ -13,7 +13,18 @@ _PARTS = (
     r"(?P<clock>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]\.?M\.?)?|\d{1,2} ?[AP]\.?M\.?)"
     r" ?(?P<zone>(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[A-Z]{1,5})?(?P<year> \d{4})?$"
 )
-_WEEKDAY = r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,? +"
+_RESPELLINGS = (
+    (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,? +", ""),
+    (r"^(\d{8})T?(\d\d)(\d\d)(\d\d)", "${1}T${2}:${3}:${4}"),
+    (r"([+-]\d\d:?\d\d) ?(?:[A-Z]+|\(.*\)|\[.*\])$", "${1}"),  # Go, JavaScript and Java add the zone's name.
+    (r"^(\d\d?/?[A-Z]{3}/?\d+):", "${1} "),  # Web servers and SAS.
+    (r"^(\d{4}-\d\d-\d\d[T_ ]\d\d)[-.](\d\d)[-.](\d\d)", "${1}:${2}:${3}"),  # As in the names of files.
+    (r"^(\d{4}-\d\d-\d\d[T_ ]\d\d)$", "${1}:00"),
+    (r"^(\d{4})\u5e74(\d+)\u6708(\d+)\u65e5", "${1}-${2}-${3}"),
+)
+# Dates that look like numbers, but do not sort as numbers: 31012024, 1.2024 and 2024.10 after 2024.9.
+_YEAR = r"(19[7-9]\d|20\d\d)"
+_DAY_AND_MONTH, _MONTH = rf"^(\d\d?)(\d\d){_YEAR}$", r"(0?[1-9]|1[0-2])"
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p")
 # Each shape of date that has one meaning, with what completes it and its format. The fields are joined by hyphens.
 _DATES = (
@@ -55,11 +66,28 @@ def read_times(table: Table, name: str) -> pl.Series:
         return times.cast(_MICROSECONDS) if dtype == pl.Date else times
     written = table.frame.select(as_text(table, name).alias(name)).collect().to_series()
     cells = written.filter(~written.is_in(PLACEHOLDERS)).drop_nulls().unique(maintain_order=True)
-    if dtype.is_numeric() or cells.str.contains(r"^[+-]?[\d ']*([.,]\d*)?([eE][+-]?\d+)?$").all():
+    are_numbers = dtype.is_numeric() or cells.str.contains(r"^[+-]?[\d ']*([.,]\d*)?([eE][+-]?\d+)?$").all()
+    spelled = _numerals_as_dates(cells) if are_numbers else cells
+    if spelled is None:
         [column] = typed_columns(table, [name], numbers=[name])
         return _from_epoch(table.frame.select(column.values.alias(name)).collect().to_series())
-    times = _parsed(table, name, cells)
+    times = _parsed(table, name, cells, _split(spelled))
     return written.replace_strict(cells, times, default=None, return_dtype=times.dtype)
+
+
+def _numerals_as_dates(cells: pl.Series) -> pl.Series | None:
+    """Numerals with marks between their fields, if all are dates that would be misread as numbers."""
+
+    def all_fit(pattern: str) -> bool:
+        return len(cells) > 1 and cells.head(1).str.contains(pattern).all() and cells.str.contains(pattern).all()
+
+    year_first = rf"^{_YEAR}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+    if all_fit(rf"{year_first}([01]\d|2[0-3])$"):
+        return cells.str.replace(r"(\d\d)$", " ${1}:00")
+    if all_fit(_DAY_AND_MONTH) and not all_fit(f"{year_first}$") and not all_fit("000$"):
+        return cells.str.replace(_DAY_AND_MONTH, "${1}-${2}-${3}")
+    has_late_months = all_fit(rf"^{_YEAR}\.{_MONTH}$") and cells.str.contains(r"\.1\d$").any()
+    return cells if has_late_months or all_fit(rf"^{_MONTH}\.{_YEAR}$") else None
 
 
 def _from_epoch(numbers: pl.Series) -> pl.Series:
@@ -73,9 +101,7 @@ def _from_epoch(numbers: pl.Series) -> pl.Series:
     return times.alias(numbers.name) if times.null_count() == numbers.null_count() else numbers
 
 
-def _parsed(table: Table, name: str, cells: pl.Series) -> pl.Series:
-    parts = _split(cells)
-
+def _parsed(table: Table, name: str, cells: pl.Series, parts: pl.DataFrame) -> pl.Series:
     def refuse(is_odd: pl.Series, problem: str) -> None:
         if is_odd.any():
             raise InputError(f"{table.place(name, _as_in_file(table, name, cells.filter(is_odd)[0]))} {problem}")
@@ -117,8 +143,9 @@ def _as_in_file(table: Table, name: str, cell: str) -> list[str]:
 
 def _split(cells: pl.Series) -> pl.DataFrame:
     """The date with hyphens between its fields, the clock, and the zone; null where there is none."""
-    tidy = pl.first().str.normalize("NFKC").str.to_uppercase().str.replace(_WEEKDAY, "")
-    tidy = tidy.str.replace(r"^(\d{8})T?(\d\d)(\d\d)(\d\d)", "${1}T${2}:${3}:${4}")
+    tidy = pl.first().str.normalize("NFKC").str.to_uppercase()
+    for pattern, replacement in _RESPELLINGS:
+        tidy = tidy.str.replace(pattern, replacement)
     parts = cells.to_frame().select(whole=tidy).with_columns(found=pl.col("whole").str.extract_groups(_PARTS))
     date = pl.when(pl.col("clock").is_null()).then("whole").otherwise(pl.col("date") + pl.col("year").fill_null(""))
     date = date.str.replace(r"(\d)(ST|ND|RD|TH)\b", "${1}").str.replace(r"\bSEPT\b", "SEP")

@@ -68,13 +68,14 @@ def decide(
     from suffice.completeness._decide.evidence import read_for
     from suffice.completeness._decide.run import SpotChecks, decide_table
     from suffice.tables._engines.remote import open_remote
-    from suffice.tables._open import open_table
+    from suffice.tables._open import open_batch
 
     spot_checks = None if spot_check is None else SpotChecks(spot_check, common["seed"])
     loaded = load_certificate(certificate)
     remote = open_remote(read_for(loaded, table), engine, master, id)
     if remote is None:
-        return decide_table(loaded, open_table(read_for(loaded, table), id=id, as_written=True), spot_checks)
+        batch = open_batch(read_for(loaded, table), id, [given.name for given in loaded.inputs])
+        return decide_table(loaded, batch, spot_checks)
 
     from suffice.completeness._decide.engines import check_spark_output, decide_remotely
 

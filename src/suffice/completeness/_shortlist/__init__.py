@@ -71,11 +71,11 @@ def shortlist(
     from suffice.completeness._candidates import CandidateColumns, load_candidates
     from suffice.completeness._sample import open_or_sample
     from suffice.completeness._shortlist.run import run_shortlist
-    from suffice.tables._open import open_table
+    from suffice.tables._open import open_batch
 
     source, names, column = with_labels(labelled, evidence, action)
     columns = CandidateColumns(evidence=names, action=column, discrete=discrete, continuous=continuous)
     known = open_or_sample(source, columns, id=id, engine=None, master=None, rows=None, seed=common["seed"])
-    return run_shortlist(
-        load_candidates(known, columns), open_table(batch, id=id, as_written=True), hit, fdr, common["seed"]
-    )
+    candidates = load_candidates(known, columns)
+    new = open_batch(batch, id, [column.name for column in candidates.evidence])
+    return run_shortlist(candidates, new, hit, fdr, common["seed"])

@@ -40,11 +40,11 @@ _METADATA_FILLERS = _set(
     "b m k bn billion billions million millions gb mb kg usd co2 model hub hf num number no of count in per at to "
     "upload training train total active length window input output mean average avg overall ub sort items samples"
 )
-_SPREADS = _set("stderr std stdev sd sem ci")
+_SPREADS = _set("stderr std stdev stddev sd se sem ci variance")
 _NO_SCORE = re.compile(
     r"\b(standard|std) (error|err|deviation|dev)\b|\bconfidence interval\b|(^| )ci( \d+)? (low|lower|high|upper)$|"
     r"^(lower|upper)( bound| ci)?$|^(n|num|number of|count of) (?!shot|gram|queens|back)[a-z]|"
-    r"^(wins|losses|draws|ties)$|"
+    r"^(wins|losses|draws|ties|count|support|latency( ms| s)?)$|"
     r"\b(avg|average|mean|median|max|total|output|response|answer|completion|prompt) (length|len|tokens|chars|words)$"
 )
 """Standard errors, counts and lengths."""
@@ -68,6 +68,8 @@ def is_aggregate(heading: str) -> bool:
 def is_metadata(heading: str) -> bool:
     words = words_of(heading)
     if not words or words[-1] in _SPREADS or words in (["hub"], ["no"]) or _NO_SCORE.search(" ".join(words)):
+        return True
+    if heading.rstrip(" )").endswith(("±", "+/-")):
         return True
     is_numbered = bool(re.search(r"[\s_-]\d+$", heading)) and words[0] != "unnamed"
     return not is_numbered and _made_of(heading, _METADATA, _METADATA_FILLERS)

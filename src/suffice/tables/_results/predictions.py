@@ -12,7 +12,7 @@ from suffice._base._findings import Finding
 from suffice._base._format import format_value, pluralize, quoted
 from suffice.stats._arrays import Booleans, Floats
 from suffice.stats._metrics import ACCURACY, AUC, COST, F1, LOG_LOSS, MAE, SUREST, Metric, get_metric, sign_findings
-from suffice.tables._columns import typed_columns, typing_findings
+from suffice.tables._columns import class_findings, typed_columns, typing_findings
 from suffice.tables._labels import UNKNOWN, label_codes, label_costs, label_key, label_position
 from suffice.tables._results.columns import Reader
 from suffice.tables._results.options import Layout
@@ -29,7 +29,7 @@ def read_predictions(
     needs, everything = metric.needs if metric else None, [truth, *names]
     measured = everything if needs == "measurements" else ()
     columns = typed_columns(reader.table, everything, numbers=measured, lenient=everything)
-    reader.findings += typing_findings(columns)
+    reader.findings += [*typing_findings(columns), *class_findings(columns[0], columns[1:])]
     cells = reader.table.frame.select(column.values.alias(str(place)) for place, column in enumerate(columns))
     actual, *predicted = cells.collect().iter_columns()
     labels = actual.unique().sort().to_list()

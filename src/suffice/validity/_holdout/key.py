@@ -166,6 +166,11 @@ def _ids(table: Table, names: Sequence[str]) -> list[str]:
 
 def _values(table: Table, name: str, *, are_numbers: bool) -> list[Any]:
     column = typed_columns(table, [name], numbers=[name] * are_numbers, lenient=[name])[0]
+    if are_numbers and "bounds-as-values" in column.notes:
+        raise InputError(
+            f"{table.name}: a relation column marks some values of {quoted(name)} as bounds, but exact numbers are "
+            "needed. Remove those rows, or the relation column to score against the limits."
+        )
     values = table.frame.select(column.values).collect().to_series()
     if values.dtype.is_float() and (values.abs() > 1e100).any():
         raise InputError(f"{table.name}, column {quoted(name)} has an infinite value. Give finite numbers.")

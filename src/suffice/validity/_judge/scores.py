@@ -98,7 +98,7 @@ def read_scores(source: Any, roles: JudgeColumns) -> JudgeScores:
     keys = [reader.key([side]) for side in sides] or ([reader.key(model)] if model else [])
     named = _keep_models(reader, keys, roles.models)
 
-    columns = [_verdicts(reader, n, sides) if are_verdicts else reader.numbers([n])[:, 0] for n in [judge, *humans]]
+    columns = [_verdicts(reader, n, sides) if are_verdicts else reader.scores([n])[:, 0] for n in [judge, *humans]]
     given = np.column_stack(columns[1:])
     counts = (~np.isnan(given)).sum(axis=1)
     human = np.where(counts > 0, np.nansum(given, axis=1) / np.maximum(counts, 1), np.nan)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,7 +15,7 @@ from suffice._base._format import format_value, join_names, pluralize, quoted
 from suffice._core._options import Names
 from suffice.stats._arrays import Floats, Integers
 from suffice.tables._columns import PLACEHOLDERS_AMONG_NUMBERS, typed_columns, typing_findings
-from suffice.tables._labels import dense_codes, label_key
+from suffice.tables._labels import dense_codes, label_key, label_set_findings
 from suffice.tables._names import split_list
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._results.columns import Reader
@@ -25,7 +24,6 @@ from suffice.validity._labels.votes import EMPTY, Votes
 
 _RATERS = ("rater", "rater_id", "annotator", "annotator_id", "worker", "worker_id", "coder", "labeler", "labeller")
 _LABELS = ("vote", "rating", "annotation", "label", "answer", "response", "score")
-_SET_SEPARATOR = re.compile(r"[#|;,+/&]")
 _MOST_VOTES = 1e9
 
 
@@ -198,17 +196,7 @@ def _doubtful_labels(labels: Sequence[str], are_declared: bool) -> Iterator[Find
         message = "Votes such as None were taken for a class. If they mean that no vote was cast, give them to --na."
         # Programs write None for a gap, but 'none' is a class of many coding schemes.
         yield Finding("placeholder-votes", message, "info" if empty == ["none"] else "warning", examples=tuple(empty))
-    spellings = defaultdict(list)
-    for label in labels:
-        parts = [part.strip(" '\"") for part in _SET_SEPARATOR.split(label.strip("[](){}"))]
-        if len(parts) > 1:
-            spellings[frozenset(parts)].append(label)
-    if alike := [" and ".join(found[:2]) for found in spellings.values() if len(found) > 1]:
-        message = (
-            "Some labels list the same parts in another order, and count as disagreement. If they are sets of labels, "
-            "sort the parts in each cell."
-        )
-        yield Finding("label-sets", message, "warning", {"sets": len(alike)}, tuple(alike[:3]))
+    yield from label_set_findings(labels)
 
 
 def _raters_in_rows(reader: Reader) -> Iterator[Finding]:
