@@ -1,5 +1,7 @@
 """The release gate: who is compared, what passes, and what is listed."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -99,6 +101,13 @@ def test_two_files_need_no_names(files, candidate, tmp_path):
     assert "candidate-guessed" in codes(result)
 
 
+def test_two_files_of_one_model_are_two_systems(tmp_path):
+    for name, correct in (("first", 1), ("second", 0)):
+        pl.DataFrame({"model": "gpt", "id": range(50), "correct": correct}).write_csv(tmp_path / f"{name}.csv")
+    result = suffice.compare([tmp_path / "first.csv", tmp_path / "second.csv"])
+    assert (result.candidate, result.gate, result.difference) == ("second", "fail", -1)
+
+
 def test_a_model_is_named_by_whole_words():
     table = {"openai/gpt-4o": [1, 0], "lab/small (prompt=a)": [1, 1], "lab/small (prompt=b)": [0, 1]}
     result = suffice.compare(table, candidate="prompt=a", baseline="gpt-4o")
@@ -140,6 +149,7 @@ def test_a_worse_slice_fails_an_overall_win():
     alone = suffice.compare(parts[1].drop("language"), confidence=1 - 0.05 / 3)
     assert (result.slices[1].low, result.slices[1].high) == pytest.approx((alone.low, alone.high))
     assert "in the slice sw" in result.verdict
+    assert result.regressions[0].slice == "sw"
     assert "<svg" in result.to_html()
 
 
@@ -253,3 +263,20 @@ def test_grouped_items_void_a_sequential_pass():
         assert (grouped.gate, "items-grouped" in codes(grouped)) == ("inconclusive", True)
     accepted = suffice.compare(table.sort("topic"), sequential=True, accept="items-grouped")
     assert (accepted.gate, accepted.low) == ("pass", pytest.approx(shuffled.low))
+
+
+def test_totals_that_lack_a_task_do_not_pass(tmp_path):
+    for name, scores in (("old", {"a": 0.5, "b": 0.9}), ("new", {"a": 0.7})):
+        log = {
+            "results": {task: {"acc,none": score, "acc_stderr,none": 0.01} for task, score in scores.items()},
+            "configs": {task: {"task": task} for task in scores},
+            "n-samples": {task: {"original": 2000, "effective": 2000} for task in scores},
+            "group_subtasks": {},
+            "model_name": name,
+            "config": {"model": "hf"},
+        }
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "results_2026-01-01T00-00-00.000000.json").write_text(json.dumps(log))
+    result = suffice.compare(tmp_path)
+    assert (result.status, result.gate, "tasks-left-out" in codes(result)) == ("pass", "inconclusive", True)
+    assert suffice.compare(tmp_path, tasks="a").gate == "pass"

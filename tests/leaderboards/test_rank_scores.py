@@ -208,3 +208,8 @@ def test_standard_errors_counts_and_lengths_are_no_tasks():
     tasks = ["gsm8k", "N-Queens", "length generalisation"]
     table = {"name": ["a", "b"]} | {name: [place, 2 * place + 1] for place, name in enumerate(tasks + others)}
     assert list(read_results(table, Layout(), prefer="board").tasks) == tasks
+
+
+def test_an_index_beside_a_rate_and_a_size_names_the_models(tmp_path):
+    (tmp_path / "t.csv").write_text(",win_rate,n_total\nalpha,77.8,805\nbeta,40.1,805\n")
+    assert scores(suffice.rank(tmp_path / "t.csv")) == pytest.approx({"alpha": 0.778, "beta": 0.401})

@@ -330,6 +330,7 @@ CODES: dict[str, str] = {
     "suspect-items": "Better models do worse on some items, whose labels may be wrong.",
     "task-empty": "Items without a task each count as one.",
     "tasks-as-items": "Each task counts as one item.",
+    "tasks-left-out": "A comparison of totals leaves out tasks that one of the models lacks.",
     "tasks-pooled": "The totals of several tasks were averaged.",
     "thousands-marks": "Marks between groups of digits were read as thousands marks.",
     "tied-votes": "The top vote is tied on some items.",
@@ -411,6 +412,7 @@ BROKEN_ASSUMPTIONS = frozenset(
         "results-incomplete",
         "same-rows",
         "score-incomplete",
+        "tasks-left-out",
         "unbalanced",
     }
 )

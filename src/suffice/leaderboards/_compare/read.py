@@ -17,13 +17,14 @@ from suffice.tables._results.shapes import ItemScores
 
 _CANDIDATES = {"new", "candidate", "challenger", "after", "proposed"}
 _BASELINES = {"old", "current", "baseline", "champion", "incumbent", "before", "previous", "prod", "production"}
+_OF_OTHERS = ("model-dropped", "models-left-out")
 
 
 def read_pair(
     source: Source, layout: Layout, candidate: str | None, baseline: str | None, by: Sequence[str] | None
 ) -> tuple[Shape, Layout, tuple[str, str]]:
     """The results, the layout as logs completed it, and the candidate's and the baseline's names."""
-    reader, layout = opened(source, layout)
+    reader, layout = opened(source, replace(layout, by_file=True))
     if by:
         layout = replace(layout, reserved=reader.table.select(by, "--by"))
     names, results = _listed_models(reader, layout, candidate, baseline), None
@@ -43,6 +44,8 @@ def read_pair(
     for name in pair:
         if name not in results.models:
             raise InputError(f"{results.source} has no scores for {quoted(name)}. Check --where and --tasks.")
+    if pair == (candidate, baseline):  # Then no model that was left out can have been meant.
+        results = replace(results, findings=tuple(found for found in results.findings if found.code not in _OF_OTHERS))
     return results.noting(*findings), layout, pair
 
 

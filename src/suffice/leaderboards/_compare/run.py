@@ -24,9 +24,11 @@ from suffice.leaderboards._rank.from_items import compare_items, extremes, fille
 from suffice.leaderboards._rank.result import InputShape
 from suffice.leaderboards._rank.run import average_findings, compared, tasks_as_items
 from suffice.stats._arrays import finite_or_none
+from suffice.tables._results.from_logs import UNSHARED_TASK
 from suffice.tables._results.items import item_groups
 from suffice.tables._results.options import Layout
 from suffice.tables._results.read import Shape
+from suffice.tables._results.recorded import against_logs
 from suffice.tables._results.replicates import replicate_findings
 from suffice.tables._results.shapes import Board, Groups, ItemScores
 
@@ -67,7 +69,8 @@ def run_compare(source: Any, layout: Layout, options: CompareOptions) -> Compare
     figures = _figures(overall, options.margin, options.confidence)
     required = [entry for entry in slices if options.require_slices or entry.status == "fail"]
     gate = all_of([figures["status"], *(entry.status for entry in required)])
-    findings = (*comparison.results.findings, *_slice_findings(slices, options))
+    recorded = against_logs(comparison.results, comparison.scores, comparison.stderrs)
+    findings = (*comparison.results.findings, *recorded, *_slice_findings(slices, options))
     errors = [found.message for found in findings if found.level == "error"]
     if gate == "inconclusive":
         figures["items_needed"] = _items_for_all(figures["items_needed"], overall.items, required)
@@ -129,6 +132,9 @@ def _compared(
     elif isinstance(results, Board):
         scores = tasks_as_items(results, layout)
     else:
+        message = "The totals leave out tasks that a model lacks, which could hide a loss. Name the tasks with --tasks."
+        if results.dropped.get(UNSHARED_TASK):
+            results = results.noting(Finding("tasks-left-out", message, "warning"))
         return compared(results, layout, options.halve_ties, options.seed)
     scores = scores.only([scores.models.index(name) for name in pair])
     if np.isnan(scores.values).any(axis=1).all():
@@ -203,7 +209,7 @@ def _slice_findings(slices: Sequence[Slice], options: CompareOptions) -> list[Fi
 
 
 def _changes(scores: ItemScores, groups: Groups | None) -> pl.DataFrame:
-    """The items whose score changed, the largest loss first. A failure counts as the worst score, if there is one."""
+    """Items that changed, the largest loss first, then the worst slice. A failure counts as the worst score."""
     ends = extremes(scores) if scores.is_mean else None
     values = filled(scores, ends[0]) if ends else scores.values
     # For F1 and AUC the values say whether the class is right, and a failure is not.
@@ -215,8 +221,9 @@ def _changes(scores: ItemScores, groups: Groups | None) -> pl.DataFrame:
         "candidate": scores.values[:, 0],
         "difference": (values[:, 0] - values[:, 1]) * (-1 if scores.lower_is_better else 1),
     }
-    changed = pl.DataFrame(columns, nan_to_null=True).filter(pl.col("difference").abs() > 1e-12)
-    return changed.sort("difference", maintain_order=True)
+    order = [pl.col("difference"), *[pl.col("difference").mean().over("slice")] * bool(groups)]
+    items = pl.DataFrame(columns, nan_to_null=True).sort(order, maintain_order=True)
+    return items.filter(pl.col("difference").abs() > 1e-12)
 
 
 def _regressions(worse: pl.DataFrame) -> tuple[Regression, ...]:

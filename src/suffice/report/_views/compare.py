@@ -3,7 +3,7 @@
 from suffice._base._format import format_gap, number, percent, pluralize
 from suffice.leaderboards._compare.result import CompareResult, Cost, Slice
 from suffice.report._chart_kinds import Axis, IntervalPlot
-from suffice.report._page import Page, Section, Stat, Table
+from suffice.report._page import Page, Paragraph, Section, Stat, Table
 from suffice.report._parts import GATE_TONES
 
 _MOST_ROWS = 50
@@ -21,16 +21,10 @@ def view(result: CompareResult) -> Page:
         sections.append(Section("Slices", [_slices(result, slices)]))
     if result.costs:
         sections.append(Section("Cost", [_costs(result)]))
-    if result.regressions:
-        sections.append(Section(_changed(result)[0], [_regressions(result)]))
+    if result.regressed is not None:
+        sections.append(Section("What got worse", [_regressions(result)]))
     gate = result.gate or "inconclusive"
     return Page("Comparison", _STATUSES[gate], GATE_TONES[gate], _figures(result), sections)
-
-
-def _changed(result: CompareResult) -> tuple[str, str]:
-    if result._is_binary:
-        return "Right to wrong", "from wrong to right"
-    return f"{result._unit.capitalize()}s that got worse", "got better"
 
 
 def _figures(result: CompareResult) -> list[Stat]:
@@ -45,29 +39,28 @@ def _figures(result: CompareResult) -> list[Stat]:
         metric = result.metric + ", where lower is better" * result.lower_is_better
         mean = ", mean over tasks" * (result.average == "tasks" and result.shape == "items")
         figures.append(Stat(f"{result._unit.capitalize()}s", f"{result.items:,}", f"metric: {metric}{mean}{clusters}"))
-    if result.regressed is not None:
-        worse, better = _changed(result)
-        figures.append(Stat(worse, f"{result.regressed:,}", f"{number(result.improved)} {better}"))
     return figures
 
 
 def _chart(result: CompareResult, slices: list[Slice]) -> IntervalPlot:
     parts: list[CompareResult | Slice] = [result, *slices]
     first, second = (result.candidate, result.baseline)[:: -1 if result.lower_is_better else 1]
-    description = (
-        f"{first} minus {second}, with {percent(result.settings.get('confidence', 0.95))} intervals from "
-        f"{result.method}. Right of the line passes."
+    level, scale = percent(result.settings.get("confidence", 0.95)), 100 if result.is_share else 1
+    description = f"{first} minus {second}. A {level} interval passes if all of it lies right of the line."
+    values, low, high = (
+        [value and value * scale for value in (getattr(part, name) for part in parts)]
+        for name in ("difference", "low", "high")
     )
-    description += " The slices' intervals hold together." * bool(slices)
+    mark = f"Margin: {format_gap(result.margin, result.is_share)}" if result.margin else "No gain"
     return IntervalPlot(
         "The candidate's advantage",
         description,
         ["All items" if slices else "Overall", *(entry.name for entry in slices)],
-        [part.difference for part in parts],
-        [part.low for part in parts],
-        [part.high for part in parts],
-        Axis(f"Difference in {result.metric} (above 0 is better)", percent=result.is_share),
-        {f"Margin: {format_gap(result.margin, result.is_share)}" if result.margin else "No gain": -result.margin},
+        values,
+        low,
+        high,
+        Axis(f"Difference{' in points' * result.is_share} (above 0 is better)"),
+        {mark: -result.margin * scale},
     )
 
 
@@ -105,7 +98,7 @@ def _costs(result: CompareResult) -> Table:
     return Table(["Column", "Baseline", "Candidate", "Change", "Interval"], list(map(row, result.costs)), caption)
 
 
-def _regressions(result: CompareResult) -> Table:
+def _regressions(result: CompareResult) -> Table | Paragraph:
     def score(value: float | None) -> str:
         return "failed" if value is None else number(value)
 
@@ -114,4 +107,8 @@ def _regressions(result: CompareResult) -> Table:
         for entry in result.regressions[:_REGRESSIONS_SHOWN]
     ]
     header = [result._unit.capitalize(), *["Slice"] * bool(result.slices), "Baseline", "Candidate"]
-    return Table(header, rows, "" if result._is_binary else "The largest loss first.", 5, result.regressed)
+    worse, better = (
+        ("went from right to wrong", "from wrong to right") if result._is_binary else ("got worse", "got better")
+    )
+    caption = f"{pluralize(result.regressed or 0, result._unit)} {worse}, and {number(result.improved)} {better}."
+    return Table(header, rows, caption, 5, result.regressed) if rows else Paragraph(caption)

@@ -17,6 +17,8 @@ from suffice.tables._results.options import Layout
 from suffice.tables._results.recorded import recorded_figures, unweighted_group
 from suffice.tables._table import sheet_of, table_of
 
+UNSHARED_TASK = "a task that not every model has; see --models"
+
 
 def opened_logs(
     source: Source, layout: Layout, varying: Collection[str], prefer: str | None
@@ -88,7 +90,7 @@ def _pooled(logs: Logs, reader: Reader, layout: Layout) -> tuple[Reader, Layout]
     shared = model.n_unique().over(task) == model.n_unique()
     if not reader.table.frame.select(shared.any()).collect().item():
         raise InputError(f"{logs.name} has no task that every model was run on. Choose with --tasks or --models.")
-    reader.keep(shared, "a task that not every model has; see --models")
+    reader.keep(shared, UNSHARED_TASK)
     rows = reader.table.frame.select(reader.table.raw(name).alias(name) for name in reader.table.names).collect()
     is_equal = layout.average == "tasks" or rows["size"].has_nulls()
     if layout.average == "items" and is_equal:

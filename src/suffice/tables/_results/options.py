@@ -35,6 +35,8 @@ class Layout:
     pass_at: int | None = None
     drop_failed: bool = False
     from_logs: bool = False
+    by_file: bool = False
+    """Whether files that all name the same model are a model each, and not repeats of one."""
     reserved: Sequence[str] = ()
     """Columns that the verb has another use for, and that are therefore no models or tasks."""
 

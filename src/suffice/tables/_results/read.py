@@ -29,6 +29,7 @@ from suffice.tables._table import alias, sheet_of
 
 Shape = ItemScores | Board | Totals | Battles
 _ROWS_OF_A_TOTAL = 2
+_RATES = ("accuracy", "win_rate")
 _ANY_ROW = ("id", "index", "idx", "row")
 
 
@@ -120,7 +121,8 @@ def shaped(reader: Reader, layout: Layout, prefer: str | None = None) -> Shape:
 def _models_in_rows(reader: Reader, layout: Layout) -> list[str]:
     """Beside published totals, an index or a column 'name' names the models."""
     table = reader.table
-    if layout.models or not (layout.size or layout.unit or any(map(table.has, STANDARD_ERRORS))):
+    is_rate = not layout.item and (reader.usual("score") or "").lower() in _RATES and reader.usual("size")
+    if layout.models or not (layout.size or layout.unit or is_rate or any(map(table.has, STANDARD_ERRORS))):
         return []
     names = [*([table.resolve("name", "--model")] if table.has("name") else []), *table.index][:1]
     if names:
@@ -187,8 +189,11 @@ def _keep_one(reader: Reader, layout: Layout, name: str) -> None:
 def named_by_file(source: Source, reader: Reader, layout: Layout) -> Layout:
     """Add a column of models, if there is none and several files each score the same items."""
     score = layout.score or reader.usual("prediction" if layout.truth else "score")
-    if layout.model or layout.battle or reader.usual("model") or not score:
+    named = reader.usual("model")
+    is_named = named and not (layout.by_file and reader.text([named]).n_unique() == 1)
+    if layout.model or layout.battle or is_named or not score:
         return layout
+    column = "model's file" if named else "model"
     table, parts = reader.table, _parts(source.data)
     if len(parts) < 2 or any(map(table.has, layout.models or ())):
         return layout
@@ -207,15 +212,15 @@ def named_by_file(source: Source, reader: Reader, layout: Layout) -> Layout:
         return layout  # No item is in two files: they are parts of one table.
     reader.table = replace(
         table,
-        names=(*table.names, "model"),
+        names=(*table.names, column),
         frame=table.frame.with_columns(models.alias(alias(len(table.names)))),
-        column_origins=(*table.column_origins, (sheet_of(table.name, models.to_frame("model").lazy()), 0)),
+        column_origins=(*table.column_origins, (sheet_of(table.name, models.to_frame(column).lazy()), 0)),
         findings=tuple(found for found in table.findings if found.code != "stacked"),
     )
-    message = f"No column names the model, so each of the {len(parts):,} files is one, named after the file."
+    message = f"No column tells the models apart, so each of the {len(parts):,} files is one, named after the file."
     reader.findings.append(Finding("models-by-file", message))
     return replace(
-        layout, model=["model"], item=layout.item or ([usual] if usual == reader.usual("item") and usual else None)
+        layout, model=[column], item=layout.item or ([usual] if usual == reader.usual("item") and usual else None)
     )
 
 
