@@ -64,7 +64,11 @@ def _name_or_function(help: str) -> option_types.OptionType:
     return option_types.OptionType(help, "a name or a function", lambda value: value, schema, "NAME", runs_code=True)
 
 
-@verb(Question.ROBUSTNESS, example="suffice lifecycle linear stream.csv --target y --time date --retrain-cost 50")
+@verb(
+    Question.ROBUSTNESS,
+    example="suffice lifecycle linear stream.csv --target y --time date --retrain-cost 50",
+    main=("label_cost", "delay", "cadence", "schedule"),
+)
 def lifecycle(
     model: Annotated[Any, _MODEL],
     table: TableInput,

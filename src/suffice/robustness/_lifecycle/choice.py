@@ -104,6 +104,11 @@ def choose(simulation: Simulation, accounts: Sequence[Account]) -> PolicyChoice:
     saving = mean_over_time(later[against] - later[chosen])
     # On a steady stream, a model gains from more rows whenever it gets them. That is no case for a cadence.
     rivals = [p for p in (range(len(accounts)) if changed or chosen else naive) if is_cheaper(later, p, chosen)]
+    if changed and not chosen and not rivals:
+        # A late change widens each interval, and one pooled test needs no correction for their number.
+        refits = [place for place in models if accounts[place].replay.retrainings]
+        if refits and _is_positive(later[0] - np.mean([later[p] for p in refits], axis=0), simulation.confidence):
+            rivals = refits
     cheaper = min(rivals, key=lambda place: later[place].mean(), default=None)
     _, high = saving.interval(simulation.confidence)
     # Only another way of retraining leaves the advice to retrain standing.

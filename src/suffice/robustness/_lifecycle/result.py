@@ -63,7 +63,7 @@ class Recommendation:
     check: Estimated[str]
     """'confirmed', 'open' or 'refuted'."""
     cheaper_later: Estimated[str | None]
-    """A policy that the later part shows to be cheaper. It has had no check of its own."""
+    """The cheapest policy on the later part, where that part shows another to beat the choice. It has had no check."""
 
 
 def with_range(value: float | None, low: float | None, high: float | None) -> str:

@@ -18,7 +18,11 @@ if TYPE_CHECKING:
     from suffice.robustness._stress.result import StressResult
 
 
-@verb(Question.ROBUSTNESS, example="suffice stress model.joblib test.csv --target y --html stress.html")
+@verb(
+    Question.ROBUSTNESS,
+    example="suffice stress model.joblib test.csv --target y --html stress.html",
+    main=("perturbations", "metric", "max_drop", "features", "budget", "output"),
+)
 def stress(
     model: options.Model,
     table: TableInput,
