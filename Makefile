@@ -4,17 +4,20 @@ BIN := $(VENV)/bin
 UV := $(BIN)/uv
 INSTALLED := $(VENV)/.installed
 TOX21 := ../shared/data/tox21/tox21.csv
+DEEP := .venv-deep
+REVIEWS := out/data/vaderSentiment-3.3.2.tar.gz
 DATA ?= $(wildcard ../shared/data)
 # Each test process has a core to itself.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # Without cached bytecode, every process that a test starts compiles SciPy anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install test test-exhaustive test-oldest test-engines fetch-spark java lint demo paper bench peers docs site constraints check-install chromium
+.PHONY: help install test test-exhaustive test-oldest test-engines fetch-spark java lint demo paper examples-deep bench peers docs site constraints check-install chromium
 
 help:
 	@echo "make demo           write example reports into out/"
 	@echo "make paper          print the paper's figures beside ours (DATA=folder, else it downloads)"
+	@echo "make examples-deep  stress a real DistilBERT and ResNet-50, and time that (downloads torch and both models)"
 	@echo "make test           run the tests"
 	@echo "make test-exhaustive  run every verb on the whole grid of bad input; make test runs a slice"
 	@echo "make test-oldest    run the tests on the oldest declared version of each dependency"
@@ -96,6 +99,15 @@ paper: $(INSTALLED)
 	@status=0; for script in examples/paper/*.py; do \
 		$(BIN)/python $$script --data "$(or $(DATA),out/data)" || status=1; \
 	done; exit $$status
+
+# With pip, since uv cannot download a source release; VADER's has the labelled reviews.
+examples-deep:
+	test -x $(DEEP)/bin/pip || $(PYTHON) -m venv $(DEEP)
+	$(DEEP)/bin/pip install --quiet --constraint constraints.txt --editable . --requirement examples/stress/requirements.txt
+	test -f $(REVIEWS) || $(DEEP)/bin/pip download --quiet --no-deps --no-binary vaderSentiment --dest out/data vaderSentiment==3.3.2
+	$(DEEP)/bin/python examples/stress/sentiment.py $(REVIEWS)
+	$(DEEP)/bin/python examples/stress/resnet.py
+	$(DEEP)/bin/python benchmarks/run.py stress_deep
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/run.py

@@ -8,6 +8,7 @@ from measure import ROOT, Row, cost_of, cpu_seconds, skipped
 
 import suffice
 
+REVIEWS = ROOT / "out/data/vaderSentiment-3.3.2.tar.gz"
 # The stand-in has ResNet's 1,000 classes, and no memory of its own to hide ours behind.
 MEMORY = """
 import sys, numpy as np, suffice
@@ -32,12 +33,12 @@ def overhead(model, **options):
 
 
 def rows(scratch):
-    if importlib.util.find_spec("transformers") is None:
+    if importlib.util.find_spec("transformers") is None or not REVIEWS.exists():
         skipped("stress on real networks", "run `make examples-deep`")
         return
     sentiment, resnet = (runpy.run_path(str(ROOT / f"examples/stress/{name}.py")) for name in ("sentiment", "resnet"))
-    ratio = overhead(sentiment["load_model"](), table=sentiment["load_table"](rows=50), target="sentiment")
-    yield Row("stress, 50 tweets, DistilBERT", "the model's own time", ratio, "at most 1.2", ratio <= 1.2)
+    ratio = overhead(sentiment["load_model"](), table=sentiment["vader_reviews"](REVIEWS, 30), target="sentiment")
+    yield Row("stress, 30 sentences, DistilBERT", "the model's own time", ratio, "at most 1.2", ratio <= 1.2)
     ratio = overhead(resnet["load_model"](), **resnet["crops"](scratch, 8))
     yield Row("stress, 8 photographs, ResNet-50", "the model's own time", ratio, "at most 1.2", ratio <= 1.2)
     peaks = []

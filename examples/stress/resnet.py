@@ -26,7 +26,7 @@ def load_model():
     return pipeline("image-classification", "microsoft/resnet-50")
 
 
-def crops(folder, count=24):
+def crops(folder, count=16):
     """Files of mixed sizes. Crops of one photograph are alike, so it is their cluster."""
     paths = [
         distribution(package).locate_file(f"{place}/{name}")
