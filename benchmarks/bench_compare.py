@@ -113,7 +113,7 @@ def share_of(case, runs):
     return sum(case(rng) for _ in range(runs)) / runs
 
 
-def rows(scratch: Path, runs=500 if FULL else 40):
+def rows(scratch: Path, runs=400 if FULL else 40):
     for cases, count in ((WRONG, runs), (RERUN, runs // 4)):
         for name, case in cases.items():
             share = share_of(case, count)
