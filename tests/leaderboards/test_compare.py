@@ -161,6 +161,13 @@ def test_small_slices_are_listed_and_can_be_required():
     assert strict.items_needed == strict.slices[1].items_needed * 2020 // 20
 
 
+def test_a_required_slice_cannot_be_dropped():
+    lost = counted(0, 0, 20, part="b").with_columns(new=pl.lit(None, pl.Int64))
+    table = pl.concat([counted(200, 20, 1780, part="a"), lost])
+    result = suffice.compare(table, by="part", require_slices=True, missing="drop")
+    assert (result.gate, [entry.items for entry in result.slices]) == ("inconclusive", [2000, 0])
+
+
 def test_a_slice_with_one_label_has_no_auc():
     rng = np.random.default_rng(0)
     truth = np.r_[rng.integers(2, size=200), [0] * 10]

@@ -128,6 +128,8 @@ class CompareResult(Result):
         more = f"; about {pluralize(_rounded(self.items_needed or 0), f'more {self._unit}')} would settle it"
         more *= bool(self.items_needed)
         if self.status == "inconclusive":
+            failures = (self.candidate_failed or 0) + (self.baseline_failed or 0)
+            found += f", with {pluralize(failures, 'score')} missing" * bool(failures)
             return f"The evidence does not show whether {new} is {good}: the difference is {found}{more}."
         if self.gate == "pass":
             return f"{new} is {good}: the difference is {found}."

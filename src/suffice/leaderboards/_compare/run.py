@@ -62,6 +62,10 @@ def run_compare(source: Any, layout: Layout, options: CompareOptions) -> Compare
     overall = from_items(comparison, extremes(scores), options.sequential) if scores else from_ranking(comparison, pair)
     groups = item_groups(scores, options.by, "--by") if scores and options.by else None
     parts = _slices(scores, groups, comparison.is_share, options) if scores and groups else {}
+    if options.by and isinstance(results, ItemScores):  # A slice that lost all its items must not go unseen.
+        parts = {
+            name: parts.get(name, Difference.unknown(0)) for name in item_groups(results, options.by, "--by").names
+        }
     slices = tuple(
         Slice(name=name, **_figures(part, options.margin, _each_of(len(parts), options.confidence)))
         for name, part in parts.items()
