@@ -3,6 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 UV := $(BIN)/uv
 INSTALLED := $(VENV)/.installed
+HARNESSES ?= .venv-harnesses
 TOX21 := ../shared/data/tox21/tox21.csv
 DEEP := .venv-deep
 REVIEWS := out/data/vaderSentiment-3.3.2.tar.gz
@@ -12,7 +13,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # Without cached bytecode, every process that a test starts compiles SciPy anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install test test-exhaustive test-oldest test-engines fetch-spark java lint demo paper examples-deep bench peers docs site constraints check-install chromium
+.PHONY: help install test test-exhaustive test-oldest test-engines test-harnesses fetch-spark java lint demo paper examples-deep bench peers docs site constraints check-install chromium
 
 help:
 	@echo "make demo           write example reports into out/"
@@ -22,6 +23,7 @@ help:
 	@echo "make test-exhaustive  run every verb on the whole grid of bad input; make test runs a slice"
 	@echo "make test-oldest    run the tests on the oldest declared version of each dependency"
 	@echo "make test-engines   run the tests on a Spark and a Dask cluster, both on loopback"
+	@echo "make test-harnesses  install Inspect, promptfoo and DeepEval, and compare our figures with theirs"
 	@echo "make lint           check style, types and the layers"
 	@echo "make bench          run the benchmarks"
 	@echo "make peers          install the other tools that the benchmarks compare with"
@@ -57,6 +59,13 @@ test-oldest: java | $(UV)
 test-engines: $(INSTALLED) java
 	$(UV) pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dask,duckdb,spark]'
 	$(ONE_THREAD) $(BIN)/pytest -n 2 --dist loadfile tests/engines
+
+# Their newest versions, so that a change of format shows. Needs Node.js and npm.
+test-harnesses: $(INSTALLED)
+	test -x $(HARNESSES)/bin/python || $(UV) venv --quiet --python $(BIN)/python $(HARNESSES)
+	$(UV) pip install --quiet --python $(HARNESSES)/bin/python --upgrade inspect-ai deepeval
+	npm install --prefix $(HARNESSES)/node --ignore-scripts --no-audit --no-fund --loglevel error promptfoo
+	$(BIN)/python scripts/harnesses/check.py $(HARNESSES)
 
 # Only fills uv's cache, so that CI can do this slow download beside its other work.
 fetch-spark: | $(UV)

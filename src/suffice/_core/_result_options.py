@@ -10,7 +10,7 @@ from suffice._core._options import Common, Names, Values
 
 ResultsInput = Annotated[
     Any,
-    option_types.table("Models' results: a table or dataframe, or logs of lm-evaluation-harness, Inspect or HELM."),
+    option_types.table("Models' results: a table or dataframe, or the logs of an evaluation harness, such as Inspect."),
 ]
 Average = Annotated[
     Literal["items", "tasks"] | None,

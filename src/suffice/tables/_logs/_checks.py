@@ -45,6 +45,12 @@ def check(runs: Sequence[Run], chosen: Mapping[str, list[ScoreKey]]) -> list[Fin
             findings.append(
                 Finding(code, message, "info" if code in _NOTES else "warning", {"runs": len(examples)}, shown)
             )
+    subsets = defaultdict(set)
+    for run in runs:
+        subsets[run.task] |= {run.subsets[key.split] for key in chosen[run.task] if key.split in run.subsets}
+    if unlike := [task for task, seen in subsets.items() if len(seen) > 1]:
+        message = "Models were run on different subsets of one task, so their totals are not about the same thing."
+        findings.append(warning("log-subsets-differ", message, unlike))
     whole = sorted({metric for run in runs if run.scores for metric in _only_totals(run)})
     if whole:
         message = f"There is no number for each item, only a recorded total, for {join_names(whole)}."
@@ -83,7 +89,7 @@ def _against_header(run: Run, key: ScoreKey) -> Iterator[tuple[str, str]]:
     if planned and items < planned:
         yield "log-partial", f"{items:,} of {planned:,.0f}"
     if total and not run.has_mean(key, total.score):
-        yield "log-score-differs", f"{run.mean(key):.4g} against {total.score:.4g}"
+        yield "log-score-differs", f"{number(run.mean(key), 4)} against {number(total.score, 4)}"
 
 
 def check_headlines(runs: Sequence[Run], chosen: Mapping[str, list[ScoreKey]]) -> list[Finding]:

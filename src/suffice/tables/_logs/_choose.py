@@ -11,18 +11,10 @@ from suffice._base._format import join_names, pluralize
 from suffice.tables._logs._checks import warning
 from suffice.tables._logs._run import NONE, Run, ScoreKey, digest
 
-# HELM records exact_match for nearly every scenario, also where answers are free text and these are what counts.
-_FREE_TEXT = (
-    "math_equiv_chain_of_thought",
-    "math_equiv",
-    "final_number_exact_match",
-    "exact_match_indicator",
-    "f1_score",
-)
 _USUAL = {
-    "metric": ("acc", "accuracy", *_FREE_TEXT, "exact_match", "acc_norm", "f1", "quasi_exact_match"),
+    "metric": ("acc", "accuracy", "exact_match", "acc_norm", "f1", "quasi_exact_match"),
     "filter": (),
-    "split": ("test", "valid"),
+    "split": ("test", "valid", "validation", "dev"),
 }
 _LOSS = re.compile(
     r"(^|[_.])(perplexity|ppl|bits_per_byte|bpb|brier|loss|nll|mse|rmse|mae|wer|cer|ter|ece|edit_distance|error_rate"

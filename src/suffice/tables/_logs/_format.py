@@ -63,6 +63,7 @@ class LogFile:
 
 @dataclass(frozen=True)
 class LogFormat:
+    name: str
     detect: Callable[[LogFile], bool]
     """Asked about every input file, so it looks at the ending before the start."""
     read: Callable[[Sequence[LogFile]], list[Run]]

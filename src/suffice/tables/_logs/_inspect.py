@@ -51,7 +51,7 @@ def _read(files: Sequence[LogFile]) -> list[Run]:
     return [_read_log(file) for file in files]
 
 
-INSPECT = LogFormat(_detect, _read)
+INSPECT = LogFormat("Inspect", _detect, _read)
 
 
 def _read_log(file: LogFile) -> Run:

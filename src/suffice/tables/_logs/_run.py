@@ -67,6 +67,8 @@ class Run:
     cluster: str | None = None
     """The key of `metadata` by which the harness clusters its standard errors."""
     groups: list[Group] = field(default_factory=list)
+    subsets: dict[str, frozenset[str]] = field(default_factory=dict)
+    """By split: the parts of the task that its totals are means over."""
     no_shares: set[str] = field(default_factory=set)
     """Metrics that are no share of items, whatever their range."""
     given_as: tuple[int, str] = (0, "")
@@ -123,9 +125,11 @@ class Run:
         self.scores = {key: renamed(scores) for key, scores in self.scores.items()}
         self.metadata, self.spent = renamed(self.metadata), renamed(self.spent)
 
-    def forget_unscored(self) -> None:
+    def forget_unscored(self, keep: ScoreKey | None = None) -> None:
         """Drop metrics that have no number for any item, such as the text pairs behind a corpus BLEU."""
-        self.scores = {key: scores for key, scores in self.scores.items() if set(scores.values()) != {None}}
+        self.scores = {
+            key: scores for key, scores in self.scores.items() if key == keep or set(scores.values()) != {None}
+        }
 
 
 def number(value: object) -> float | None:
@@ -141,6 +145,15 @@ def number(value: object) -> float | None:
 def agree(ours: float, recorded: float) -> bool:
     """Some logs round to four places."""
     return math.isclose(ours, recorded, rel_tol=1e-4, abs_tol=1e-4)
+
+
+def with_sizes(totals: Mapping[ScoreKey, Total]) -> dict[ScoreKey, Total]:
+    """One task's totals. Where their size is not recorded, a share of items and its standard error give it away."""
+    for score, _, stderr in totals.values():
+        size = score * (1 - score) / stderr / stderr + 1 if stderr else 0
+        if 2 <= size < 1e7 and all(abs(count - round(count)) < 1e-6 for count in (size, size * score)):
+            return {key: total._replace(size=total.size or round(size)) for key, total in totals.items()}
+    return dict(totals)
 
 
 def name(value: object) -> str:

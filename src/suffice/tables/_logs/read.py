@@ -14,15 +14,20 @@ from suffice._base._format import join_names, pluralize
 from suffice._base._source import Source
 from suffice.tables._logs._checks import check, check_headlines, warning
 from suffice.tables._logs._choose import align_items, choose, distinct_runs, is_loss
+from suffice.tables._logs._deepeval import DEEPEVAL
 from suffice.tables._logs._format import LogFile, LogFormat
 from suffice.tables._logs._helm import HELM
 from suffice.tables._logs._inspect import INSPECT
+from suffice.tables._logs._lighteval import LIGHTEVAL
 from suffice.tables._logs._lm_eval import LM_EVAL
+from suffice.tables._logs._mteb import MTEB
+from suffice.tables._logs._promptfoo import PROMPTFOO
 from suffice.tables._logs._rows import Reading, sample_rows, total_rows
 from suffice.tables._logs._run import Run, ScoreKey, name
+from suffice.tables._logs._swebench import SWE_BENCH
 from suffice.tables._open import files_of
 
-FORMATS = (LM_EVAL, INSPECT, HELM)
+FORMATS = (LM_EVAL, INSPECT, HELM, PROMPTFOO, SWE_BENCH, DEEPEVAL, LIGHTEVAL, MTEB)
 """A file belongs to the first format that detects it."""
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 
@@ -127,7 +132,10 @@ def _given_as(paths: Sequence[str], files: Sequence[Sequence[LogFile]]) -> dict[
 
 def _files(path: str) -> list[Path]:
     try:
-        return files_of(path) if path not in ("", "-") else []
+        files = files_of(path) if path not in ("", "-") else []
+        # A folder with Parquet files stands for those alone, and lighteval writes its details as such.
+        hidden = Path(path).rglob("results_*.json") if files and files[0].suffix == ".parquet" else ()
+        return [file for file in sorted(hidden) if LIGHTEVAL.detect(LogFile(file))] or files
     except (OSError, ValueError):
         return []  # The reader of tables words this error.
 

@@ -56,6 +56,7 @@ class Reader:
     findings: list[Finding] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
     guesses: dict[str, str] = field(default_factory=dict)
+    is_unexplained_json: bool = False
     recorded: Mapping[str, Recorded] = field(default_factory=dict)
 
     def usual(self, role: str) -> str | None:

@@ -106,6 +106,7 @@ def _pooled(logs: Logs, reader: Reader, layout: Layout) -> tuple[Reader, Layout]
     if (tasks := rows["task"].n_unique()) > 1:
         how = "equally" if is_equal else "by their numbers of items"
         how += ", as their sizes are not recorded" * (is_equal and not layout.average)
+        how += ", and the number of items is the effective one" * (is_equal and not rows["size"].has_nulls())
         pooled.findings.append(Finding("tasks-pooled", f"The totals of {tasks:,} tasks were averaged, {how}."))
         pooled.dropped["merged into its model's total"] = rows.height - totals.height
     is_share = totals["score"].is_between(0, 1).all() and not layout.lower_is_better and layout.is_share is None

@@ -19,7 +19,7 @@ from suffice.tables._results.columns import NAMED_LIKE_AN_ID, USUAL_NAMES, Reade
 from suffice.tables._results.options import Layout
 from suffice.tables._results.predictions import read_predictions
 from suffice.tables._results.samples import MOST_CELLS, Cells, Reduced, reduced, with_predictions_by_run
-from suffice.tables._results.score_names import are_amounts, direction, is_incidental
+from suffice.tables._results.score_names import are_amounts, describes_one_of, direction, is_incidental
 from suffice.tables._results.shapes import Groups, ItemScores, PredictionMatrix
 
 _NUMBERS_OF_A_MODEL = 0.25
@@ -204,7 +204,8 @@ def _model_columns(reader: Reader, layout: Layout, taken: Sequence[str]) -> list
             f"{label}. If they are scores, give --models '*'."
         )
     free = [name for name in table.names if name not in other and is_flat(table.dtype(name))]
-    incidental = list(filter(is_incidental, free))
+    columns = set(free)
+    incidental = [name for name in free if is_incidental(name) or describes_one_of(name, columns)]
     free = [name for name in free if name not in incidental]
     typed = typed_columns(table, free, lenient=free) if free else []
     names = [

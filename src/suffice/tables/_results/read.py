@@ -25,6 +25,7 @@ from suffice.tables._results.items import read_long, read_wide
 from suffice.tables._results.options import Layout
 from suffice.tables._results.shapes import Battles, Board, ItemScores, Totals
 from suffice.tables._results.totals import STANDARD_ERRORS, read_totals
+from suffice.tables._results.unknown_json import check_json, is_unexplained_json, naming_formats
 from suffice.tables._table import alias, sheet_of
 
 Shape = ItemScores | Board | Totals | Battles
@@ -38,7 +39,7 @@ def read_results(source: Any, layout: Layout, *, prefer: Literal["board"] | None
 
 
 def results_in(reader: Reader, layout: Layout, prefer: str | None = None) -> Shape:
-    results = replace(shaped(reader, layout, prefer), recorded=reader.recorded)
+    results = shaped(reader, layout, prefer)
     if layout.average and isinstance(results, Totals) and not layout.from_logs:
         raise InputError(f"--average needs scores for each item or task, but {results.source} has only totals.")
     if (layout.pass_at or layout.run) and not isinstance(results, ItemScores):
@@ -77,9 +78,11 @@ def opened(
     if logs:
         reader, layout = logs
     else:
-        table = open_table(source)
+        is_json = is_unexplained_json(_parts(source.data), layout)
+        with naming_formats(is_json):
+            table = open_table(source)
         with reading_errors(table.name):
-            reader = Reader(replace(table, frame=table.frame.collect().lazy()))
+            reader = Reader(replace(table, frame=table.frame.collect().lazy()), is_unexplained_json=is_json)
             layout = named_by_file(source, reader, layout)
         is_recorded = reader.table.has("metric") or reader.table.has(layout.metric or "metric")
         if from_samples and not is_recorded:
@@ -93,6 +96,14 @@ def opened(
 
 
 def shaped(reader: Reader, layout: Layout, prefer: str | None = None) -> Shape:
+    with naming_formats(reader.is_unexplained_json):
+        results = _by_layout(reader, layout, prefer)
+    if reader.is_unexplained_json:
+        check_json(results)
+    return replace(results, recorded=reader.recorded)
+
+
+def _by_layout(reader: Reader, layout: Layout, prefer: str | None) -> Shape:
     if names := battle_columns(reader, layout):
         return read_battles(reader, layout, names)
     model = reader.columns(layout.model, "model", "model") or _models_in_rows(reader, layout)

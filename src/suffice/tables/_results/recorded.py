@@ -116,7 +116,7 @@ def _reason(results: Results, model: int, recorded: Recorded, is_score: bool) ->
     if is_score or "log-partial" in codes:
         return "the logged items, or their weights, are not those behind the harness's figure"
     if recorded.tasks > 1:
-        return "the harness leaves out the variance between tasks"
+        return "the harness combines the tasks' own standard errors, and this one is over all items"
     if results.clusters is not None:
         return "it is corrected for clusters of unequal size, or the harness did not cluster this figure"
     return "it is that of a mean over items, and the harness resamples or has another formula"

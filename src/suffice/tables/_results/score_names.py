@@ -1,7 +1,7 @@
 """What the name of a score says about it: whether it is a share of items, and which way is better."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -23,9 +23,18 @@ _TURNED_ROUND = re.compile(
     r"acc|accuracy|reward|skill|per (cost|usd|dollars|seconds|secs|ms))\b"
 )
 _INCIDENTAL = re.compile(
-    r"((total|avg|mean|max|input|output|prompt|completion|cached|reasoning|response|wall|run|api|start|end) )*"
-    r"(cost|price|latency|duration|elapsed|runtime|time|timestamp|tokens?|temperature|top [pk]|epochs?|length|count)"
-    r"( (usd|s|ms|sec|secs|seconds|count|used|usage))*|(n|num) [a-z ]+|[a-z]+ count"
+    r"((total|avg|mean|max|min|input|output|prompt|completion|cached|reasoning|response|wall|run|api|start|end|train|"
+    r"eval|test|global|new|schema|evaluation|inference|generation|p\d\d) )*"
+    r"(cost|price|latency|duration|elapsed|runtime|time|timestamp|tokens?|temperature|top [pk]|epochs?|length|count|"
+    r"version|steps?|learning rate|weight decay|grad norm|batch size|timeout|retries|attempts|requests|successes|"
+    r"failures|concurrency|seconds|bytes|(samples|steps|tokens|requests) per second)"
+    r"( (usd|s|ms|sec|secs|seconds|count|used|usage|mb|gb))*|(n|num) [a-z ]+|[a-z]+ (count|ms|secs|seconds|tokens)|"
+    r"(created|updated|started|finished|completed) at"
+)
+_METRIC = re.compile(
+    r"((eval|train|test|val|valid|validation|mean|avg|macro|micro) )*"
+    r"(acc|accuracy|f1|precision|recall|auc|loss|perplexity|bleu|rouge ?\w?|exact match|mae|mse|rmse|passed|failed|"
+    r"skipped|errors|total)"
 )
 
 
@@ -44,7 +53,21 @@ def are_amounts(names: Sequence[str]) -> bool:
 
 def is_incidental(name: str) -> bool:
     """A setting, count or timing beside the results. The whole name must say so: 'low-cost' may be a model."""
-    return bool(_INCIDENTAL.fullmatch(" ".join(re.findall(r"[^\W_]+", _spaced(name.rpartition(".")[2])))))
+    return bool(_INCIDENTAL.fullmatch(_last_words(name)))
+
+
+def describes_one_of(name: str, models: Collection[str]) -> bool:
+    """As gpt_latency or cost_gpt does, beside a column gpt."""
+    splits = [(name[: found.start()], name[found.end() :]) for found in re.finditer(r"[\W_]+", name)]
+    return any(one in models and is_incidental(other) for pair in splits for one, other in (pair, pair[::-1]))
+
+
+def names_a_metric(name: str) -> bool:
+    return bool(_METRIC.fullmatch(" ".join(re.findall(r"[^\W_]+", _spaced(name)))))
+
+
+def _last_words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", _spaced(name.rpartition(".")[2])))
 
 
 def direction(names: Sequence[str], values: Floats, lower_is_better: bool | None) -> tuple[bool, list[Finding]]:
