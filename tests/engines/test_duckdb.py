@@ -101,8 +101,7 @@ def test_decisions_keep_their_order_in_every_form(files, tmp_path):
     expected, found = assert_same_decisions(certificate, path, path, "duckdb", spot_check=0.2)
     expected.save(tmp_path / "local.csv")
     found.save(tmp_path / "engine.csv")
-    # The local reader skips the spaces that open a cell.
-    assert (tmp_path / "engine.csv").read_bytes().replace(b", red", b",red") == (tmp_path / "local.csv").read_bytes()
+    assert (tmp_path / "engine.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
     expected, found = assert_same_decisions(certificate, PLAIN, relation(PLAIN))
     assert isinstance(found.native, duckdb.DuckDBPyRelation)
     assert found.native.pl().equals(expected.table)

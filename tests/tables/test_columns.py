@@ -87,3 +87,8 @@ def test_a_column_of_lists_is_refused(option):
     frame = pl.DataFrame({"nested": [[1], [2]], "x": [0, 1], "y": [0, 1]})
     with pytest.raises(InputError, match="column 'nested' holds List"):
         suffice.audit(frame, **{"evidence": "x", "action": "y", option: "nested"})
+
+
+def test_there_is_one_zero(read, saved):
+    for source in ({"x": [-0.0, 0.0, 1.5]}, saved("x\n-0.0\n0\n1.5\n")):
+        assert list(map(str, read(source).values["x"])) == ["0.0", "0.0", "1.5"]

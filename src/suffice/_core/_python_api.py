@@ -1,5 +1,6 @@
 """A verb as a Python function: its signature, its docstring, and its errors in Python's spelling."""
 
+import functools
 import inspect
 import re
 import sys
@@ -47,6 +48,8 @@ def as_function(verb: "Verb") -> Callable[..., "Result"]:
 
 def in_python_spelling(message: str, verb: "Verb") -> str:
     """`message` with each flag as a keyword: --min-support 5 becomes `min_support=5`."""
+    if not any(match["flag"] for match in _MENTION.finditer(message)):
+        return message
     options = {option.flag: option for option in verb.options.values()}
     if "--output" in options:
         options["-o"] = options["--output"]
@@ -86,5 +89,6 @@ def _docstring(verb: "Verb") -> str:
     return "\n\n".join(filter(None, [verb.summary, *description, "\n".join(lines), verb.python_notes]))
 
 
+@functools.cache  # Most options are shared, and every command waits for all docstrings.
 def _wrapped(text: str, indent: str = "") -> str:
     return textwrap.fill(text, 100, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)

@@ -11,7 +11,8 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import format_value, join_names, percent
 from suffice.completeness._action import ACTION, Action, ActionSpec
-from suffice.tables._columns import Column, class_findings, typed_columns, typing_findings, with_many_values
+from suffice.tables._classes import class_findings
+from suffice.tables._columns import Column, typed_columns, typing_findings, with_many_values
 from suffice.tables._open import reading_errors
 from suffice.tables._table import MANY_COLUMNS, WEIGHT, Table, engine_for, summaries
 from suffice.tables._wide import held

@@ -19,11 +19,11 @@ from suffice.robustness._native import FrameAsArray, Native, SparseMatrix, as_pa
 from suffice.robustness._sample import Cells, Feature, Sample, Texts
 from suffice.robustness._text import holds_sentences
 from suffice.stats._arrays import Floats
+from suffice.tables._classes import class_findings
 from suffice.tables._columns import (
     MOST_DISCRETE_VALUES,
     Column,
     as_text,
-    class_findings,
     typed_columns,
     typing_findings,
 )

@@ -10,7 +10,6 @@ from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names
 from suffice.tables import _censored, _numbers
-from suffice.tables._labels import label_set_findings
 from suffice.tables._numbers import TRUTH_WORDS
 from suffice.tables._table import Table, alias, summaries
 
@@ -150,16 +149,6 @@ def typing_findings(columns: Iterable[Column]) -> list[Finding]:
     ]
 
 
-def class_findings(truth: Column, predictions: Sequence[Column] = ()) -> list[Finding]:
-    """Classes that the user may not mean as such."""
-    findings = []
-    if empty := [level for level in truth.levels if level in PLACEHOLDERS_AMONG_NUMBERS]:
-        message = f"{empty[0]!r} counts as a class in {truth.name!r}. If it means that none is known, give it to --na."
-        # Programs write None for a gap, but 'none' is a class of many coding schemes.
-        findings.append(Finding("placeholder-class", message, "info" if empty == ["none"] else "warning"))
-    return findings + label_set_findings(level for column in (truth, *predictions) for level in column.levels)
-
-
 def is_flat(dtype: pl.DataType) -> bool:
     """Whether a column of this type has one number, word or time in each cell."""
     return not (dtype.is_nested() or dtype.is_extension() or dtype in (pl.Object, pl.Binary))
@@ -186,7 +175,7 @@ def widened(cells: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 def finished(values: pl.Expr, table: Table) -> pl.Expr:
     """Floats with NaN as null, a single zero, and without the numbers that --na names."""
-    values = values.fill_nan(None) + 0.0
+    values = values.fill_nan(None).replace(0.0, 0.0)  # Polars skips `+ 0.0`, which would leave -0.0.
     if not table.reading.na:
         return values
     codes = pl.Series(table.reading.na, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()

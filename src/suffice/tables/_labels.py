@@ -1,22 +1,19 @@
 """When two labels are the same, and labels as whole-number codes."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from suffice._base._errors import InputError
-from suffice._base._findings import Finding
 from suffice._base._format import join_names, quoted
 from suffice.stats._arrays import Floats, Integers
 from suffice.tables._numbers import TRUTH_WORDS as TRUTH_WORDS
 
 UNKNOWN = -1
 """The code of a value that is none of the labels."""
-_SET_SEPARATOR = re.compile(r"[#|;,+/&]")
 _PLAIN_NUMERAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
 
 
@@ -36,21 +33,6 @@ def label_key(label: Any, *, keep_codes: bool = False, fold_case: bool = False) 
     except (TypeError, ValueError, OverflowError):
         return label
     return key if abs(key) < 2**53 else label  # Words such as 'inf', and long numerals, stay as they are.
-
-
-def label_set_findings(labels: Iterable[str]) -> list[Finding]:
-    """A warning for labels that list the same parts in another order."""
-    spellings = defaultdict(list)
-    for label in dict.fromkeys(labels):
-        parts = [part.strip(" '\"") for part in _SET_SEPARATOR.split(label.strip("[](){}"))]
-        if len(parts) > 1:
-            spellings[frozenset(parts)].append(label)
-    alike = [" and ".join(found[:2]) for found in spellings.values() if len(found) > 1]
-    message = (
-        "Some labels list the same parts in another order, and count as disagreement. If they are sets of labels, "
-        "sort the parts in each cell."
-    )
-    return [Finding("label-sets", message, "warning", {"sets": len(alike)}, tuple(alike[:3]))] if alike else []
 
 
 def label_position(label: Any, labels: Sequence[Any], option: str) -> int:

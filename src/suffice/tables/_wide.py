@@ -46,6 +46,6 @@ def _parsed(
         is_plain = not table.reading.na and all(point_is_usual(table, name) for name in columns)
         numbers = stacked.with_columns(number=cell.cast(pl.Float64, strict=False))
         if is_plain and not numbers.select(is_doubtful(cell, pl.col("number")).any()).item():
-            return numbers["number"].rechunk() + 0.0, notes
+            return numbers["number"].replace(0.0, 0.0).rechunk(), notes
         notes = plain_number_columns(table.narrowed(list(columns)), list(columns))
     return stacked.select(finished(widened(cell, dtype), table)).to_series().rechunk(), notes

@@ -36,7 +36,7 @@ class Extensible(Stored):
         return [
             name
             for name in self._since_format_2
-            if getattr(self, name) != fields[name].get_default(call_default_factory=True)
+            if getattr(self, name) != fields[name].get_default(call_default_factory=True, validated_data={})
         ]
 
     @model_serializer(mode="wrap")

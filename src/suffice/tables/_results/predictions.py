@@ -12,7 +12,8 @@ from suffice._base._findings import Finding
 from suffice._base._format import format_value, pluralize, quoted
 from suffice.stats._arrays import Booleans, Floats
 from suffice.stats._metrics import ACCURACY, AUC, COST, F1, LOG_LOSS, MAE, SUREST, Metric, get_metric, sign_findings
-from suffice.tables._columns import class_findings, typed_columns, typing_findings
+from suffice.tables._classes import class_findings
+from suffice.tables._columns import typed_columns, typing_findings
 from suffice.tables._labels import UNKNOWN, label_codes, label_costs, label_key, label_position
 from suffice.tables._results.columns import Reader
 from suffice.tables._results.options import Layout

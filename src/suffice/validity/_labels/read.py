@@ -14,8 +14,9 @@ from suffice._base._findings import Finding
 from suffice._base._format import format_value, join_names, pluralize, quoted
 from suffice._core._options import Names
 from suffice.stats._arrays import Floats, Integers
+from suffice.tables._classes import label_set_findings
 from suffice.tables._columns import PLACEHOLDERS_AMONG_NUMBERS, typed_columns, typing_findings
-from suffice.tables._labels import dense_codes, label_key, label_set_findings
+from suffice.tables._labels import dense_codes, label_key
 from suffice.tables._names import split_list
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._results.columns import Reader
