@@ -68,6 +68,28 @@ def test_a_model_that_guesses_passes_no_gate_on_its_drop_unless_that_is_accepted
     assert quick(model, require="accuracy > 0.9").gate == "fail"
 
 
+@pytest.mark.parametrize("classes", [2, 10, 40])
+def test_a_good_model_with_few_errors_is_no_guess_and_a_guess_seldom_passes_for_good(classes):
+    rng = np.random.default_rng(classes)
+
+    def is_guess(right):
+        y = rng.integers(classes, size=300)
+        answers = np.where(rng.random(300) < right, y, rng.integers(classes, size=300))
+        table = pl.DataFrame({"x": rng.normal(size=300), "answer": answers, "y": y})
+        options = {"columns": "x", "severities": 1, "metric": "accuracy"}
+        result = quick(lambda rows: rows["answer"].to_numpy(), table, **options)
+        return "no-better-than-chance" in {finding.code for finding in result.findings}
+
+    assert not any(is_guess(right) for right in np.linspace(0.88, 1, 7))
+    assert sum(is_guess(0) for _ in range(8)) >= 7
+
+
+def test_without_a_target_one_answer_for_all_rows_shows_no_robustness():
+    result = quick(lambda table: np.ones(len(table), int), made(300).drop("y"), target=None, require="worst_drop < 0.1")
+    assert result.gate == "inconclusive"
+    assert "every clean row the same answer" in result.verdict
+
+
 def test_a_model_that_ranks_a_rare_label_well_is_no_guess():
     table = made(3000).with_columns(y=pl.col("x") > 2)
     result = quick(lambda rows: 0.4 / (1 + np.exp(-rows["x"].to_numpy())), table, metric="auc")

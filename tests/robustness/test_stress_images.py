@@ -3,6 +3,7 @@
 import contextlib
 import io
 import sys
+import zipfile
 from types import SimpleNamespace
 
 import numpy as np
@@ -159,3 +160,10 @@ def test_a_torch_module_gets_scaled_tensors_in_evaluation_mode(folder, monkeypat
     monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(no_grad=contextlib.nullcontext, tensor=np.array))
     result = suffice.stress(module := Module(), folder, metric="log-loss", perturbations="contrast")
     assert (result.accuracy, module.training) == (1, True)
+
+
+def test_a_file_of_weights_gets_the_advice_to_load_it_in_python(folder, tmp_path):
+    with zipfile.ZipFile(tmp_path / "net.pt", "w") as archive:
+        archive.writestr("net/data.pkl", b"")
+    with pytest.raises(suffice.InputError, match="load it in a Python file"):
+        suffice.stress(tmp_path / "net.pt", folder)

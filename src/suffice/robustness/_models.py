@@ -17,6 +17,7 @@ from suffice.robustness._exchange import Recorded, is_table_file
 from suffice.robustness._networks import network
 
 _MODEL_FOLDERS: list[str] = []
+_NETWORK_ENDINGS = (".pt", ".pth", ".ckpt", ".safetensors", ".onnx", ".h5", ".keras")
 
 
 class ImportPath:
@@ -82,7 +83,10 @@ def load_object(given: Any) -> Any:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(f"Cannot load {text}: {described(error)}. Check that it loads in this Python.") from error
+        advice = "Check that it loads in this Python."
+        if text.lower().endswith(_NETWORK_ENDINGS):
+            advice = "A network's file needs its own library: load it in a Python file, and give file.py:name."
+        raise InputError(f"Cannot load {text}: {described(error)}. {advice}") from error
     return found
 
 

@@ -67,7 +67,7 @@ def _figures(result: StressResult, points: Sequence[BreakingPoint]) -> list[Stat
     best = next(summary for summary in result.models if summary.model == result.recommended)
     clean = _curve(result, best.model, CLEAN)[0]
     broken = [point for point in points if point.status == "broken"]
-    return [
+    figures = [
         Stat(
             f"Clean {result.metric}",
             format_metric(result, clean.value),
@@ -85,6 +85,8 @@ def _figures(result: StressResult, points: Sequence[BreakingPoint]) -> list[Stat
         ),
         Stat("Harmful and silent", f"{sum(point.silent for point in broken):,}", "missed by a drift check"),
     ]
+    # Without a target, the clean answers are perfect by definition.
+    return figures[1:] if result.settings.get("target") is None else figures
 
 
 def _curve(result: StressResult, model: str, perturbation: str) -> list[SeverityPoint]:

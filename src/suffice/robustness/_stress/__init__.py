@@ -1,6 +1,7 @@
 """The `stress` verb."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack, cast
 
@@ -39,7 +40,10 @@ def stress(
     metric: options.Metrics = None,
     scorer: Annotated[
         Any,
-        option_types.code("For generated answers: a function of (target, answer) that gives a score from 0 to 1."),
+        replace(
+            option_types.code("For generated answers: a function of (target, answer) that gives a score from 0 to 1."),
+            metavar="FUNCTION",
+        ),
     ] = None,
     max_drop: Annotated[
         float | None,

@@ -1,6 +1,7 @@
 """What is wrong with a model itself: it fails, guesses, or answers differently each time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -34,6 +35,8 @@ def clean_findings(context: EvaluationContext) -> Iterator[Finding]:
             message = (
                 f"The clean rows do not show that the model {name} is better than chance. A model that guesses has "
                 "nothing to lose under stress."
+                if has_target
+                else f"The model {name} gives every clean row the same answer, which a model that guesses would keep."
             )
             yield Finding("no-better-than-chance", message, "warning", {"model": predictor.name})
 
@@ -92,7 +95,9 @@ def _may_be_guessing(context: EvaluationContext, answers: Predictions) -> bool:
         products = (given == actual) - shares[given] - given_shares[actual] + shares @ given_shares
     if np.ptp(products) < 1e-9:
         return bool(products.mean() < 1e-9)
-    return not mean_estimate(products, scorer.on(answered).clusters).interval(context.confidence)[0] > 0
+    # The products are bounded, so a good model's few errors are not the start of a heavy tail.
+    covariance = replace(mean_estimate(products, scorer.on(answered).clusters), tail=0.0)
+    return not covariance.interval(context.confidence)[0] > 0
 
 
 def _centred_ranks(values: Floats) -> Floats:

@@ -62,8 +62,9 @@ class Plan:
             dataset = dataset.take(np.sort(chosen), "over the budget")
         rows = len(dataset.clean)
         logging.getLogger("suffice").warning(
-            "Each model is asked about at most %s: %s in %s versions. --budget sets a limit.",
+            "Each model is asked about at most %s: %s in %s versions.%s",
             *(pluralize(rows * versions, "row"), f"{rows:,}", versions),
+            " --budget sets a limit." if self.budget is None else "",
         )
         return dataset
 

@@ -315,10 +315,13 @@ def _verdict(result: StressResult) -> str:
     points, limit = worst_first(result), format_drop(result, result.max_drop)
     clean = f"{result.metric} {format_metric(result, best.score)} on clean rows"
     guessing = [found.details["model"] for found in result.findings if found.code == "no-better-than-chance"]
-    if best.model in guessing:
-        return f"{subject} has {clean}, which may be no better than chance, so this says nothing about its robustness."
     broken, open_ = ([point for point in points if point.status == status] for status in ("broken", "open"))
-    if result.settings.get("target") is None and points:
+    has_target = result.settings.get("target") is not None
+    if best.model in guessing and has_target:
+        return f"{subject} has {clean}, which may be no better than chance, so this says nothing about its robustness."
+    if best.model in guessing and not broken:
+        return f"{subject} gives every clean row the same answer, so keeping it says nothing about its robustness."
+    if not has_target and points:
         return _verdict_without_target(result, points[0], len(broken), len(open_))
     shifted = [shift for shift in result.shifts if shift.model == best.model and shift.status == "broken"]
     real = (
@@ -351,11 +354,11 @@ def _verdict_without_target(result: StressResult, worst: BreakingPoint, broken: 
     change = f"changes on up to {write(worst.worst_drop)} of rows"
     if result.metric != "consistency":
         change = f"moves by up to {write(worst.worst_drop)} on average"
-    unsettled = f", and {open_:,} more are not settled" if open_ else ""
+    unsettled = f", and {open_:,} {'is' if open_ == 1 else 'are'} not settled" if open_ else ""
     return (
-        f"The model's answer {change}, under {worst.perturbation}; {broken:,} of "
-        f"{pluralize(len(result.breaking_points), 'perturbation')} exceed {write(result.max_drop)}{unsettled}. With no "
-        "target, nothing shows that the answers are right."
+        f"The model's answer {change}, under {worst.perturbation}. The change is shown to exceed "
+        f"{write(result.max_drop)} under {broken:,} of {pluralize(len(result.breaking_points), 'perturbation')}"
+        f"{unsettled}. With no target, nothing shows that the answers are right."
     )
 
 
@@ -381,7 +384,8 @@ def _next_steps(result: StressResult) -> Iterator[str]:
     if loud := [point.perturbation for point in broken if not point.silent and point.perturbation in noticed]:
         yield f"Monitor the inputs for drift: that catches harmful {join_names(loud, 4)}."
     if any(point.status == "open" for point in worst_first(result)):
-        yield "Add labelled rows to settle the perturbations that are still open, if they can happen to you."
+        rows = "rows" if result.settings.get("target") is None else "labelled rows"
+        yield f"Add {rows} to settle the perturbations that are still open, if they can happen to you."
     yield "To ask whether clean results tell which rows are robust, write the outcomes with -o and run `suffice audit`."
 
 
