@@ -46,7 +46,8 @@ def crops(folder, count=16):
 
 def example(model, table, **options):
     stressed = suffice.stress(model, table, **options)
-    return stressed, suffice.audit(stressed.outcomes, evidence="correct,confidence", action="robust", bins=4)
+    # Hardly any image keeps its class under every corruption, so robust here means under 80% of them.
+    return stressed, suffice.audit(stressed.outcomes, evidence="correct,confidence", action="survived >= 0.8", bins=4)
 
 
 if __name__ == "__main__":

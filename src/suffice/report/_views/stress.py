@@ -218,8 +218,13 @@ def _examples(result: StressResult) -> Iterator[Section]:
         images = [(shown.condition, shown.perturbed) for shown in examples if isinstance(shown.perturbed, bytes)]
         yield Section(title, [Gallery([(CLEAN, clean), *images])])
     elif examples:
-        rows = [[shown.condition, str(shown.clean), str(shown.perturbed)] for shown in examples]
-        yield Section(title, [Table(["Condition", "Clean", "Perturbed"], rows, terminal_rows=3)])
+        # A browser would show two spaces as one.
+        rows = [
+            [shown.condition, *(str(text).replace("  ", " · ") for text in (shown.clean, shown.perturbed))]
+            for shown in examples
+        ]
+        caption = "A doubled space is shown as ·." if any("  " in str(shown.perturbed) for shown in examples) else ""
+        yield Section(title, [Table(["Condition", "Clean", "Perturbed"], rows, caption, terminal_rows=3)])
 
 
 def _diagnoses(result: StressResult) -> Iterator[Section]:

@@ -386,7 +386,10 @@ def _next_steps(result: StressResult) -> Iterator[str]:
     if any(point.status == "open" for point in worst_first(result)):
         rows = "rows" if result.settings.get("target") is None else "labelled rows"
         yield f"Add {rows} to settle the perturbations that are still open, if they can happen to you."
-    yield "To ask whether clean results tell which rows are robust, write the outcomes with -o and run `suffice audit`."
+    yield (
+        "To ask whether clean results tell which rows are robust, write the outcomes with -o and run `suffice audit` "
+        "with --action robust, or 'survived >= 0.8' if no row survives everything."
+    )
 
 
 def _choice(result: StressResult) -> Iterator[str]:
