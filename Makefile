@@ -4,7 +4,6 @@ BIN := $(VENV)/bin
 UV := $(BIN)/uv
 INSTALLED := $(VENV)/.installed
 HARNESSES ?= .venv-harnesses
-TOX21 := ../shared/data/tox21/tox21.csv
 DEEP := .venv-deep
 REVIEWS := out/data/vaderSentiment-3.3.2.tar.gz
 DATA ?= $(wildcard ../shared/data)
@@ -13,10 +12,10 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # Without cached bytecode, every process that a test starts compiles SciPy anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install test test-exhaustive test-oldest test-engines test-harnesses fetch-spark java lint demo paper examples-deep bench peers docs site constraints check-install chromium
+.PHONY: help install test test-exhaustive test-oldest test-engines test-harnesses fetch-spark java lint demo paper examples-deep bench peers docs site pictures constraints check-install chromium
 
 help:
-	@echo "make demo           write example reports into out/"
+	@echo "make demo           screen a made library, and write its package to out/demo"
 	@echo "make paper          print the paper's figures beside ours (DATA=folder, else it downloads)"
 	@echo "make examples-deep  stress a real DistilBERT and ResNet-50, and time that (downloads torch and both models)"
 	@echo "make test           run the tests"
@@ -29,7 +28,8 @@ help:
 	@echo "make peers          install the other tools that the benchmarks compare with"
 	@echo "make docs           write the generated pages of docs/, and record new public names"
 	@echo "make site           build the manual into out/site; a broken link fails it"
-	@echo "make check-install  build a wheel and run it outside the checkout"
+	@echo "make pictures       make the guides' pictures again"
+	@echo "make check-install  build a wheel, and run the README and the guides with it, offline"
 	@echo "make constraints    pin the dependencies again (UPGRADE=1 for the newest versions)"
 	@echo "make install        only set up $(VENV), as each of the above does"
 
@@ -97,10 +97,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 demo: $(INSTALLED)
-	mkdir -p out
-ifneq ($(wildcard $(TOX21)),)
-	$(BIN)/suffice audit $(TOX21) --evidence 'NR-*' --action SR-p53 --html out/tox21.html
-endif
+	@mkdir -p out
 	$(BIN)/suffice demo -o out/demo
 
 paper: $(INSTALLED)
@@ -133,6 +130,9 @@ site: $(INSTALLED)
 	$(UV) pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[site]'
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
+pictures: $(INSTALLED) chromium
+	$(BIN)/python scripts/pictures.py
+
 constraints: | $(UV)
 	$(UV) pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate $(if $(UPGRADE),--upgrade) --output-file constraints.txt
@@ -144,4 +144,5 @@ check-install: | $(UV)
 	$(UV) pip install --quiet --python "$$scratch/venv/bin/python" --constraint constraints.txt "$$scratch"/*.whl; \
 	cd "$$scratch"; \
 	env -u PYTHONPATH venv/bin/suffice demo -o demo; \
-	grep -rq --include='*.html' '<svg role="img"' demo
+	grep -rq --include='*.html' '<svg role="img"' demo; \
+	env -u PYTHONPATH $(ONE_THREAD) venv/bin/python "$(CURDIR)/scripts/run_docs.py" "$(CURDIR)/README.md" "$(CURDIR)"/docs/guides/*.md
