@@ -75,3 +75,28 @@ def test_the_error_of_each_decision_is_on_the_card(truth):
     worst = result.card.decisions[0]
     assert (worst.action, worst.decided, worst.wrong) == ("1", called[1].rows, called[1].wrong)
     assert f"{worst.wrong:,} of {worst.decided:,} such calls" in result.to_markdown()
+
+
+def test_a_release_shows_its_difference_and_a_slice_that_is_worse():
+    item = np.arange(1000)
+    group = np.select([item < 3, item < 200], ["tiny", "small"], "large")
+    new, old = np.where(item < 200, item % 2, 1), np.where(item < 200, 1, item % 4 > 0)
+    pl.DataFrame({"new": new, "old": old, "group": group}).write_csv("results.csv")
+    text = """[[step]]
+run = "compare"
+table = "results.csv"
+candidate = "new"
+baseline = "old"
+margin = 0.01
+by = "group"
+"""
+    result = run(text)
+    release = result.card.release
+    assert (release.overall.value, release.overall.status) == (pytest.approx(0.1), "pass")
+    assert {part.name: part.status for part in release.slices} == {
+        "tiny": "inconclusive",
+        "small": "fail",
+        "large": "pass",
+    }
+    assert (result.claim, result.decision) == ("refuted", "Keep old. Do not release new.")
+    assert "tiny" not in [part.name for part in run(text, redact=True).card.release.slices]

@@ -7,7 +7,8 @@ from typing import Any, Literal
 from suffice._base._format import format_value, percent
 from suffice.completeness._campaign.result import CampaignResult
 from suffice.completeness._certify.result import CertifyResult
-from suffice.study._package import Backing, Card, Comparison, DecisionError, Release, Screen
+from suffice.leaderboards._compare.result import CompareResult
+from suffice.study._package import Backing, Card, Comparison, DecisionError, Difference, Release, Screen
 from suffice.study._redact import SMALL_CELL
 from suffice.study._score import ClaimScore, claim_score
 from suffice.study._steps import Runner, StepOutcome
@@ -126,8 +127,20 @@ def _decisions(certificate: CertifyResult, redact: bool) -> tuple[DecisionError,
     )
 
 
-def _release(comparison: Any, redact: bool) -> Release | None:
-    return None
+def _release(comparison: CompareResult, redact: bool) -> Release:
+    def difference(name: str, part: Any) -> Difference:
+        return Difference(name=name, value=part.difference, low=part.low, high=part.high, status=part.status)
+
+    slices = [part for part in comparison.slices if not (redact and _is_small(part.items))]
+    return Release(
+        candidate=comparison.candidate,
+        baseline=comparison.baseline,
+        margin=comparison.margin,
+        is_share=comparison.is_share,
+        overall=difference("All items", comparison),
+        slices=tuple(difference(part.name, part) for part in slices),
+        items_needed=comparison.items_needed,
+    )
 
 
 def _screen(campaign: CampaignResult, redact: bool) -> Screen:
