@@ -15,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: help install test test-exhaustive test-oldest test-engines test-harnesses fetch-spark java lint demo paper examples-deep bench peers docs site pictures constraints check-install chromium
 
 help:
-	@echo "make demo           screen a made library, and write its package to out/demo"
+	@echo "make demo           screen a synthetic library, and write its package to out/demo"
 	@echo "make paper          print the paper's figures beside ours (DATA=folder, else it downloads)"
 	@echo "make examples-deep  stress a real DistilBERT and ResNet-50, and time that (downloads torch and both models)"
 	@echo "make test           run the tests"

@@ -91,7 +91,7 @@ def assemble(runner: Runner, redact: bool) -> Draft:
     ]
     waived += tuple(code for done in finished if done.result for code in done.result.gate_waived)
     waived += tuple(finding.code for finding in built.score.findings if finding.code in runner.accepted)
-    concluded = Conclusions(built.card, gate, requirements, finished, findings, frozenset(waived))
+    concluded = Conclusions(built.card, gate, requirements, finished, findings, frozenset(waived), runner.confidence)
     package = Package(
         title=study.title,
         verdict=concluded.verdict(),

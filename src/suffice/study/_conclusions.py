@@ -34,6 +34,7 @@ class Conclusions:
     finished: Sequence[StepOutcome]
     findings: Sequence[Finding]
     waived: frozenset[str]
+    confidence: float
 
     @property
     def claim(self) -> ClaimStatus:
@@ -151,8 +152,11 @@ class Conclusions:
         else:
             kinds = dict.fromkeys(backing.certificate for backing in card.backing if backing.fraction)
             lines += [_ASSUMES[kind] for kind in kinds if kind in _ASSUMES]
+        if card.release and (open_ := [part.name for part in card.release.slices if part.status == "inconclusive"]):
+            lines.append(f"Too few items to tell for {join_names(open_)}: the candidate could be worse there.")
         if card.release or (not card.backing and not card.screen):
             lines.append("The test items are a random sample of the real cases, and their labels are right.")
+            lines.append(f"Ranges allow for chance, at {exact_percent(self.confidence)} confidence.")
         return tuple(lines)
 
     def next_steps(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The demo: a made library of compounds, from a model's score to a campaign's guarantee."""
+"""The demo: a synthetic library of compounds, from a model's score to a campaign's guarantee."""
 
 import tempfile
 from collections.abc import Mapping
@@ -35,11 +35,11 @@ def run_demo(output: Path, common: Mapping[str, Any]) -> RunResult:
         result = run_study(load_study(study), output, False, common, bundled=[_KNOWN, _CAMPAIGN])
     hits = calls.filter(assay="active")
     story = (
-        f"1. A high score does not settle the decision. On {known.height:,} made compounds, a model is right "
+        f"1. A high score does not settle the decision. On {known.height:,} synthetic compounds, a model is right "
         f"{percent((calls['prediction'] == calls['assay']).sum() / calls.height)} of the time, yet it misses "
         f"{hits.filter(prediction='inactive').height} of the {hits.height} hits.",
         f"2. Here are two that it cannot tell apart. {witness_text(result._package)}",
-        f"3. A campaign settles it for a new library. {result.verdict} As the data is made, we can look: it found "
+        f"3. A campaign settles it for a new library. {result.verdict} As the data is synthetic, we can look: it found "
         f"{percent((screen.hits or 0) / library['hit'].sum())} of the hits.",
         f"4. Here is the package. Open {output / 'report.html'}, or check it with: suffice verify {output} --recompute",
     )

@@ -16,7 +16,7 @@ from suffice.study import _made_data as made
 from suffice.study._results import ExamplesResult
 
 _LISTING = "EXAMPLES.md"
-_MADE = "Made data"
+_MADE = "Synthetic data"
 _WISCONSIN = "Breast Cancer Wisconsin (Diagnostic) by Wolberg, Street and Mangasarian, CC BY 4.0, as in scikit-learn"
 
 
@@ -43,7 +43,7 @@ def write_examples(folder: Path, public: bool, seed: int) -> ExamplesResult:
         with replacing(folder / name) as scratch:
             scratch.write_bytes(content)
     verdict = (
-        f"Wrote {pluralize(len(examples), 'file')} to {folder}; most are made data, and {_LISTING} gives the source "
+        f"Wrote {pluralize(len(examples), 'file')} to {folder}; most are synthetic, and {_LISTING} gives the source "
         "of each."
     )
     return ExamplesResult(verdict=verdict, files=tuple(contents), _source=str(folder))

@@ -9,7 +9,7 @@ from scipy.special import expit
 from suffice.stats._arrays import Integers
 
 _QUEUES = np.array(["billing", "delivery", "returns"])
-_LANGUAGES = {"en": 1200, "de": 500, "es": 500, "ja": 300, "sw": 20}
+_LANGUAGES = {"English": 1200, "German": 500, "Spanish": 500, "Japanese": 300, "Swahili": 20}
 
 
 def compounds(rng: np.random.Generator, count: int, prefix: str) -> pl.DataFrame:
@@ -32,7 +32,7 @@ def evaluations(rng: np.random.Generator) -> pl.DataFrame:
     """Three models on the same items, in random order. `new` is a little better; `cheap` is worse in Japanese."""
     language = rng.permutation(np.repeat(list(_LANGUAGES), list(_LANGUAGES.values())))
     ease = rng.normal(0.9, 1, len(language))
-    shifts = {"current": 0.0, "new": 0.1, "cheap": np.where(language == "ja", -0.6, 0.08)}
+    shifts = {"current": 0.0, "new": 0.1, "cheap": np.where(language == "Japanese", -0.6, 0.08)}
     prices = {"current": 0.004, "new": 0.005, "cheap": 0.001}
     return pl.concat(
         pl.DataFrame(
@@ -71,7 +71,7 @@ def pilot(rng: np.random.Generator, count: int) -> pl.DataFrame:
 
 def inspect_log(results: pl.DataFrame) -> dict[str, Any]:
     """One model's rows of `evaluations`, with the fields that Inspect needs to open them as a JSON log."""
-    model, correct = f"made/{results['model'][0]}", results["correct"].to_numpy()
+    model, correct = f"example/{results['model'][0]}", results["correct"].to_numpy()
     figures = {"accuracy": correct.mean(), "stderr": correct.std(ddof=1) / np.sqrt(len(correct))}
     metrics = {name: {"name": name, "value": float(value)} for name, value in figures.items()}
     samples = [

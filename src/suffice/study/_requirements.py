@@ -59,6 +59,8 @@ def step_requirement(done: StepOutcome) -> RequirementRecord | None:
     if text is None and (result is None or result.gate is None):
         return None
     sentence, figure = (result.verdict, None) if result else (f"The step {step.name} did not finish.", None)
+    if result and not text and step.verb.name == "compare":
+        sentence = result.gate_reason or sentence  # Its verdict already leads the page.
     if result and text:
         sentence, figure = _in_words(text, result)
     return RequirementRecord(

@@ -168,7 +168,7 @@ def demo(
 ) -> "RunResult":
     """Try Suffice offline: a high score, the decision that it leaves open, and a campaign that settles it.
 
-    Screens a made library of compounds, and writes the evidence package with all that is needed to recompute it.
+    Screens a synthetic library of compounds, and writes the evidence package with all that is needed to recompute it.
 
     Returns
     -------
@@ -195,7 +195,7 @@ def examples(
 ) -> "ExamplesResult":
     """Write every file that the README and the guides use.
 
-    It needs no network. Most of the data is made, from --seed; EXAMPLES.md gives the source of each file.
+    It needs no network. Most of the data is synthetic, from --seed; EXAMPLES.md gives the source of each file.
 
     Returns
     -------

@@ -45,7 +45,9 @@ def read_card(given: Any) -> BenchmarkCard:
         if key not in keys:
             hint = did_you_mean(key, keys)
             raise InputError(f"--card has no key {quoted(key)}.{hint} There are: {join_names(keys, 10)}.") from None
-        raise InputError(f"--card, key {quoted(key)}: {first['msg']}. See the card in docs/reference/lint.md.") from None
+        raise InputError(
+            f"--card, key {quoted(key)}: {first['msg']}. See the card in docs/reference/lint.md."
+        ) from None
 
 
 def _from_file(path: Any) -> dict[str, Any]:
