@@ -9,13 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from measure import DATA, Row, cost_of, skipped
+from measure import DATA, FULL, Row, cost_of, skipped
 
 import suffice
 from suffice._base._source import Source
 from suffice.completeness._campaign.inputs import CampaignOptions, start
 from suffice.completeness._campaign.simulate import actual_rate, play
 
+RUNS = 40
 ROUND = """
 import sys, time, suffice
 from suffice.completeness._campaign import learner
@@ -61,9 +62,9 @@ def costs(scratch):
         ),
     ]
     for name, library, evidence, action, goal, target in libraries:
-        cost, broken = np.array(list(campaigns(library, range(20), evidence=[evidence], action=action, **goal))).T
+        cost, broken = np.array(list(campaigns(library, range(RUNS), evidence=[evidence], action=action, **goal))).T
         stderr = cost.std(ddof=1) / np.sqrt(len(cost))
-        what = f"`campaign` on {name}: {cost.mean():,.0f} ({stderr:.0f}) measured; {broken.sum()} of 20 broken"
+        what = f"`campaign` on {name}: {cost.mean():,.0f} ({stderr:.0f}) measured; {broken.sum()} of {RUNS} broken"
         yield Row(what, f"a target: {target:,}", cost.mean() / target, "at most 1", cost.mean() <= target)
 
 
@@ -96,8 +97,8 @@ def large(scratch):
 
 def rows(scratch: Path):
     yield from large(scratch)
-    if not DATA.is_dir():
-        skipped("campaign", "../shared/data is not at hand")
+    if not FULL or not DATA.is_dir():
+        skipped("campaigns on public libraries", "they need --full and ../shared/data")
         return
     yield from costs(scratch)
     yield from shift(scratch)

@@ -81,7 +81,7 @@ def test_misleading_labels_cost_measurements_and_not_the_promise(file):
     state = init(file, rounds=0, labelled=ELSEWHERE.with_columns(hit=1 - pl.col("hit")))
     assert state.status == "checking"
     state = finish(file, state)
-    assert (state.status, state.decided, state.guarantee, len(state.attempts)) == ("insufficient", 0, None, 2)
+    assert (state.status, state.decided, state.guarantee, len(state.attempts)) == ("insufficient", 0, None, 1)
     assert state.measured + state.requested == 1500
 
 
@@ -114,7 +114,70 @@ def test_untidy_results(file):
     assert "failed-measurements" in codes(failed)
     late = suffice.campaign("submit", file, asked.with_columns(pl.col("hit").replace_strict({0: "no", 1: "yes"})))
     assert (late.failed, late.measured, len(late.found)) == (0, asked.height, 2)
+    assert late.history[-1].hits == asked["hit"].sum()
     assert "new-action" in codes(suffice.campaign("submit", file, answers(late).head(1).with_columns(hit=2)))
+
+
+@pytest.mark.parametrize(
+    ("hit", "earlier", "later"),
+    [
+        ("1", [], ["no", "lost"]),
+        ("active", [], ["inactive", "Inconclusive"]),
+        ("active", ["inactive", "active"], ["actve"]),
+        ("1", ["0", "1"], ["-1"]),
+    ],
+)
+def test_under_miss_an_odd_result_never_passes_for_a_safe_row(file, hit, earlier, later):
+    ids = init(file, miss={hit: 0.1}).to_measure["id"]
+    if earlier:
+        suffice.campaign("submit", file, {"id": ids[:2], "hit": earlier})
+    results = file.with_name("results.csv")
+    pl.DataFrame({"id": ids[-len(later) :], "hit": later}).write_csv(results)
+    for text in (None, "id"):
+        with pytest.raises(InputError, match=f"'{later[-1]}' beside"):
+            suffice.campaign("submit", file, results, text=text)
+    suffice.campaign("submit", file, results, text="hit")
+    assert "several-non-hits" in codes(suffice.campaign("status", file))
+
+
+def test_symbols_that_differ_by_case_are_two_actions(file):
+    ids = init(file).to_measure["id"]
+    state = suffice.campaign("submit", file, {"id": ids[:4], "hit": ["Co", "CO", "iron", "Iron "]})
+    assert sorted(state.found.values()) == [1, 1, 2]
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_failed_checks_are_asked_for_once_more(file, works):
+    drawn = answers(init(file, rounds=0, labelled=ELSEWHERE))
+    state = suffice.campaign("submit", file, drawn.with_columns(hit=pl.when(pl.int_range(pl.len()) >= 40).then("hit")))
+    assert (state.status, sorted(state.to_measure["id"])) == ("checking", sorted(drawn["id"][:40]))
+    state = suffice.campaign("submit", file, answers(state).with_columns(hit=pl.when(works).then("hit")))
+    assert (state.status, len(state.attempts)) == ("certified" if works else "insufficient", 1)
+
+
+def test_a_failed_draw_trains_the_model_for_another_attempt(file):
+    state = finish(file, init(file, rounds=0, labelled={"score": [-1, 1.5, 3], "hit": [1, 0, 0]}))
+    assert state.status == "certified"
+    assert [attempt.alpha for attempt in state.attempts] == pytest.approx([0.045, 0.0045])
+    assert (
+        state.table.with_columns(TRUTH["hit"]).filter(pl.col("decision") != pl.col("hit")).height < 0.05 * state.decided
+    )
+    assert suffice.campaign("status", file).decided == state.decided
+
+
+def test_a_draw_that_is_shown_to_mislead_decides_nothing(file):
+    state = init(file, rounds=0, labelled=ELSEWHERE)
+    unasked = TRUTH.join(state.to_measure, on="id", how="anti").filter(pl.col("score").is_between(-0.6, 0))
+    suffice.campaign("submit", file, unasked.with_columns(hit=1 - pl.col("hit")))
+    assert suffice.campaign("submit", file, answers(state)).decided == 0
+
+
+def test_discarding_a_rare_action_is_no_success(file):
+    truth = TRUTH.with_columns(pl.col("score").shuffle(0), hit=(pl.col("y") > 2.5).cast(pl.Int64))
+    finish(file, init(file, truth.drop("hit"), rounds=2), truth)
+    state = suffice.campaign("status", file, require="status == 'certified'")
+    assert (state.status, state.gate) == ("certified", "inconclusive")
+    assert "no-better-than-constant" in codes(state)
 
 
 def test_a_hit_that_never_appears_is_pointed_out(file):
@@ -128,6 +191,8 @@ def test_measuring_decided_rows_restates_or_refutes_the_guarantee(file):
     assert (left.decided, left.gate) == (100, "inconclusive")
     assert "decided-rows-measured" in codes(left)
     assert "of the 100 decided rows that are still unmeasured" in left.guarantee
+    copy = Path(shutil.copy(file, file.with_name("copy")))
+    assert "has since been measured" in suffice.campaign("submit", copy, decided).verdict
     refuted = suffice.campaign("submit", file, decided.tail(99).with_columns(hit=1 - pl.col("hit")))
     assert (refuted.status, refuted.decided) == ("insufficient", 0)
     assert "campaign-refuted" in codes(refuted)
@@ -177,6 +242,14 @@ def test_a_judges_label_and_confidence_among_twenty_classes(file):
     truth = pl.DataFrame({"id": range(3000), "guess": guess, "confidence": confidence, "hit": actual})
     state = finish(file, init(file, truth.drop("hit"), evidence="guess,confidence"), truth)
     assert state.decided > 1500
+
+
+def test_a_yes_or_no_judge_is_doubted_where_it_is_unsure_whatever_it_says(file):
+    seen = np.random.default_rng(2).normal(size=1500)
+    library = LIBRARY.select("id", judge=pl.Series(seen > 0), confidence=pl.Series(abs(seen)))
+    only_false_yeses = library.drop("id").with_columns(hit=pl.Series(seen > 0.3))
+    asked = init(file, library, evidence="judge,confidence", labelled=only_false_yeses, batch=300).to_measure
+    assert asked["confidence"].max() < 0.6
 
 
 def test_a_file_of_format_1_makes_the_same_decisions(file):

@@ -1,7 +1,7 @@
 """Bounds on the bad rows of a fixed list, from checking each row with one probability.
 
 The list is ordered before any row is marked for checking. Then the unmarked bad rows before the (x + 1)-th marked one
-are negative binomial, wherever the bad rows stand. docs/verbs/campaign.md has the proof.
+are negative binomial, wherever the bad rows stand. docs/reference/campaign.md has the proof.
 """
 
 import math

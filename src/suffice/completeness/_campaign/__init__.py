@@ -21,6 +21,7 @@ _ROUNDS = option_types.whole("For init: the most rounds of learning. 0 goes stra
 @verb(
     Question.COMPLETENESS,
     example="suffice campaign init screen.campaign library.csv --id id --evidence 'score_*' --action hit --risk 0.01",
+    main=("miss", "batch"),
 )
 def campaign(
     command: Annotated[Literal["init", "submit", "status", "simulate"], _COMMAND],

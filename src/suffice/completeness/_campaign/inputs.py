@@ -1,6 +1,7 @@
 """Reading a library, labelled rows from elsewhere, and a laboratory's results."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,6 +27,8 @@ from suffice.tables._combine import id_text, likely_id
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._passthrough import Passthrough
 from suffice.tables._table import Table
+
+_FAILURE = re.compile(r"(?i).*(failed|failure|error|invalid|inconclusive|pending|unknown|untested).*|n\.?[dt]\.?|\W+")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,18 +173,20 @@ def _read_actions(campaign: Campaign, table: Table) -> tuple[Integers, list[Any]
     values = action.add_to(table.frame).select(ACTION).collect().to_series()
     seen = values.drop_nulls().unique().sort()
     known = {action_key(label): code for code, label in enumerate(campaign.actions)}
-    were_numbers = len(known) > 1 and all(isinstance(key, float) for key in known)
     new, codes = [], []
     for label in map(action.label, seen):
         if (key := action_key(label)) not in known:
-            if were_numbers and isinstance(key, str) and not table.reading.text:
-                raise InputError(
-                    f"{table.name} has the result {quoted(label)}, unlike the earlier {join_names(campaign.actions)}. "
-                    "If it marks a failed measurement, declare it empty with --na."
-                )
             known[key] = len(known)
             new.append(label)
         codes.append(known[key])
+    stated = table.select(table.reading.text, "--text") if table.reading.text else []
+    if action.expression is None and action.text not in stated and (odd := _odd_result(campaign, new)) is not None:
+        others = [quoted(format_value(label)) for label in (*campaign.actions, *new) if label != odd]
+        raise InputError(
+            f"{table.name} has the result {quoted(format_value(odd))}{f' beside {join_names(others)}' * bool(others)}. "
+            "Nothing was recorded. If it marks a failed measurement, declare it empty with --na. If it is misspelt, "
+            f"correct it. If it is an action of its own, confirm that with --text {quoted(action.text)}."
+        )
     if new and len(known) > 1:
         action.check_values([*campaign.actions, *new], table.name)
     findings = typing_findings(action.columns)
@@ -190,6 +195,21 @@ def _read_actions(campaign: Campaign, table: Table) -> tuple[Integers, list[Any]
         findings.append(Finding("new-action", message, "warning", examples=tuple(map(quoted, new[:3]))))
     coded = values.replace_strict(seen, codes, default=FAILED, return_dtype=pl.Int64) if codes else None
     return np.full(len(values), FAILED) if coded is None else coded.to_numpy(), new, findings
+
+
+def _odd_result(campaign: Campaign, new: Sequence[Any]) -> Any:
+    """A new value that may be a failed measurement or a misspelt hit. Under --miss, it would pass for a safe row."""
+    earlier = [action_key(label) for label in campaign.actions]
+    if campaign.rules.hit is None:
+        were_numbers = len(earlier) > 1 and all(isinstance(key, float) for key in earlier)
+        return next((label for label in new if were_numbers and isinstance(action_key(label), str)), None)
+    hit = action_key(campaign.rules.hit)
+    others = {key: label for label in new if (key := action_key(label)) != hit}
+    has_numbers = any(isinstance(key, float) for key in (*earlier, *others))
+    for key, label in others.items():
+        if len(set(earlier) - {hit}) == 1 or (isinstance(key, str) and (has_numbers or _FAILURE.fullmatch(key))):
+            return label
+    return None
 
 
 def read_results(campaign: Campaign, source: Source, id: Sequence[str] | None) -> tuple[Event | None, Intake]:

@@ -12,7 +12,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
 from suffice.completeness._campaign.state import Campaign, action_key
-from suffice.completeness._rules.scores import feature_matrix, fit_encoder
+from suffice.completeness._rules.scores import FeatureEncoder, feature_matrix, fit_encoder
 from suffice.stats._arrays import Floats, Integers
 
 _TREES = 30
@@ -20,6 +20,8 @@ _CELLS_AT_A_TIME = 4_000_000
 _MOST_TRAINING_ROWS = 50_000
 _MOST_TRAINING_CELLS = 40_000_000
 _MANY_FEATURES = 200
+_MOST_PRODUCTS = 100
+_MOST_COLUMNS_BESIDE_A_GUESS = 10
 
 
 def assess(campaign: Campaign, rows: Integers, rng: np.random.Generator) -> tuple[Integers, Floats]:
@@ -27,24 +29,27 @@ def assess(campaign: Campaign, rows: Integers, rng: np.random.Generator) -> tupl
     evidence, actions = campaign.library.evidence, len(campaign.actions)
     sample = evidence[rng.permutation(evidence.height)[: min(10_000, _CELLS_AT_A_TIME // evidence.width)]]
     encoders = [fit_encoder(*pair) for pair in zip(campaign.rules.inputs, sample, strict=True)]
-    width = max(1, sum(encoder.width for encoder in encoders))
+    width = max(1, _features(encoders, sample.head(1)).shape[1])
     measured = np.flatnonzero(campaign.codes >= 0)
     codes = np.concatenate([campaign.codes[measured], campaign.elsewhere_codes])
     kept = rng.permutation(len(codes))[: min(_MOST_TRAINING_ROWS, _MOST_TRAINING_CELLS // width)]
     training, codes = pl.concat([evidence[measured], campaign.elsewhere])[kept], codes[kept]
-    guess = _column_of_guesses(training, codes, campaign.actions)
+    guess = _column_of_guesses(training, codes, campaign.actions) if actions > 2 else _yes_or_no_guess(campaign)
     if guess is not None:
-        # One more class, "as guessed", lets all actions share what the confidence says.
-        codes = np.where(_as_codes(training[guess], campaign.actions) == codes, actions, codes)
-    model = _Blend(feature_matrix(encoders, training), codes, actions + 1, int(rng.integers(2**32)))
+        # One more class, "as guessed", lets all actions share what the confidence says. Of two, 0 is "the other".
+        codes = np.where(_as_codes(training[guess], campaign.actions) == codes, actions, codes * (actions > 2))
+    model = _Blend(_features(encoders, training), codes, actions + 1, int(rng.integers(2**32)))
 
     labels, doubts = [], []
     for part in np.array_split(rows, 1 + len(rows) * max(width, actions) // _CELLS_AT_A_TIME):
         batch = evidence[part]
-        proba = model.proba(feature_matrix(encoders, batch))
+        proba = model.proba(_features(encoders, batch))
         if guess is not None:
-            as_guessed, proba[:, actions] = proba[:, actions].copy(), 0
-            proba[np.arange(len(part)), _as_codes(batch[guess], campaign.actions)] += as_guessed
+            guessed, as_guessed = _as_codes(batch[guess], campaign.actions), proba[:, actions].copy()
+            proba[:, actions] = 0
+            if actions == 2:
+                proba[:, :2] = proba[:, :1] * (guessed[:, None] != (0, 1))
+            proba[np.arange(len(part)), guessed] += as_guessed
         if campaign.rules.hit is None:
             label = proba[:, :actions].argmax(axis=1)
             doubt = np.where(np.arange(actions + 1) == label[:, None], 0, proba).sum(axis=1)
@@ -54,6 +59,18 @@ def assess(campaign: Campaign, rows: Integers, rng: np.random.Generator) -> tupl
         labels.append(label)
         doubts.append(doubt)
     return np.concatenate(labels), np.concatenate(doubts)
+
+
+def _features(encoders: Sequence[FeatureEncoder], evidence: pl.DataFrame) -> Floats:
+    """Where they are few, with each number's product with each category: a confidence points where its label does."""
+    features = feature_matrix(encoders, evidence)
+    is_number = np.array(
+        [bool(coder.scale) and at >= coder.width - 2 for coder in encoders for at in range(coder.width)]
+    )
+    if not 0 < is_number.sum() * (len(is_number) - is_number.sum()) <= _MOST_PRODUCTS:
+        return features
+    products = features[:, is_number, None] * features[:, None, ~is_number]
+    return np.hstack([features, products.reshape(len(features), -1)])
 
 
 class _Blend:
@@ -80,8 +97,6 @@ class _Blend:
 
 def _column_of_guesses(evidence: pl.DataFrame, codes: Integers, actions: Sequence[object]) -> str | None:
     """Among many actions, the column that holds some model's predicted label, if there is one."""
-    if len(actions) <= 2:
-        return None
     agreement = {
         column.name: float(np.mean(_as_codes(column, actions) == codes))
         for column in evidence
@@ -89,6 +104,23 @@ def _column_of_guesses(evidence: pl.DataFrame, codes: Integers, actions: Sequenc
     }
     best = max(agreement, key=agreement.__getitem__, default=None)
     return best if best and agreement[best] > np.bincount(codes).max() / len(codes) + 0.1 else None
+
+
+def _yes_or_no_guess(campaign: Campaign) -> str | None:
+    """The same for two actions. Any flag looks like such a column, so it must be the only one, and mostly right."""
+    evidence, actions = campaign.library.evidence, campaign.actions
+    if len(actions) != 2 or evidence.width > _MOST_COLUMNS_BESIDE_A_GUESS:
+        return None
+    flags = [column for column in evidence if column.n_unique() == 2 and _as_codes(column, actions).max() == 1]
+    if len(flags) != 1:
+        return None
+    is_fair = campaign.codes >= 0
+    for event in campaign.events:
+        if "doubts" in event.arrays:  # On rows that were chosen for being doubtful, a good guess looks poor.
+            is_fair[event.arrays["rows"]] = False
+    guesses = _as_codes(pl.concat([flags[0].filter(is_fair), campaign.elsewhere[flags[0].name]]), actions)
+    codes = np.concatenate([campaign.codes[is_fair], campaign.elsewhere_codes])
+    return flags[0].name if np.sum(guesses != codes) < 0.6 * np.bincount(codes, minlength=2).min() else None
 
 
 def _as_codes(column: pl.Series, actions: Sequence[object]) -> Integers:

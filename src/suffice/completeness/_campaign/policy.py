@@ -8,7 +8,7 @@ import numpy as np
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import percent
-from suffice.completeness._campaign.state import UNMEASURED, Campaign, Event, Rules
+from suffice.completeness._campaign.state import FAILED, UNMEASURED, Campaign, Draw, Event, Rules
 from suffice.stats._arrays import Floats, Integers
 from suffice.stats._spot_checks import pointwise_bounds
 
@@ -16,6 +16,11 @@ _RATES = (0.2, 0.3, 0.4)
 _CHECKS_PER_ALLOWANCE = 20
 _RANDOM_ROWS = 100
 _SCORED_ROUNDS = 3
+_MOST_ATTEMPTS = 3
+_USABLE = 0.6
+"""The share of its allowance that a prefix can use, and still be likely to pass."""
+_MOST_PESSIMISM = 4
+"""Another attempt measures only rows that would need a result anyway, so the model gets the benefit of the doubt."""
 
 
 def default_batch(rows: int) -> int:
@@ -25,23 +30,29 @@ def default_batch(rows: int) -> int:
 def advance(campaign: Campaign) -> None:
     """Ask for more rows, unless some are awaited or the campaign is over."""
     while not campaign.certified and not len(campaign.outstanding):
-        if not (event := _check(campaign) if campaign.draw else _learn(campaign)):
+        if not (event := _check(campaign, campaign.draw) if campaign.draw else _learn(campaign)):
             return
         campaign.apply(event)
 
 
-def _check(campaign: Campaign) -> Event | None:
-    if rate := campaign.top_up_rate:
-        return Event("top-up", {"rate": rate})
-    if campaign.rules.hit is None or campaign.draw is None:
-        return None
-    rest = campaign.draw.order[campaign.cut.width :]
+def _check(campaign: Campaign, draw: Draw) -> Event | None:
+    # Failed checks count as bad, and to repeat them is far cheaper than to outweigh them.
+    drawn = draw.order[draw.marked]
+    failed = drawn[campaign.codes[drawn] == FAILED]
+    last = next(event for event in reversed(campaign.events) if event.kind in ("freeze", "retry"))
+    if len(failed) and last.kind != "retry":
+        return Event("retry", arrays={"rows": failed})
+    if campaign.rules.hit is None:
+        # The draw's results show the model where it was wrong. That is no cure for assays that fail.
+        is_curable = len(failed) <= _USABLE * campaign.rules.limit * len(drawn)
+        return _learn(campaign) if is_curable and draw.attempt < _MOST_ATTEMPTS else None
+    rest = draw.order[campaign.cut.width :]
     rest = rest[campaign.codes[rest] == UNMEASURED][-campaign.rules.batch :]
     return Event("ask", arrays={"rows": rest}) if len(rest) else None
 
 
 def _learn(campaign: Campaign) -> Event | None:
-    rules, total = campaign.rules, len(campaign.codes)
+    rules, total, attempt = campaign.rules, len(campaign.codes), len(campaign.draws) + 1
     rng = np.random.default_rng([rules.seed, len(campaign.events)])
     pool = rng.permutation(np.flatnonzero(campaign.codes == UNMEASURED))
     if not len(pool):
@@ -50,7 +61,7 @@ def _learn(campaign: Campaign) -> Event | None:
     must_stop = (
         (rules.rounds is not None and done >= rules.rounds)
         or (done > _SCORED_ROUNDS and np.sum(campaign.asked) >= len(pool))
-        or (rules.hit is None and not _risk_rate(rules, len(pool) - rules.batch))
+        or (rules.hit is None and not _risk_rate(rules, len(pool) - rules.batch, attempt))
     )
     has_contrast = len(campaign.actions) > 1 and (rules.hit is None or campaign.hit_code < len(campaign.actions))
     if not has_contrast and (not must_stop or not campaign.actions or rules.hit is not None):
@@ -67,16 +78,20 @@ def _learn(campaign: Campaign) -> Event | None:
     expected = factor * np.cumsum(doubts)
     rate = expected[-1] / (len(pool) if rules.hit is None else max(campaign.hits + expected[-1], 1))
     forecast = {"rate": min(1.0, float(rate)), "cost": total - _expected_decided(campaign, expected)}
-    if not must_stop and not (is_calibrated and rate <= rules.limit * (1 if rules.hit is None else 2)):
+    if campaign.draw and not _expected_decided(campaign, expected / _MOST_PESSIMISM):
+        return None
+    enough = rules.limit * (2 if rules.hit is not None else 1 if attempt == 1 else _USABLE)
+    if not must_stop and not (is_calibrated and rate <= enough):
         chosen = {"rows": pool, "labels": labels, "doubts": doubts}
         return Event("ask", {"forecast": forecast}, {name: part[-rules.batch :] for name, part in chosen.items()})
-    size = _pool_size(rules, expected) if is_calibrated and rules.hit is None else len(pool)
+    size = _pool_size(rules, expected, attempt) if is_calibrated and rules.hit is None else len(pool)
     return _freeze(campaign, pool[:size], labels[:size], forecast)
 
 
 def _calibration(campaign: Campaign) -> tuple[float, bool]:
     """Bad rows found over bad rows expected in the last rounds, and whether there were enough of those."""
-    scored = [event.arrays for event in campaign.events if "doubts" in event.arrays][-_SCORED_ROUNDS:]
+    since = max((place for place, event in enumerate(campaign.events) if event.kind == "freeze"), default=0)
+    scored = [event.arrays for event in campaign.events[since:] if "doubts" in event.arrays][-_SCORED_ROUNDS:]
     found = expected = 2.0
     for batch in scored:
         codes = campaign.codes[batch["rows"]]
@@ -85,7 +100,7 @@ def _calibration(campaign: Campaign) -> tuple[float, bool]:
     return found / expected, len(scored) == _SCORED_ROUNDS
 
 
-def _widest(expected: Floats, allowed: Floats | float) -> int:
+def _widest(expected: Floats | Integers, allowed: Floats | float) -> int:
     return int(np.flatnonzero(expected <= allowed).max(initial=-1)) + 1
 
 
@@ -93,24 +108,24 @@ def _expected_decided(campaign: Campaign, expected: Floats) -> int:
     """Roughly: a check passes where about half of the allowance is used."""
     rules = campaign.rules
     if rules.hit is None:
-        width = _widest(expected, 0.6 * rules.limit * np.arange(1, len(expected) + 1))
-        return int(width * (1 - (_risk_rate(rules, width) or 1)))
+        width = _widest(expected, _USABLE * rules.limit * np.arange(1, len(expected) + 1))
+        return int(width * (1 - (_risk_rate(rules, width, len(campaign.draws) + 1) or 1)))
     allowance = rules.limit * (campaign.hits + float(expected[-1]))
     rate = _miss_rate(rules, allowance)
     return int(_widest(expected, 0.7 * allowance) * (1 - rate)) if _least_bound(rules, rate) <= allowance else 0
 
 
-def _pool_size(rules: Rules, expected: Floats) -> int:
+def _pool_size(rules: Rules, expected: Floats, attempt: int) -> int:
     """No cut under half of the pool can pass, so where a minority seems safe, the pool is made smaller."""
     allowed = rules.limit * np.arange(1, len(expected) + 1)
     smaller = _widest(expected, 1.5 * allowed)
-    is_minority = _widest(expected, 0.6 * allowed) < len(expected) / 2
-    return smaller if is_minority and _risk_rate(rules, smaller // 2) else len(expected)
+    is_minority = _widest(expected, _USABLE * allowed) < len(expected) / 2
+    return smaller if is_minority and _risk_rate(rules, smaller // 2, attempt) else len(expected)
 
 
 def _freeze(campaign: Campaign, order: Integers, labels: Integers, forecast: dict[str, float]) -> Event | None:
-    rules = campaign.rules
-    rate = _risk_rate(rules, len(order)) if rules.hit is None else _miss_rate(rules, campaign.may_miss)
+    rules, attempt = campaign.rules, len(campaign.draws) + 1
+    rate = _risk_rate(rules, len(order), attempt) if rules.hit is None else _miss_rate(rules, campaign.may_miss)
     if rate is None:
         return None
     # The key depends on all that was frozen, so no choice before the freeze can know the draw.
@@ -120,12 +135,14 @@ def _freeze(campaign: Campaign, order: Integers, labels: Integers, forecast: dic
     return Event("freeze", body, {"order": order, "labels": labels})
 
 
-def _risk_rate(rules: Rules, pool: int) -> float | None:
+def _risk_rate(rules: Rules, pool: int, attempt: int = 1) -> float | None:
     """The lowest rate of checks that can bear an error in the draw, or else the lowest that can pass at all."""
     if pool <= 0:
         return None
-    rates = (min(_RATES[0], _CHECKS_PER_ALLOWANCE / (rules.limit * pool)), *_RATES)
-    return next((rate for least in (2, 1) for rate in rates if len(rules.risk_bounds(pool, rate)) >= least), None)
+    # A later attempt has less of the probability of failure to spend, and so needs more checks.
+    usual = min(_RATES[0], _CHECKS_PER_ALLOWANCE / (rules.limit * pool)) * (1 + (attempt - 1) / 2)
+    sizes = {rate: len(rules.risk_bounds(pool, rate, attempt)) for rate in (usual, *_RATES) if rate >= usual}
+    return next((rate for least in (2, 1) for rate in sizes if sizes[rate] >= least), None)
 
 
 def _miss_rate(rules: Rules, allowance: float) -> float:

@@ -22,6 +22,7 @@ class Round:
     failed: Exact[int]
     measured: Exact[int]
     hits: Exact[int | None]
+    """Under `risk`, where the actions are yes and no, the rows measured as yes."""
     decided: Conclusion[int]
     estimate: Estimated[float | None]
     """The model's own guess at the limited rate among the unmeasured rows, before this round."""
@@ -94,15 +95,22 @@ class CampaignResult(Result):
 
     def _verdict(self) -> str:
         total = pluralize(self.candidates, "row")
-        so_far = f"{self.measured:,} of {total} measured" + ("" if self.hits is None else f", with {self.hits:,} hits")
+        so_far = f"{self.measured:,} of {total} measured" + (
+            "" if self.hits is None else f" ({pluralize(self.hits, 'hit')})"
+        )
         if self.status == "certified":
             rest = self.candidates - self.measured - self.decided
             remainder = f", and {rest:,} still need a result" if rest else ""
-            return f"Certified: {self.decided:,} rows are decided, {so_far}{remainder}; {self.guarantee}."
+            if not self.decided:
+                return f"Every row that was decided has since been measured: {so_far}{remainder}."
+            decided = f"Decided {self.decided:,} rows unmeasured, with {so_far}{remainder}"
+            if any(finding.code == "no-better-than-constant" for finding in self.findings):
+                return f"{decided}; {self.guarantee}, but a constant answer might do as well."
+            return f"{decided}; {self.guarantee}."
         if self.status == "insufficient":
             return f"No row can be decided within the limit, so all need a result: {so_far}."
         left = "" if self.measurements_left is None else f", of about {self.measurements_left:,} still to come"
-        return f"{self.status.capitalize()}: {so_far}; measure {self.requested:,} next{left}."
+        return f"{so_far}; measure {self.requested:,} next{left}."
 
     def _next_steps(self) -> Iterator[str]:
         if self.status in ("learning", "checking"):
@@ -114,5 +122,8 @@ class CampaignResult(Result):
         if self.requested:
             yield f"Measure the {pluralize(self.requested, 'row')} that -o FILE writes."
         if self.status == "insufficient":
-            yield "Or start a campaign with a looser goal or better evidence, from a library that holds these results."
+            yield (
+                "Or start a campaign with a looser goal or better evidence, from a library that holds these results. "
+                "That is another chance to pass by luck, so raise --confidence for it."
+            )
         yield "--tables FOLDER writes decisions.csv: every row, with its decision and reason."

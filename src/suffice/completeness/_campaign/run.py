@@ -11,7 +11,7 @@ import polars as pl
 from suffice._base._errors import InputError
 from suffice._base._files import PathLike
 from suffice._base._findings import Finding
-from suffice._base._format import exact_percent, format_value, join_names, percent, pluralize
+from suffice._base._format import exact_percent, format_value, join_names, percent, pluralize, quoted
 from suffice._base._row_counts import RowCounts
 from suffice._core._figures import FigurePath
 from suffice._core._store import extend_store, read_store
@@ -164,22 +164,19 @@ def _guarantee(campaign: Campaign) -> str | None:
 
 
 def _attempts(campaign: Campaign) -> tuple[Attempt, ...]:
-    if (draw := campaign.draw) is None:
-        return ()
-    codes = campaign.codes[draw.order]
-    bad = campaign.is_bad(codes, draw.labels, draw.known_actions)
     attempts = []
-    for number, rate in enumerate((event.body["rate"] for event in campaign.events if "rate" in event.body), 1):
-        marked = replace(draw, rate=rate).marked
+    for draw in campaign.draws:
+        codes, marked = campaign.codes[draw.order], draw.marked
+        bad = campaign.is_bad(codes, draw.labels, draw.known_actions)
         drawn, found, unknown = (int(np.sum(marked & rows)) for rows in (marked, bad, codes < 0))
-        attempts.append(Attempt(len(codes), rate, drawn, found, unknown, campaign.rules.alpha(number)))
+        attempts.append(Attempt(len(codes), draw.rate, drawn, found, unknown, campaign.rules.alpha(draw.attempt)))
     return tuple(attempts)
 
 
 def _findings(campaign: Campaign, is_over: bool) -> list[Finding]:
     rules, cut, draw, findings = campaign.rules, campaign.cut, campaign.draw, []
     if campaign.refuted:
-        message = "Results for decided rows show that the limit was exceeded, so the decisions are withdrawn."
+        message = "Results for decided rows show that the bound was exceeded, so the decisions are withdrawn."
         findings.append(Finding("campaign-refuted", message, "error"))
     elif campaign.certified and (since := campaign.certified.decided - cut.decided) > 0:
         message = f"{pluralize(since, 'decided row')} had a result later. The limit was about all decided rows together"
@@ -198,7 +195,34 @@ def _findings(campaign: Campaign, is_over: bool) -> list[Finding]:
     if rules.hit is not None and campaign.measured and campaign.hit_code == len(campaign.actions):
         message = f"No result so far is {rules.hit!r}. If hits are written another way, start again with that --miss."
         findings.append(Finding("no-hits-yet", message, "warning"))
+    others = [quoted(format_value(label)) for code, label in enumerate(campaign.actions) if code != campaign.hit_code]
+    if rules.hit is not None and len(others) > 1:
+        message = (
+            f"Only {quoted(rules.hit)} counts as a hit. If one of {join_names(others)} is a hit too, or marks a failed "
+            "measurement, the guarantee does not cover it: start again from corrected results."
+        )
+        findings.append(Finding("several-non-hits", message, "warning"))
+    if rules.hit is None:
+        findings += _constant_answer(campaign)
     if not is_over and campaign.forecast.get("cost", 0) > _HARDLY_CHEAPER * len(campaign.codes):
         message = "As the model stands, measuring everything would be about as cheap. It may yet improve."
         findings.append(Finding("no-saving-expected", message))
     return findings
+
+
+def _constant_answer(campaign: Campaign) -> list[Finding]:
+    """Warn where the limit would be met by giving every row of the library the commonest action."""
+    decisions, total = campaign.decisions, len(campaign.codes)
+    labels = np.unique(decisions[decisions >= 0])
+    if len(labels) != 1:
+        return []
+    others = int(np.sum((campaign.codes >= 0) & (campaign.codes != labels[0])))
+    if others > campaign.rules.limit * total:
+        return []
+    value = quoted(format_value(campaign.actions[labels[0]]))
+    message = (
+        f"Every decided row is called {value}, and the limit leaves room for {campaign.cut.bound:,.0f} of them to be "
+        f"something else, against {others:,} such rows found. The guarantee holds, but a constant answer might meet "
+        "it too. To find a rare action, use --miss."
+    )
+    return [Finding("no-better-than-constant", message, "warning", {"action": campaign.actions[labels[0]]})]

@@ -18,8 +18,8 @@ from suffice.stats._spot_checks import pointwise_bounds, simultaneous_bounds
 from suffice.tables._labels import label_key
 
 UNMEASURED, FAILED = -1, -2
-_WORTH_A_TOP_UP = 0.4
 _ROUNDING = 1e-9
+_SHORTEST_WORD = 3
 
 
 class Rules(Stored):
@@ -56,7 +56,7 @@ class Library:
 
 @dataclass(frozen=True)
 class Event:
-    kind: Literal["results", "elsewhere", "ask", "freeze", "top-up"]
+    kind: Literal["results", "elsewhere", "ask", "freeze", "retry"]
     body: Mapping[str, Any] = field(default_factory=dict)
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
@@ -95,7 +95,10 @@ class Campaign:
         self.codes: Integers = np.full(len(library.ids), UNMEASURED)
         self.elsewhere_codes: Integers = np.zeros(0, dtype=np.int64)
         self.asked: Booleans = np.zeros(len(self.codes), dtype=bool)
+        self.draws: list[Draw] = []
+        """One for each attempt."""
         self.draw: Draw | None = None
+        """The last of them, unless the campaign has gone back to learning."""
         self.cut = Cut()
         self.certified: Cut | None = None
         """The cut as it was when it became final. Later results may widen it, and never narrow it."""
@@ -112,12 +115,16 @@ class Campaign:
             self.elsewhere_codes = arrays["codes"]
         elif event.kind == "ask":
             self.asked[arrays["rows"]] = True
+            if self.rules.hit is None:  # Any attempt so far has failed, and is given up.
+                self.draw, self.cut = None, Cut()
+        elif event.kind == "retry":
+            self.codes[arrays["rows"]] = UNMEASURED
         elif event.kind == "results":
             self._record(arrays["rows"], arrays["codes"])
         else:
-            frozen = next(past for past in self.events if past.kind == "freeze")
-            order, labels, attempt = frozen.arrays["order"], frozen.arrays["labels"], 1 + (event is not frozen)
-            self.draw = Draw(order, labels, frozen.body["actions"], frozen.body["key"], body["rate"], attempt)
+            order, attempt = arrays["order"], 1 + len(self.draws)
+            self.draw = Draw(order, arrays["labels"], body["actions"], body["key"], body["rate"], attempt)
+            self.draws.append(self.draw)
             self.asked[order[self.draw.marked]] = True
             self._settle(self.draw)
 
@@ -131,7 +138,7 @@ class Campaign:
                 results=int((codes >= 0).sum()),
                 failed=int((codes == FAILED).sum()),
                 measured=self.measured,
-                hits=None if self.rules.hit is None else self.hits,
+                hits=self._usual_hits if self.rules.hit is None else self.hits,
                 decided=self.cut.decided,
                 estimate=self.forecast.get("rate") if phase == "learning" else None,
                 bound=bound,
@@ -151,6 +158,14 @@ class Campaign:
     @property
     def hits(self) -> int:
         return int((self.codes == self.hit_code).sum())
+
+    @property
+    def _usual_hits(self) -> int | None:
+        """Where no hit is named and the actions are yes and no: the rows that were measured as yes."""
+        keys = [action_key(action) for action in self.actions]
+        if not set(keys) <= {0, 1}:
+            return None
+        return int((self.codes == keys.index(1)).sum()) if 1 in keys else 0
 
     @property
     def may_miss(self) -> float:
@@ -182,15 +197,6 @@ class Campaign:
             return "insufficient"
         return "checking" if self.draw else "learning"
 
-    @property
-    def top_up_rate(self) -> float | None:
-        """The rate of a second attempt, if the first is worth one."""
-        draw = self.draw
-        if draw is None or draw.attempt > 1 or self.rules.hit is not None:
-            return None
-        is_poor = self.cut.decided < _WORTH_A_TOP_UP * np.sum(~draw.marked)
-        return 2 * draw.rate if is_poor and self.rules.risk_bounds(len(draw.order), 2 * draw.rate, 2) else None
-
     def is_bad(self, codes: Integers, labels: Integers, known_actions: int) -> Booleans:
         if self.rules.hit is None:
             return np.asarray((codes >= 0) & (codes != labels))
@@ -217,7 +223,8 @@ class Campaign:
         def cut_at(end: int) -> Cut:
             return Cut(end + 1, int(sizes[end]), float(bounds[end]))
 
-        passing = np.flatnonzero((bounds >= 0) & (bounds <= allowed + _ROUNDING) & (sizes > 0))
+        # More errors than some bound allows show that this draw was a misleading one, so it decides nothing new.
+        passing = np.flatnonzero((bounds.min() >= 0) & (bounds <= allowed + _ROUNDING) & (sizes > 0))
         self.cut = cut_at(int(passing[-1])) if len(passing) else Cut()
         if self.certified:
             left = cut_at(self.certified.width - 1)
@@ -226,7 +233,7 @@ class Campaign:
                 self.cut = Cut() if self.refuted else left
             else:
                 self.certified = self.cut
-        elif self.cut.decided and not self.top_up_rate:
+        elif self.cut.decided:
             is_drawn = not np.any(marked & (codes == UNMEASURED))
             if is_drawn and (rules.hit is None or not len(self.undecided)):
                 self.certified = self.cut
@@ -245,5 +252,5 @@ class Campaign:
 
 
 def action_key(action: Any) -> Any:
-    """Results come in many files, which may spell one action in many ways."""
-    return label_key(action, fold_case=True)
+    """Results come in many files, which may spell one action in many ways. In a symbol such as Co, case matters."""
+    return label_key(action, fold_case=isinstance(action, str) and len(action.strip()) >= _SHORTEST_WORD)

@@ -9,10 +9,14 @@ _TONES: dict[str, Tone] = {"certified": "good", "insufficient": "bad"}
 
 
 def view(result: CampaignResult) -> Page:
-    found = join_names([f"{count:,} {format_value(action)!r}" for action, count in result.found.items()], 3)
+    found = join_names([f"{format_value(action)} in {count:,}" for action, count in result.found.items() if count], 3)
     left = "not known yet" if result.measurements_left is None else f"{result.measurements_left:,}"
     figures = [
-        Stat("Measured", f"{result.measured:,}", found or f"of {result.candidates:,}"),
+        Stat(
+            "Measured",
+            f"{result.measured:,}",
+            f"{result.settings['action']} is {found}" if found else f"of {result.candidates:,}",
+        ),
         Stat("Decided unmeasured", f"{result.decided:,}", f"{percent(result.decided_fraction)} of the library"),
         Stat("To measure next", f"{result.requested:,}", f"left in all: {left}"),
     ]
@@ -20,8 +24,11 @@ def view(result: CampaignResult) -> Page:
     if result.history:
         sections.append(_rounds(result))
     if result.attempts:
-        header = ["Pool", "Drawn", "Errors" if result.hits is None else "Hits", "Without a result"]
-        rows = [[f"{count:,}" for count in (a.pool, a.drawn, a.bad, a.without_result)] for a in result.attempts]
+        header = ["Attempt", "Pool", "Drawn", "Errors" if result.hits is None else "Hits", "Without a result"]
+        rows = [
+            [f"{count:,}" for count in (number, attempt.pool, attempt.drawn, attempt.bad, attempt.without_result)]
+            for number, attempt in enumerate(result.attempts, 1)
+        ]
         sections.append(Section("The random check", [Table(header, rows)]))
     sections.append(Section("What the guarantee assumes", [Bullets(result.assumptions)], detail=True))
     if result.head:
@@ -48,7 +55,8 @@ def _costs(simulation: Simulation) -> Section:
 def _rounds(result: CampaignResult) -> Section:
     history, numbers = result.history, range(1, len(result.history) + 1)
     counts = [Line("Measured", numbers, [entry.measured for entry in history])]
-    if result.hits is not None:
+    has_hits = history[-1].hits is not None
+    if has_hits:
         counts.append(Line("Hits found", numbers, [entry.hits for entry in history]))
     blocks: list[Block] = [Lines("Progress", "The totals after each round.", counts, Axis("Round"), Axis("Rows"))]
     rates = [
@@ -61,8 +69,11 @@ def _rounds(result: CampaignResult) -> Section:
         description = "The limited rate among the rows that have no result."
         blocks.append(Lines("The bound", description, rates, Axis("Round"), axis, y_marks={"limit": limit}))
     rows = [
-        [f"{number}", entry.phase, f"{entry.results:,}", f"{entry.failed:,}", percent(entry.bound)]
+        [f"{number}", entry.phase, f"{entry.results:,}", f"{entry.failed:,}"]
+        + [f"{entry.hits or 0:,}"] * has_hits
+        + ["" if rate is None else percent(rate) for rate in (entry.estimate, entry.bound)]
         for number, entry in zip(numbers, history, strict=True)
     ]
-    blocks.append(Table(["Round", "Phase", "Results", "Failed", "Bound"], rows[::-1], terminal_rows=4))
+    header = ["Round", "Phase", "Results", "Failed", *["Hits so far"] * has_hits, "Model's estimate", "Bound"]
+    blocks.append(Table(header, rows[::-1], terminal_rows=4))
     return Section("Rounds", blocks)
