@@ -65,6 +65,7 @@ def test_precision_beside_risk_has_a_threshold_of_its_own(tmp_path):
     out_of_reach = suffice.certify(screen(), **options, precision={1: 0.995})
     assert (out_of_reach.status, out_of_reach.by_decision[1].rows) == ("guaranteed", 0)
     assert "left-undecided" in codes(out_of_reach)
+    assert "; but no candidate is called 1" in out_of_reach.verdict
 
 
 @pytest.mark.parametrize("options", [{}, {"bins": 12}, {"evidence": "*"}, {"evidence": "site,score"}])
@@ -73,6 +74,7 @@ def test_every_group_keeps_the_limit(options, tmp_path):
     result = suffice.certify(screen(8000), risk=0.1, **options)
     assert "in each group by site" in result.guarantee
     assert "left-undecided" in codes(result)
+    assert "; but nothing is decided in" in result.verdict
     assert ("site" in result.settings["evidence"]) == ("site" in options["evidence"])
     assert {group.group for group in result.groups if group.status == "guaranteed"} - {"tiny"} == {"easy", "hard"}
     table = suffice.decide(tmp_path / "c.json", screen(20_000, seed=1)).table
@@ -84,6 +86,37 @@ def test_every_group_keeps_the_limit(options, tmp_path):
     assert unknown.decided == 0
 
 
+def test_a_group_too_small_to_test_is_not_blamed_for_the_others():
+    rng = np.random.default_rng(0)
+    x, is_small = rng.normal(size=800), rng.random(800) < 0.06
+    table = pl.DataFrame({"x": x, "small": is_small, "y": np.where(is_small, x > 0, rng.random(800) < 0.5)})
+    options = {"evidence": "x", "action": "y", "by": "small", "risk": 0.05}
+    result = suffice.certify(table, **options)
+    assert result.reason == "too-few-labels"
+    assert result.labels_needed * is_small.mean() >= 59  # What a flawless rule needs in that group.
+    assert suffice.certify(table.filter(~is_small), **options).reason == "evidence-does-not-separate"
+
+
+def test_labels_are_not_the_first_advice_where_they_are_unlikely_to_help():
+    def first_step(precision):
+        result = suffice.certify(screen()[:150], evidence="score", action="hit", precision={1: precision})
+        assert result.reason == "too-few-labels"
+        return result.next_steps[0]
+
+    assert "falls short" in first_step(0.95)
+    assert first_step(0.8).startswith("Label more")
+
+
+def test_groups_of_clusters_count_one_row_a_cluster():
+    table = pl.concat([screen(1500).with_row_index("patient")] * 4)
+    result = suffice.certify(table, evidence="score", action="hit", by="site", precision="1=0.7", cluster="patient")
+    assert "a random row of a new cluster" in result.guarantee
+    assert sum(group.rows for group in result.groups) + result.fitting_rows == 1500
+    new = suffice.decide(result, screen(20_000, seed=1)).table.drop_nulls("decision")
+    assert set(new["site"]) == {"easy", "hard"}
+    assert all(errors(rows) <= 0.3 for rows in new.partition_by("site"))
+
+
 def test_replay_follows_precision_and_groups():
     options = {"evidence": "score", "action": "hit", "precision": "1=0.8", "by": "site"}
     result = suffice.replay(screen(), **options, splits=2, require='groups.easy.guaranteed.precisions."1" > 0.7')
@@ -91,6 +124,8 @@ def test_replay_follows_precision_and_groups():
     assert result.groups["blind"]["guaranteed"].decided_fraction == 0
     assert result.groups["blind"]["majority"].false_rate == pytest.approx(0.5, abs=0.06)
     assert "Precision of 1" in str(result)
+    always = float(result.verdict.split("calling every candidate 1 is wrong for ")[1][:-2])
+    assert always == pytest.approx(100 - 100 * screen()["hit"].mean(), abs=2)
     twice = screen().with_columns(copy=-pl.col("score"))
     each = suffice.replay(twice, **options | {"evidence": "score,copy"}, splits=2, each=True)
     assert [model.model for model in each.models] == ["score", "copy"]
@@ -116,6 +151,21 @@ def test_noise_is_no_better_than_a_constant(limit):
     assert "suffices" not in str(result)
     assert (result.status, result.gate) == ("guaranteed", "inconclusive")
     assert suffice.certify(table, **options, accept="no-better-than-constant").gate == "pass"
+
+
+def test_a_plan_on_noise_is_no_better_than_a_constant():
+    rng = np.random.default_rng(0)
+    table = {"x": rng.integers(0, 3, 3000), "p": rng.integers(0, 3, 3000), "y": rng.random(3000) < 0.02}
+    options = {"evidence": "x", "action": "y", "probes": "p", "risk": 0.05, "acquire_cost": 9, "error_cost": 90}
+
+    def gate(table, require):
+        return suffice.complete(table, **options, splits=1, require=require)
+
+    result = gate(table, "status == 'guaranteed'")
+    assert (result.status, result.gate) == ("guaranteed", "inconclusive")
+    assert "no better than one answer" in result.verdict
+    assert gate(table, "costs.adaptive < 9").gate == "pass"
+    assert gate(table | {"y": table["p"] == 1}, "status == 'guaranteed'").gate == "pass"
 
 
 def test_a_rare_decision_that_is_often_wrong_is_in_the_verdict():
@@ -242,6 +292,18 @@ def test_gates_on_a_replay_pass_only_where_they_are_true():
 
     assert sum(gate(seed, "policies.majority.false_rate <= 0.0999") == "pass" for seed in range(30)) <= 3
     assert gate(0, "policies.majority.false_rate <= 0.18 and cheapest == 'majority'") == "pass"
+
+
+def test_gates_on_a_completion_pass_only_where_they_are_true():
+    def gate(seed, require):
+        table = two_fibers(1000, seed) | {"site": np.arange(1000) % 2}
+        options = {"probes": {"flag": 0.01}, "acquire_cost": 1, "error_cost": 2, "splits": 2, "require": require}
+        return suffice.complete(table, evidence="site", action="y", **options).gate
+
+    # The best plan pays 0.01 for the probe and is wrong for 10%.
+    hair = "costs.adaptive <= 0.2099 or outcomes.adaptive.false_rate <= 0.0999"
+    assert sum(gate(seed, hair) == "pass" for seed in range(12)) <= 1
+    assert gate(0, "costs.adaptive <= 0.4 and outcomes.adaptive.false_rate <= 0.18") == "pass"
 
 
 def test_replay_and_complete_see_replicates():

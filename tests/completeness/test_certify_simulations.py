@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from suffice.completeness._constant import rival_constant
 from suffice.stats._labels_needed import is_refuted, rows_needed
 from suffice.stats._risk_control import chosen_rate_interval
-from suffice.stats._risks import Cases, Precision, RiskTargets, SelectiveRisk
+from suffice.stats._risks import Cases, FalseRate, MissRate, Precision, RiskTargets, SelectiveRisk
 from suffice.stats._thresholds import NEVER, Scored, choose_by_group, choose_thresholds
 
 GRID = np.linspace(0.025, 1, 40)
@@ -69,6 +70,47 @@ def test_a_gate_on_the_best_point_of_a_curve_allows_for_its_choice():
 
     assert passes(0.1001, 40) <= at_most(200, 0.025) < passes(0.1001, 1)
     assert passes(0.06, 40) >= 195
+
+
+@pytest.mark.parametrize("risk", [MissRate(0.1, 1), MissRate(0.3, 1), FalseRate(0.002)])
+def test_a_rule_cut_from_noise_seldom_seems_to_beat_a_constant(risk):
+    rng, limits, grid = np.random.default_rng(0), RiskTargets((risk,)), np.linspace(0.004, 1, 250)
+
+    def rare_hits(rows, is_telling):
+        scores = rng.random(rows)
+        hits = rng.random(rows) < (0.1 * scores**4 if is_telling else 0.02)
+        return Scored(scores, Cases(np.zeros(rows, dtype=int), hits.astype(int)))
+
+    def beats(is_telling):
+        tested = rare_hits(2500, is_telling)
+        threshold = choose_thresholds(grid, rare_hits(600, is_telling), tested, limits, 2).thresholds[0]
+        decisions = np.where(tested.scores <= threshold, 0, -1)
+        return threshold > NEVER and rival_constant(decisions, tested.cases.actual, limits) is None
+
+    assert sum(beats(is_telling=False) for _ in range(300)) <= 15
+    assert sum(beats(is_telling=True) for _ in range(50)) >= 42
+
+
+def test_precision_risk_and_the_mean_bound_hold_together_in_every_group():
+    rng, broken, false_rates = np.random.default_rng(0), 0, []
+    limits = RiskTargets((SelectiveRisk(0.1), Precision(0.12, 1), FalseRate(0.03)))
+    populations = [((0, 0), (0.4, 0.8)), ((0.101, 0.121), (0, 0)), ((0, 0.121), (0.1, 0))]
+
+    def grouped(rows):
+        groups = np.sort(rng.integers(0, 3, rows))
+        parts = [draw(size, rng, *given) for size, given in zip(np.bincount(groups), populations, strict=True)]
+        columns = zip(*((part.scores, part.cases.predicted, part.cases.actual) for part in parts), strict=True)
+        scores, predicted, actual = map(np.concatenate, columns)
+        return Scored(scores, Cases(predicted, actual)), groups
+
+    for _ in range(100):
+        (known, known_groups), (tested, groups) = grouped(2400), grouped(9000)
+        choices = choose_by_group(GRID, known, tested, (known_groups, groups), limits, 2)
+        rates = [true_rates(choices[group].thresholds, *given) for group, given in enumerate(populations)]
+        broken += any(pooled > 0.1 or each[1] > 0.12 for _, pooled, each in rates)
+        false_rates.append([share * pooled for share, pooled, _ in rates])
+    assert broken <= at_most(100)
+    assert 0.01 < np.mean(false_rates, axis=0).max() <= 0.03
 
 
 def pilot(rows, rng, limits, *population):

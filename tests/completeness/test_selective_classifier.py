@@ -3,9 +3,11 @@
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import special, stats
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -84,3 +86,33 @@ def test_scikit_learns_checks():
             check(model)
             ran += 1
     assert ran > 40
+
+
+@pytest.mark.parametrize("kind", ["array", "polars", "pandas"])
+def test_every_group_keeps_the_limit(kind):
+    def sites(rows, seed):
+        """The score tells at site 0 and where the site is empty, and not at site 1."""
+        rng = np.random.default_rng(seed)
+        X = np.column_stack([rng.normal(size=rows), rng.choice([0, 1, np.nan], rows, p=[0.6, 0.2, 0.2])])
+        return X, np.where(X[:, 1] == 1, rng.random(rows) < 0.5, X[:, 0] + rng.normal(0, 0.3, rows) > 0)
+
+    def table(X):
+        frame = pl.DataFrame(X, ["score", "site"])
+        return X if kind == "array" else frame if kind == "polars" else frame.to_pandas()
+
+    scorer = make_pipeline(ColumnTransformer([("score", "passthrough", [0])]), LogisticRegression())
+    X, y = sites(4000, 0)
+    model = suffice.SelectiveClassifier(scorer, risk=0.1, by=1 if kind == "array" else "site").fit(table(X), y)
+    assert set(model.groups_) == {0, None}
+    assert model.thresholds_.shape == (2, 2)
+    assert "in each group" in model.guarantee_
+    X, y = sites(20_000, 1)
+    X[:100, 1] = 7
+    predicted = model.predict(table(X))
+    decided = np.not_equal(predicted, None)
+    assert not decided[np.isin(X[:, 1], [1, 7])].any()
+    for rows in (X[:, 1] == 0, np.isnan(X[:, 1])):
+        assert decided[rows].mean() > 0.6
+        assert (predicted != y)[rows & decided].mean() <= 0.1
+    with pytest.raises(suffice.InputError, match="one column"):
+        model.set_params(by="nowhere").fit(table(X), y)

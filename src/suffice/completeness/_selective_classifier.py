@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import polars as pl
 from scipy import special
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d
+from sklearn.utils.validation import _num_samples, assert_all_finite, check_is_fitted, column_or_1d
 
 from suffice._base._errors import InputError
 from suffice._core._python_api import in_python_spelling
@@ -17,7 +18,7 @@ from suffice.completeness._rules.scores import assessed
 from suffice.stats._arrays import Booleans, Floats, Integers
 from suffice.stats._risks import RISKS, Cases
 from suffice.stats._splitting import held_out_masks, independent_rows, stratified_folds
-from suffice.stats._thresholds import NEVER, Scored, callable_actions, choose_thresholds, threshold_grid
+from suffice.stats._thresholds import NEVER, Scored, callable_actions, choose_by_group, threshold_grid
 
 if TYPE_CHECKING:  # scikit-learn has no type annotations to inherit.
 
@@ -51,6 +52,8 @@ class SelectiveClassifier(_Classifier):
         With `predict_proba` or `decision_function`. Wrap one that was trained on other rows in `FrozenEstimator`.
     risk, false_rate, miss, precision, confidence
         The limits, as for `certify`. With none, `risk` is 0.05.
+    by : str or int, optional
+        A column of `X`, by name or position. Every limit holds in each of its groups; in others, nothing is decided.
     calibration_size : float, default 0.5
         The share of the rows that tests the thresholds.
     abstain : default None
@@ -66,7 +69,10 @@ class SelectiveClassifier(_Classifier):
     decided_fraction_ : float
         Of the calibration rows.
     thresholds_ : array
-        For each of `classes_`, the largest estimated chance of error that is decided; -1 if none is.
+        For each of `classes_`, the largest estimated chance of error that is decided; -1 if none is. With `by`,
+        it has a row for each of `groups_`.
+    groups_ : list
+        With `by`: the groups in which anything is decided. None stands for the empty cells.
     estimator_ : classifier
 
     Examples
@@ -90,6 +96,7 @@ class SelectiveClassifier(_Classifier):
         false_rate: float | None = None,
         miss: Any = None,
         precision: Any = None,
+        by: str | int | None = None,
         confidence: float = 0.95,
         calibration_size: float = 0.5,
         abstain: Any = None,
@@ -100,6 +107,7 @@ class SelectiveClassifier(_Classifier):
         self.false_rate = false_rate
         self.miss = miss
         self.precision = precision
+        self.by = by
         self.confidence = confidence
         self.calibration_size = calibration_size
         self.abstain = abstain
@@ -112,6 +120,7 @@ class SelectiveClassifier(_Classifier):
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         X, y, groups = indexable(X, y, groups)
+        members = self._members(X)
         clusters = None if groups is None else np.unique(groups, return_inverse=True)[1]
         order = independent_rows(len(y), clusters, np.random.default_rng(self.random_state))
         fitting, calibration = np.split(order, [int(len(order) * (1 - self.calibration_size))])
@@ -124,18 +133,28 @@ class SelectiveClassifier(_Classifier):
             raise InputError(f"`abstain={self.abstain!r}` is one of the classes. Give another value.")
         limits = asked.resolve(classes, "A limit")
         self._only = callable_actions(limits)
-        self.thresholds_, self.decided_fraction_ = np.full(len(classes), NEVER), 0.0
+        self._thresholds: dict[Any, Floats] = {}
+        self.decided_fraction_ = 0.0
         if can_learn:
             codes = np.searchsorted(self.classes_, y)
             out_of_fold = self._out_of_fold(X, y, codes, fitting)
             scores, predicted = self._assess(self.estimator_, _safe_indexing(X, calibration))
             tested = Scored(scores, Cases(predicted, codes[calibration]))
+            levels = list(dict.fromkeys(members[fitting]))
+            places = _places(members[fitting], levels), _places(members[calibration], levels)
             grid = threshold_grid(out_of_fold.scores)
-            self.thresholds_ = choose_thresholds(grid, out_of_fold, tested, limits, len(classes)).thresholds
-            self.decided_fraction_ = float(np.mean(scores <= self.thresholds_[predicted]))
+            choices = choose_by_group(grid, out_of_fold, tested, places, limits, len(classes))
+            self._thresholds = {levels[at]: c.thresholds for at, c in choices.items() if c.thresholds.max() > NEVER}
+            self.decided_fraction_ = float(np.mean(self._is_decided(scores, predicted, members[calibration])))
+        self.thresholds_ = self._thresholds.get(None, np.full(len(classes), NEVER))
+        if self.by is not None:
+            self.groups_ = list(self._thresholds)
+            self.thresholds_ = np.reshape(list(self._thresholds.values()), (-1, len(classes)))
         self.status_ = "guaranteed" if self.decided_fraction_ else "insufficient"
         subject = "new rows like the labelled ones" if groups is None else "a random row of a new group"
-        self.guarantee_ = f"For {subject}: {guarantee_text(limits, 'y', classes)}." if self.decided_fraction_ else None
+        by = None if self.by is None else self.by if isinstance(self.by, str) else f"column {self.by}"
+        clause = guarantee_text(limits, "y", classes, by)
+        self.guarantee_ = f"For {subject}: {clause}." if self.decided_fraction_ else None
         for name in ("n_features_in_", "feature_names_in_"):
             vars(self).pop(name, None)
             if hasattr(self.estimator_, name):
@@ -192,4 +211,29 @@ class SelectiveClassifier(_Classifier):
     def _decide(self, X: Any) -> tuple[Booleans, Integers]:
         check_is_fitted(self)
         scores, predicted = self._assess(self.estimator_, X)
-        return scores <= self.thresholds_[predicted], predicted
+        return self._is_decided(scores, predicted, self._members(X)), predicted
+
+    def _is_decided(self, scores: Floats, predicted: Integers, members: Any) -> Booleans:
+        thresholds = np.array([*self._thresholds.values(), np.full(len(self.classes_), NEVER)])
+        return np.asarray(scores <= thresholds[_places(members, list(self._thresholds)), predicted])
+
+    def _members(self, X: Any) -> Any:
+        """Each row's group. Without `by`, all rows are the group None."""
+        if self.by is None:
+            return np.full(_num_samples(X), None)
+        try:
+            cells = np.array(_safe_indexing(X, self.by, axis=1), dtype=object).reshape(_num_samples(X))
+        except (ValueError, LookupError, TypeError, pl.exceptions.ColumnNotFoundError):
+            raise InputError(f"`by={self.by!r}` must name one column of a data frame or a dense array.") from None
+        return np.array([cell if _is_filled(cell) else None for cell in cells.tolist()], dtype=object)
+
+
+def _places(members: Any, levels: list[Any]) -> Integers:
+    """Each row's position in `levels`, or -1."""
+    places = {level: place for place, level in enumerate(levels)}
+    return np.array([places.get(member, -1) for member in members], dtype=np.int64)
+
+
+def _is_filled(cell: Any) -> bool:
+    """NaN, NaT and pandas' NA are not equal to themselves."""
+    return isinstance(same := cell == cell, bool | np.bool_) and bool(same)

@@ -24,6 +24,7 @@ _RULE = option_types.choice(
 @verb(
     Question.COMPLETENESS,
     example="suffice certify tox21.csv --evidence 'NR-*' --action SR-p53 --risk 0.02 -o certificate.json",
+    main=("miss", "precision", "by", "cluster"),
 )
 def certify(
     table: TableInput,

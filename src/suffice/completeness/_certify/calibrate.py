@@ -1,10 +1,12 @@
 """From labelled rows to a rule with a guarantee, if there is one."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
+from suffice.completeness._certify.columns import MOST_COLUMNS
 from suffice.completeness._certify.learn import Learned, learn, only_inputs
 from suffice.completeness._groups import Grouping
 from suffice.completeness._labelled import LabelledData
@@ -19,7 +21,7 @@ from suffice.stats._thresholds import NEVER, Choice, Scored, callable_actions, c
 CalibratedRule = AcquireAll | FiberRule | ScoreRule | ThresholdRule
 FEWEST_FITTING_ROWS = 5
 _LEAST_FITTING_SHARE, _FITTING_SHARE, _MOST_FITTING_SHARE = 0.15, 0.25, 0.4
-_MOST_FITTING_ROWS = 200_000
+_FEW_FITTING_ROWS, _MOST_FITTING_ROWS = 1000, 200_000
 _ROWS_FOR_AN_ACTION = 100
 _ROWS_FOR_A_COLUMN, _COLUMNS_COUNTED = 5, 100
 
@@ -40,6 +42,8 @@ class Calibrated:
     """The calibration rows."""
     choices: Mapping[Value, Choice] = field(default_factory=dict)
     """For each group that was tested. Without groups, all rows are the group None."""
+    cross_validated: Callable[[], Mapping[Value, Choice]] = dict
+    """The same for a score learned from all rows, if they are few. It serves for advice, and guarantees nothing."""
 
     def decide(self, rows: LabelledData) -> Integers:
         read = only_inputs(rows, self.positions)
@@ -73,26 +77,54 @@ def calibrate(
     out_of_fold = _scored(learned.out_of_fold, learned.actual)
     # Everything above is blind to the calibration rows.
     scored = _scored(learned.assess(calibration), calibration.codes)
-    choices: dict[Value, Choice]
-    if by is None:
-        groups = np.zeros(len(calibration), dtype=np.int64)
-        by_code = {0: choose_thresholds(learned.thresholds, out_of_fold, scored, limits, len(rows.actions))}
-        choices = {None: by_code[0]}
-    else:
-        levels = by.levels(fitting)
-        known, groups = (positions_among(by.values(part), levels) for part in (fitting, calibration))
-        codes = known[: len(learned.actual)], groups
-        by_code = choose_by_group(learned.thresholds, out_of_fold, scored, codes, limits, len(rows.actions))
-        choices = {levels[code]: by_code[code] for code in sorted(by_code)}
-    decisions = np.full(len(calibration), ACQUIRE)
-    for code, choice in by_code.items():
-        decided = (groups == code) & (scored.scores <= choice.thresholds[scored.cases.predicted])
-        decisions[decided] = scored.cases.predicted[decided]
+    choices, decisions = _choose(learned.thresholds, (fitting, out_of_fold), (calibration, scored), limits, by)
     wanted = [*learned.positions, *([] if by is None else [by.position]), *(everything if needs_all_inputs else ())]
     positions = tuple(dict.fromkeys(wanted))
     passed = {group: choice.thresholds for group, choice in choices.items() if choice.thresholds.max() > NEVER}
     rule = _rule(learned, passed, rows, positions, by) if passed else AcquireAll()
-    return Calibrated(rule, positions, count, calibration, decisions, learned, scored, choices)
+    calibrated = Calibrated(rule, positions, count, calibration, decisions, learned, scored, choices)
+    if passed or count > _FEW_FITTING_ROWS or len(evidence) > MOST_COLUMNS:
+        return calibrated
+    return replace(
+        calibrated, cross_validated=partial(_cross_validated, rows.take(order), count, limits, seed, bins, by)
+    )
+
+
+def _choose(
+    grid: Floats,
+    planning: tuple[LabelledData, Scored],
+    testing: tuple[LabelledData, Scored],
+    limits: RiskTargets,
+    by: Grouping | None,
+) -> tuple[dict[Value, Choice], Integers]:
+    """The choice for each group that is tested, and the decisions on the rows that test it."""
+    (fitting, out_of_fold), (calibration, scored) = planning, testing
+    levels: list[Value] = [None]
+    if by is None:
+        groups = np.zeros(len(calibration), dtype=np.int64)
+        by_code = {0: choose_thresholds(grid, out_of_fold, scored, limits, len(fitting.actions))}
+    else:
+        levels = by.levels(fitting)
+        known, groups = (positions_among(by.values(part), levels) for part in (fitting, calibration))
+        codes = known[: len(out_of_fold.scores)], groups
+        by_code = choose_by_group(grid, out_of_fold, scored, codes, limits, len(fitting.actions))
+    decisions = np.full(len(calibration), ACQUIRE)
+    for code, choice in by_code.items():
+        decided = (groups == code) & (scored.scores <= choice.thresholds[scored.cases.predicted])
+        decisions[decided] = scored.cases.predicted[decided]
+    return {levels[code]: by_code[code] for code in sorted(by_code)}, decisions
+
+
+def _cross_validated(
+    rows: LabelledData, count: int, limits: RiskTargets, seed: int, bins: int | None, by: Grouping | None
+) -> Mapping[Value, Choice]:
+    evidence = range(len(rows.inputs)) if by is None else by.evidence_among(range(len(rows.inputs)))
+    learned = learn(only_inputs(rows, evidence), seed, bins, only=callable_actions(limits))
+    if len(learned.actual) < len(rows):
+        return {}
+    scored, is_first = _scored(learned.out_of_fold, learned.actual), np.arange(len(rows)) < count
+    planning, testing = ((rows.take(np.flatnonzero(part)), scored.take(part)) for part in (is_first, ~is_first))
+    return _choose(learned.thresholds, planning, testing, limits, by)[0]
 
 
 def _scored(assessment: Assessment, actual: Integers) -> Scored:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from suffice._core._figures import FigurePath
 from suffice._core._result import IntervalAt
@@ -14,10 +13,8 @@ from suffice.completeness._certify.calibrate import Calibrated
 from suffice.completeness._certify.result import ActionOutcome, DecisionOutcome, GroupOutcome, RulePoint
 from suffice.completeness._groups import Grouping
 from suffice.completeness._rules.base import ACQUIRE, Value, positions_among
-from suffice.stats._arrays import Booleans
 from suffice.stats._risk_control import chosen_rate_interval, nested_share_interval
 from suffice.stats._risks import Precision, RiskTargets, SelectiveRisk
-from suffice.stats._thresholds import callable_actions
 
 _CURVE_POINTS = 50
 
@@ -126,28 +123,3 @@ class Outcomes:
                 chosen_rate_interval, errors, decided, len(learned.thresholds)
             )
         return tuple(RulePoint(decided / rows, errors / decided) for decided, errors in counts)
-
-    def rival_constant(self) -> tuple[int, float] | None:
-        """A constant answer that the decisions are not clearly more often right than, and its error rate."""
-        if not self._decided.any():
-            return None
-        codes, decisions = self._rows.codes, self._calibrated.decisions
-        shares = np.bincount(codes, minlength=len(self._rows.actions)) / len(codes)
-
-        def beats(constant: int, decided: Booleans) -> bool:
-            # Each row's influence on the difference between the two error rates, times the share decided.
-            error = 1 - shares[constant]
-            gaps = decided * (self._wrong - error) - decided.mean() * ((codes != constant) - error)
-            return bool(gaps.mean() < special.ndtri(self._limits.level) * gaps.std() / math.sqrt(len(gaps)))
-
-        called = [
-            r.action
-            for r in self._limits.risks
-            if isinstance(r, Precision) and r.action is not None and r.action in decisions
-        ]
-        constant = max(called, key=shares.__getitem__) if callable_actions(self._limits) else int(shares.argmax())
-        if any(beats(code, decisions == code) for code in called) or (
-            not callable_actions(self._limits) and beats(constant, self._decided)
-        ):
-            return None
-        return constant, float(1 - shares[constant])

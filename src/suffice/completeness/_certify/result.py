@@ -113,6 +113,7 @@ class CertifyResult(Result):
     """The largest fibers, where the rule is a table."""
 
     _certificate: Certificate = field(repr=False, compare=False)
+    _is_long_shot: bool = field(default=False, repr=False, compare=False)
 
     @property
     def fiber_table(self) -> pl.DataFrame | None:
@@ -122,10 +123,12 @@ class CertifyResult(Result):
     def _next_steps(self) -> list[str]:
         probes = "Use `suffice complete` to find the cheapest further measurements"
         if self.reason == "too-few-labels":
-            return [
+            labels = (
                 "Label more candidates, drawn at random, all at once. Each further try is another chance to pass by "
                 "luck, so raise --confidence for it."
-            ]
+            )
+            better = f"{probes}: this evidence more likely than not falls short, however many labels there are."
+            return [better, labels] if self._is_long_shot else [labels]
         if self.reason == "evidence-needs-features":
             return [FEATURISE]
         if any(finding.code == "no-better-than-constant" for finding in self.findings):

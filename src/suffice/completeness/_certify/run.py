@@ -79,6 +79,7 @@ def certify_guaranteed(candidates: Candidates, options: CertifyOptions) -> Certi
         labels_needed=lack and lack.needed,
         labels_needed_low=lack and lack.low,
         labels_needed_high=lack and lack.high,
+        _is_long_shot=bool(lack and lack.is_long_shot),
         settings={**(by.settings(candidates) if by else candidates.settings), "risk": asked.risk},
         decided_fraction=outcomes.decided_fraction,
         error_among_decided=outcomes.error_among_decided,

@@ -8,6 +8,7 @@ from suffice.completeness._certify.columns import unique_text
 from suffice.completeness._certify.outcomes import Outcomes
 from suffice.completeness._certify.result import FEATURISE, DecisionOutcome
 from suffice.completeness._certify.shortfall import Shortfall, shortfall
+from suffice.completeness._constant import rival_constant
 from suffice.completeness._groups import Grouping
 from suffice.completeness._labelled import LabelledData
 from suffice.completeness._risks import guarantee_text
@@ -33,7 +34,7 @@ class Wording:
         everything = range(len(rows.inputs))
         self._evidence = set(by.evidence_among(everything) if by else everything)
         self._texts = [position for position in unique_text(rows) if position in self._evidence]
-        self._constant = outcomes.rival_constant()
+        self._constant = rival_constant(calibrated.decisions, calibrated.calibration.codes, limits)
 
     def shortfall(self) -> Shortfall:
         if len(self._texts) == len(self._evidence):
@@ -51,15 +52,19 @@ class Wording:
         decided += " (a random row of each new cluster)" if clustered else ""
         if self._constant is not None:
             return (
-                f"The rule is no better than calling every candidate {self._value(self._constant[0])}, though it meets "
-                f"the limits: it decides {decided}, and {clause}."
+                f"The rule is no better than calling every candidate {self._value(self._constant.code)}, though it "
+                f"meets the limits: it decides {decided}, and {clause}."
             )
-        but = ""
+        calls, groups = self._never_decided()
+        caveats = [f"no candidate is called {join_names(calls)}"] if calls else []
+        if groups:
+            caveats.append(f"nothing is decided in {len(groups):,} of the {len(outcomes.groups):,} groups")
         if (worst := self._worst_decision()) is not None:
-            but = (
-                f"; but of {pluralize(worst.rows, 'calibration row')} called {format_value(worst.decision)}, "
+            caveats.append(
+                f"of {pluralize(worst.rows, 'calibration row')} called {format_value(worst.decision)}, "
                 f"{percent(worst.error)} were wrong"
             )
+        but = f"; but {', and '.join(caveats)}" if caveats else ""
         return f"The evidence suffices to decide {decided}: {clause}{but}."
 
     def findings(self) -> list[Finding]:
@@ -72,18 +77,7 @@ class Wording:
         return [risk.action for risk in self._limits.risks if isinstance(risk, kind) and risk.action is not None]
 
     def _no_better(self) -> list[Finding]:
-        if self._constant is None:
-            return []
-        code, error = self._constant
-        message = (
-            f"The rule is not clearly better than a constant answer: it was wrong in "
-            f"{percent(self._outcomes.error_among_decided)} of its decisions, and saying that {self._action} is "
-            f"{self._value(code)} for every row is wrong in {percent(error)}. The guarantee holds, but shows no use of "
-            "the evidence."
-        )
-        return [
-            Finding("no-better-than-constant", message, "warning", {"action": self._rows.actions[code], "error": error})
-        ]
+        return [self._constant.finding(self._action, self._rows.actions)] if self._constant else []
 
     def _worst_decision(self) -> DecisionOutcome | None:
         """A decision without a limit of its own that is often wrong, and clearly more so than the pooled rate."""
@@ -128,11 +122,14 @@ class Wording:
         details = {"action": outcomes[worst].action, "rate": shares[worst]}
         return [Finding("action-often-missed", message, "warning", details)]
 
-    def _undecided(self) -> list[Finding]:
-        """A limit on what is never decided holds, but is not what was hoped for."""
+    def _never_decided(self) -> tuple[list[str], list[str]]:
+        """The actions with a limit on precision, and the groups, in which that limit holds only for want of cases."""
         outcomes = self._outcomes
         calls = [self._value(code) for code in self._limited(Precision) if not outcomes.by_decision[code].rows]
-        groups = [format_value(group.group) for group in outcomes.groups if group.status == "insufficient"]
+        return calls, [format_value(group.group) for group in outcomes.groups if group.status == "insufficient"]
+
+    def _undecided(self) -> list[Finding]:
+        calls, groups = self._never_decided()
         messages = [
             calls and f"No candidate is called {join_names(calls)}: that precision could not be guaranteed.",
             groups
@@ -142,7 +139,7 @@ class Wording:
         return [
             Finding("left-undecided", message, "warning")
             for message in messages
-            if isinstance(message, str) and outcomes.decided_fraction
+            if isinstance(message, str) and self._outcomes.decided_fraction
         ]
 
     def _unread(self) -> list[Finding]:

@@ -43,6 +43,7 @@ _SUPPORT = option_types.whole(
 @verb(
     Question.COMPLETENESS,
     example="suffice complete tox21.csv --evidence 'NR-*' --action SR-p53 --probes 'SR-ARE=1,SR-MMP=2.5'",
+    main=("goal", "acquire_cost", "error_cost", "risk", "cluster", "output"),
 )
 def complete(
     table: TableInput,

@@ -10,7 +10,7 @@ from suffice._base._errors import InputError
 from suffice._base._files import PathLike
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, number, percent
-from suffice._core._figures import Conclusion, Estimated, Exact
+from suffice._core._figures import Conclusion, Estimated, Exact, FigurePath
 from suffice._core._result import Result
 from suffice.completeness._certificate import Certificate, Status
 
@@ -134,13 +134,25 @@ class CompleteResult(Result):
                 f"; an adaptive plan costs {number(self.costs.adaptive)} a candidate in all, against "
                 f"{number(self.costs.no_probes)} without probes, {_STANDING[self.status]}"
             )
+        if self._is_constant:
+            text += ", but it is no better than one answer for every candidate"
         return text + "."
+
+    @property
+    def _is_constant(self) -> bool:
+        return any(finding.code == "no-better-than-constant" for finding in self.findings)
+
+    def _rests_on(self, code: str, path: FigurePath) -> bool:
+        """The costs and error rates of a plan that is of no use are still true."""
+        return code != "no-better-than-constant" or path[-1] in ("status", "verdict", "guarantee")
 
     def _next_steps(self) -> list[str]:
         if self.costs is None:
             return ["Give --acquire-cost and --error-cost for a plan that runs each probe only where it pays."]
         if self.status == "insufficient":
             return ["Label more candidates, drawn at random, or accept a looser limit."]
+        if self._is_constant:
+            return ["Limit the errors that matter to you with --miss, raise --error-cost, or offer other probes."]
         steps = [
             "Save the plan with -o FILE. `suffice decide FILE NEW_TABLE` then gives each row's decision or next probe."
         ]

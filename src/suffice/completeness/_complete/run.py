@@ -22,6 +22,7 @@ from suffice.completeness._complete.plans import Planner, StrategyTotals, split_
 from suffice.completeness._complete.probes import CompleteOptions, ProbeSet
 from suffice.completeness._complete.result import BudgetPoint, CompleteResult, Costs, PlanLine, StrategyOutcome
 from suffice.completeness._complete.search import exhaustive_size, frontier, search, stepwise_panels
+from suffice.completeness._constant import rival_constant
 from suffice.stats._splitting import spread
 
 Intervals = dict[tuple[str | int, ...], IntervalAt]
@@ -76,6 +77,7 @@ class _FinalPlan:
     panel: tuple[str, ...]
     fitting_rows: int
     calibration_rows: int
+    findings: list[Finding]
 
 
 def run_complete(probe_set: ProbeSet, options: CompleteOptions) -> CompleteResult:
@@ -210,7 +212,13 @@ def _plan(probe_set: ProbeSet, options: CompleteOptions, planner: Planner) -> _F
     rows = probe_set.rows.take(probe_set.rows.independent_rows(np.random.default_rng(options.seed)))
     plans = planner.learn(rows)
     adaptive = plans.by_strategy["adaptive"]
+    findings = []
+    if plans.calibration_rows:
+        tested = rows.take(np.arange(plans.fitting_rows, len(rows)))
+        if constant := rival_constant(adaptive.walk(tested).codes, tested.codes, options.limits):
+            findings.append(constant.finding(probe_set.candidates.action.text, rows.actions))
     return _FinalPlan(
+        findings=findings,
         certificate=describe.certificate_of(probe_set, rows, adaptive, options.limits),
         lines=describe.plan_steps(probe_set, adaptive),
         panel=probe_set.names(plans.panel),
@@ -248,7 +256,7 @@ def _shortfall(goal: Goal, curve: Sequence[BudgetCounts], largest_panel: BudgetC
 
 
 def _findings(curves: _Curves, plan: _FinalPlan | None, options: CompleteOptions, design: _Design) -> list[Finding]:
-    found = []
+    found = list(plan.findings) if plan else []
     if curves.policy == "oracle":
         found.append(Finding("oracle-is-a-bound", _ORACLE_CAVEAT, "warning"))
     if curves.policy == "greedy":

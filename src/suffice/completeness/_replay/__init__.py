@@ -11,7 +11,11 @@ if TYPE_CHECKING:
     from suffice.completeness._replay.result import ReplayResult
 
 
-@verb(Question.COMPLETENESS, example="suffice replay tox21.csv --evidence 'NR-*' --action SR-p53 --risk 0.02")
+@verb(
+    Question.COMPLETENESS,
+    example="suffice replay tox21.csv --evidence 'NR-*' --action SR-p53 --risk 0.02",
+    main=("splits", "acquire_cost", "error_cost", "cluster"),
+)
 def replay(
     table: TableInput,
     *,

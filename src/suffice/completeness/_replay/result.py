@@ -71,6 +71,9 @@ class ReplayResult(Result):
     selection: Mapping[str, Selection]
     """With `each`: `by_certification`, and with `truth` also `by_error`."""
 
+    _rival: str | None = field(default=None, repr=False, compare=False)
+    """Where precision is the only limit: the action that the guaranteed policy's baseline gives every candidate."""
+
     @property
     def table(self) -> pl.DataFrame:
         """The counts of each split, model and policy."""

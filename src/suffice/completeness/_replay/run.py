@@ -108,9 +108,11 @@ def run_replay(candidates: Candidates, options: ReplayOptions) -> ReplayResult:
         for way, chosen in _choices(played, [model.name in leaks for model in models]).items():
             names = Counter(models[place].name for place in chosen)
             selection[way] = Selection(dict(names.most_common()), outcomes(("selection", way, "policies"), chosen))
+    # A rule that only calls hits is up against calling every candidate one.
+    rival = format_value(rows.actions[_commonest(only, rows)]) if (only := callable_actions(limits)) else None
     resolutions = {str(model.resolution) for model in models}
     return ReplayResult(
-        verdict=_verdict(policies, options.splits, len(by_model)),
+        verdict=_verdict(policies, options.splits, len(by_model), rival),
         splits=options.splits,
         resolution=models[0].resolution if len(resolutions) == 1 else None,
         policies=policies,
@@ -128,6 +130,7 @@ def run_replay(candidates: Candidates, options: ReplayOptions) -> ReplayResult:
         used=len(rows),
         dropped_reasons=loaded.dropped,
         _source=candidates.table.name,
+        _rival=rival,
         _tables={"splits": _split_table(played, [model.name for model in models] if options.each else None)},
         _intervals=intervals,
         _confidence_sets={("cheapest",): partial(_could_be_cheapest, intervals, list(policies), options.prices)}
@@ -240,11 +243,14 @@ def _play_splits(
                 )
                 counts["guaranteed"][number, place] = counted(decisions, split.held_out)
                 if only := callable_actions(limits):
-                    # Such a rule is up against calling every candidate a hit.
-                    always = np.full(len(decisions), max(only, key=np.bincount(rows.codes).__getitem__))
+                    always = np.full(len(decisions), _commonest(only, rows))
                 baseline = None if always is None else counted(always, split.held_out)
                 baselines["guaranteed"][number, place] = baseline or counts["majority"][number, place]
     return played
+
+
+def _commonest(actions: tuple[int, ...], rows: LabelledData) -> int:
+    return max(actions, key=np.bincount(rows.codes).__getitem__)
 
 
 def _choices(played: _SplitCounts, is_leak: list[bool]) -> dict[str, Integers]:
@@ -271,7 +277,7 @@ def _split_table(played: _SplitCounts, names: list[str] | None) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def _verdict(policies: Mapping[str, PolicyOutcome], splits: int, models: int) -> str:
+def _verdict(policies: Mapping[str, PolicyOutcome], splits: int, models: int, rival: str | None) -> str:
     name = "guaranteed" if "guaranteed" in policies else "unanimous"
     policy = policies[name]
     over = pluralize(splits, "split") + (f" and {pluralize(models, 'model')}" if models else "")
@@ -282,8 +288,11 @@ def _verdict(policies: Mapping[str, PolicyOutcome], splits: int, models: int) ->
             f"decides {percent(policy.decided_fraction)} of held-out candidates and is wrong in "
             f"{percent(policy.error_among_decided)} of those decisions"
         )
-    always = percent(policies["majority"].false_rate)
-    return f"Over {over}, the {name} policy {outcome}; always deciding by majority is wrong for {always}."
+    always = f"always deciding by majority is wrong for {percent(policies['majority'].false_rate)}"
+    if rival is not None and policy.decided_fraction:
+        error = policy.false_rate_if_random / policy.decided_fraction
+        always = f"calling every candidate {rival} is wrong for {percent(error)}"
+    return f"Over {over}, the {name} policy {outcome}; {always}."
 
 
 def _findings(policies: Mapping[str, PolicyOutcome]) -> list[Finding]:

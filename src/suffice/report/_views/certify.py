@@ -24,6 +24,7 @@ def view(result: CertifyResult) -> Page:
     if result.labels_needed:
         low, high = result.labels_needed_low, result.labels_needed_high
         span = "at the least" if low is None else f"{low:,} or more" if high is None else f"{low:,} to {high:,}"
+        span = "or more" if high is None and low == result.labels_needed else span
         figures.append(Stat("Labels needed", f"{result.labels_needed:,}", f"in all; {span}"))
     if result.calibration_rows:
         note = f"rows tested the rule, which {result.fitting_rows:,} others had fixed"

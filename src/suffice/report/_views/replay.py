@@ -27,7 +27,7 @@ def view(result: ReplayResult) -> Page:
     sections = [
         Section("Policies on held-out rows", _policies(result)),
         *_groups(result),
-        Section("Costs", _costs(result.policies)),
+        Section("Costs", _costs(result.policies, result._rival)),
         *_models(result),
     ]
     return Page("Replay", "", "open", figures, sections)
@@ -73,6 +73,8 @@ def _policies(result: ReplayResult) -> list[Block]:
         "'If random' measures as many candidates, picked at random, and decides the rest by majority, or by the "
         "learned score."
     )
+    if result._rival is not None:
+        caption += f" For the guaranteed policy, it calls the rest {result._rival}."
     if result.resolution is not None and result.resolution.method != "exact":
         caption += f" Fibers use {result.resolution}."
     always = [
@@ -89,11 +91,13 @@ def _policies(result: ReplayResult) -> list[Block]:
     return [Table(header, rows, caption), chart]
 
 
-def _costs(policies: Mapping[str, PolicyOutcome]) -> list[Block]:
+def _costs(policies: Mapping[str, PolicyOutcome], rival: str | None) -> list[Block]:
+    baselines = {} if rival is None else {"guaranteed": f"calling every candidate {rival}"}
     blocks: list[Block] = [
         Paragraph(
             f"The {name} policy avoids {number(policy.break_even)} false decisions for each measurement, so it beats "
-            f"deciding everything if an error costs more than {number(1 / policy.break_even)} measurements."
+            f"{baselines.get(name, 'deciding everything')} if an error costs more than "
+            f"{number(1 / policy.break_even)} measurements."
         )
         for name, policy in policies.items()
         if policy.break_even and policy.break_even > 0
