@@ -4,35 +4,16 @@ import random
 import struct
 import zipfile
 import zlib
+from pathlib import Path
 
 import polars as pl
 import pytest
+from log_support import STAMP, codes, harness, inspect_log, lines, saved
 
 from suffice import InputError
 from suffice.tables import _limits
 from suffice.tables._bytes import zstd
 from suffice.tables._logs.read import read_logs
-
-STAMP = "2025-01-01T00-00-00.5"
-
-
-def codes(logs):
-    return {finding.code for finding in logs.findings}
-
-
-def saved(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("\n".join(map(json.dumps, content)) if path.suffix == ".jsonl" else json.dumps(content))
-    return path
-
-
-def inspect_log(values, model="m", status="success", created="2025-01-01T00:00:00+00:00", **spec):
-    samples = [
-        {"id": item, "epoch": 1, "input": f"q{item}", "scores": {"match": {"value": value}}}
-        for item, value in enumerate(values)
-    ]
-    spec = {"task": "t", "model": model, "created": created, **spec}
-    return {"version": 2, "status": status, "eval": spec, "samples": samples}
 
 
 def members(log, header="header.json"):
@@ -54,16 +35,6 @@ def archived(path, parts, method=8):
     end = b"PK\5\6" + struct.pack("<4H2LH", 0, 0, len(parts), len(parts), len(directory), len(body), 0)
     path.write_bytes(body + directory + end)
     return path
-
-
-def harness(folder, records, figures, stamp=STAMP, task="t", arguments="pretrained=m"):
-    saved(folder / f"samples_{task}_{stamp}.jsonl", records)
-    results = {"results": {task: figures}, "config": {"model_args": arguments}}
-    return saved(folder / f"results_{stamp}.json", results)
-
-
-def lines(values, **more):
-    return [{"doc_id": item, "doc_hash": f"h{item}", "acc": value, **more} for item, value in enumerate(values)]
 
 
 @pytest.mark.parametrize(
@@ -275,6 +246,12 @@ def test_odd_shapes_give_only_input_errors(tmp_path):
         f"samples_t_{STAMP}.jsonl": lines([0, 1], filter="none", metrics=["acc"]),
         "results.json": {"results": {"t": {"acc,none": 1}}, "n-samples": {"t": {"effective": 2}}, "config": {}},
     }
+    real = Path(__file__).with_name("logs")
+    for pattern in ("promptfoo/*", "deepeval/weak/*", "swebench/*weak*"):
+        originals[pattern[:4] + ".json"] = json.loads(next(real.glob(pattern)).read_bytes())
+    del originals["prom.json"]["results"]["results"][2:]
+    originals["light.json"] = {"config_general": {"model_name": "m"}, "results": {"t|0": {"em": 1, "em_stderr": 0}}}
+    originals["mteb.json"] = {"dataset_revision": "1", "task_name": "T", "scores": {"test": [{"main_score": 1}]}}
     chance, refused = random.Random(0), 0
     for name, original in list(originals.items()) * 100:
         content = copy.deepcopy(original)

@@ -233,7 +233,8 @@ def _add_totals(run: Run, entry: Mapping[str, Any], done: float | None, epochs: 
     plain, size = ScoreKey(scorer), number(entry.get("scored_samples")) or done
     # A metric of the user's own may be the mean under another name.
     means = [label for label in figures if _kind(label) in ("accuracy", "mean")]
-    means += [label for label in figures if run.has_mean(plain, figures[label]) and not metrics[label].get("group")]
+    whole = [label for label in figures if label == "all" or not metrics[label].get("group")]
+    means += [label for label in whole if run.has_mean(plain, figures[label])]
     keys = []
     for label, score in figures.items():
         if label in means[:1]:

@@ -110,10 +110,10 @@ def _is_error(row: Mapping[str, Any]) -> bool:
 
 
 def _complete(run: Run, metrics: Mapping[str, Any]) -> None:
-    errored = [attempt for attempt, score in run.scores[_PASS].items() if score is None]
+    passes = run.scores[_PASS]
     # A named score may be for only some tests. One that errored has none, but may have been among them.
-    for scores in run.scores.values():
-        scores |= dict.fromkeys(errored)
+    for key, scores in run.scores.items():
+        run.scores[key] = {tried: scores.get(tried) for tried in passes if tried in scores or passes[tried] is None}
     counts = [number(metrics.get(f"test{outcome}Count")) or 0 for outcome in ("Pass", "Fail", "Error")]
     if sum(counts):
         run.totals[_PASS] = Total(counts[0] / sum(counts))

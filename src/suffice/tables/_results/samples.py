@@ -55,7 +55,8 @@ def reduced(reader: Reader, layout: Layout, cells: Cells, values: Floats) -> Red
     by_run = _by_run(reader, layout, cells, values, samples)
     if samples == 1:
         return Reduced(means, failed, by_run=by_run)
-    if by_run is None or (tried > by_run.shape[2]).any():
+    are_epochs = layout.from_logs and layout.model == ["model"]  # The logs' own finding says so.
+    if not are_epochs and (by_run is None or (tried > by_run.shape[2]).any()):
         message = (
             f"Items have up to {tried.max():,.0f} samples from one model. They were averaged, and count as one item. "
             "If they differ in prompt or settings, choose with --where, or add that column to --model or --item."
