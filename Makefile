@@ -24,7 +24,7 @@ help:
 	@echo "make test-engines   run the tests on a Spark and a Dask cluster, both on loopback"
 	@echo "make test-harnesses  install Inspect, promptfoo and DeepEval, and compare our figures with theirs"
 	@echo "make lint           check style, types and the layers"
-	@echo "make bench          run the benchmarks"
+	@echo "make bench          run the benchmarks of speed, in about ten minutes (FULL=1 for all)"
 	@echo "make peers          install the other tools that the benchmarks compare with"
 	@echo "make docs           write the generated pages of docs/, and record new public names"
 	@echo "make site           build the manual into out/site; a broken link fails it"
@@ -116,7 +116,7 @@ examples-deep:
 	$(DEEP)/bin/python benchmarks/run.py stress_deep
 
 bench: $(INSTALLED)
-	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/run.py $(if $(FULL),--full)
 
 peers: | $(UV)
 	test -x .venv-peers/bin/python || $(UV) venv --quiet --python $(BIN)/python .venv-peers

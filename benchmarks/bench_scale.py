@@ -100,18 +100,21 @@ def decide(table):
     yield bounded("`decide -o`, 100M Parquet rows", ours, "CPU of a Polars copy", theirs)
 
 
-def csv(table, copies=1):
-    path, output = table.with_suffix(".csv"), table.with_name("decided.csv")
-    pl.scan_parquet([table] * copies).sink_csv(path)
-    ours = suffice("decide", certificate_for(table), path, "-o", output)[0]
+def csv(table):
+    path, output, certificate = table.with_suffix(".csv"), table.with_name("decided.csv"), certificate_for(table)
+    pl.scan_parquet(table).sink_csv(path)
+    ours = suffice("decide", certificate, path, "-o", output)[0]
     ratio = ours.cpu_seconds / cost_of("-c", COPY.format("csv"), path, output).cpu_seconds
-    what = f"`decide -o`, {copies * ROWS // 10**6}M CSV rows: {ours.cpu_seconds:.0f} s"
-    met = ratio <= 5 and ours.allocated_megabytes < GIGABYTE
-    yield Row(what, "CPU of a Polars copy", ratio, "at most 5, under 1 GB", met, ours.allocated_megabytes)
-
-
-def long_csv(table):
-    return csv(table, 5)
+    what, usual = f"`decide -o`, 20M CSV rows: {ours.cpu_seconds:.0f} s", ours.allocated_megabytes
+    yield Row(what, "CPU of a Polars copy", ratio, "at most 5, under 1 GB", ratio <= 5 and usual < GIGABYTE, usual)
+    body = path.read_bytes().partition(b"\n")[2]
+    with path.open("ab") as stream:
+        stream.writelines([body] * 4)
+    del body
+    ours, result = suffice("decide", certificate, path, "-o", output)
+    assert result["rows"] == 5 * ROWS
+    what, ratio = f"`decide -o`, 100M CSV rows: {ours.cpu_seconds:.0f} s", ours.allocated_megabytes / usual
+    yield Row(what, "peak memory at 20M rows", ratio, "at most 1.25", ratio <= 1.25, ours.allocated_megabytes)
 
 
 def sampled(table):
@@ -129,7 +132,7 @@ def sampled(table):
         )
 
 
-PARTS = [csv, long_csv, billion, overflow, binned, decide, sampled]
+PARTS = [csv, billion, overflow, binned, decide, sampled]
 
 
 def rows(scratch, parts=PARTS if FULL else PARTS[:1]):

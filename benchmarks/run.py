@@ -1,4 +1,7 @@
-"""Print one table of ratios. `python benchmarks/run.py audit` runs bench_audit.py alone; `--full` adds slow runs."""
+"""Print one table of ratios. `python benchmarks/run.py audit` runs bench_audit.py alone.
+
+Without names, it runs the benchmarks of speed in `DEFAULT`. `--full` runs them all, and at their largest sizes.
+"""
 
 import importlib
 import sys
@@ -6,11 +9,15 @@ import tempfile
 import time
 from pathlib import Path
 
+from measure import FULL
+
+DEFAULT = ["audit", "wide", "learner", "rank", "scale", "growth", "lottery", "overlap"]
+"""About ten minutes on two cores."""
+
 
 def main():
-    names = [name for name in sys.argv[1:] if name != "--full"] or sorted(
-        path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
-    )
+    every = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+    names = [name for name in sys.argv[1:] if name != "--full"] or (every if FULL else DEFAULT)
     print("| what | against | ratio | peak memory | target | met |\n| --- | --- | --: | --: | --- | --- |")
     all_met = True
     for name in names:
