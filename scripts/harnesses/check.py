@@ -35,7 +35,7 @@ def run(folder, *command, allowed=(0,)):
 
 
 def inspect_cases(folder):
-    for form, items in (("eval", "25"), ("json", "8")):
+    for form, items in (("eval", "24"), ("json", "8")):
         printed = run(folder, TOOLS / "bin/python", HERE / "inspect_runs.py", f"inspect-{form}", items, form)
         for case, figures in json.loads(printed.splitlines()[-1]).items():
             yield folder / f"inspect-{form}" / case, figures

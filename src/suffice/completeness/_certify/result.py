@@ -127,8 +127,8 @@ class CertifyResult(Result):
                 "Label more candidates, drawn at random, all at once. Each further try is another chance to pass by "
                 "luck, so raise --confidence for it."
             )
-            better = f"{probes}: this evidence more likely than not falls short, however many labels there are."
-            return [better, labels] if self._is_long_shot else [labels]
+            better = f"{probes}, since these rows leave it open whether any number of labels would do."
+            return [labels, better] if self._is_long_shot else [labels]
         if self.reason == "evidence-needs-features":
             return [FEATURISE]
         if any(finding.code == "no-better-than-constant" for finding in self.findings):
