@@ -140,6 +140,23 @@ def test_under_miss_an_odd_result_never_passes_for_a_safe_row(file, hit, earlier
     assert "several-non-hits" in codes(suffice.campaign("status", file))
 
 
+@pytest.mark.parametrize("odd", ["failed", "actve"])
+def test_an_odd_word_does_not_pass_for_a_safe_row_under_an_expression(file, odd):
+    ids = init(file, action="outcome == 'active'", miss={True: 0.1}).to_measure["id"]
+    results = {"id": ids[:3], "outcome": ["active", "inactive", odd]}
+    with pytest.raises(InputError, match=f"'{odd}' beside"):
+        suffice.campaign("submit", file, results)
+    state = suffice.campaign("submit", file, results, na=odd)
+    assert (state.hits, state.measured, state.failed) == (1, 2, 1)
+
+
+def test_errors_found_later_never_tighten_the_bound(file):
+    state = finish(file, init(file))
+    wrong = state.table.filter(reason="certified").head(10).select("id", hit=1 - pl.col("decision"))
+    later = suffice.campaign("submit", file, wrong, require="status == 'certified'")
+    assert (later.error_bound > state.error_bound, later.gate) == (True, "inconclusive")
+
+
 def test_symbols_that_differ_by_case_are_two_actions(file):
     ids = init(file).to_measure["id"]
     state = suffice.campaign("submit", file, {"id": ids[:4], "hit": ["Co", "CO", "iron", "Iron "]})

@@ -111,6 +111,12 @@ def test_outcomes(text, outcome):
     assert gate(text).gate == outcome
 
 
+@pytest.mark.parametrize("text", ["status is not null", "unknown is null", "accuracy + 1 is not null"])
+def test_that_a_figure_exists_does_not_bypass_a_broken_assumption(text):
+    assert gate(text, findings=(SHIFT,)).gate == "inconclusive"
+    assert gate(text, findings=(SHIFT,), accept=[SHIFT.code]).gate == "pass"
+
+
 def test_four_of_four_is_inconclusive():
     assert gate("accuracy >= 0.9", 4, 4, accuracy=1.0).gate == "inconclusive"
 

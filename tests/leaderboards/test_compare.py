@@ -287,3 +287,69 @@ def test_totals_that_lack_a_task_do_not_pass(tmp_path):
     result = suffice.compare(tmp_path)
     assert (result.status, result.gate, "tasks-left-out" in codes(result)) == ("pass", "inconclusive", True)
     assert suffice.compare(tmp_path, tasks="a").gate == "pass"
+
+
+@pytest.mark.parametrize("scores", [[60.5, 85.0], ["60.5%", "85%"]])
+def test_a_margin_that_may_mean_points_is_refused(scores):
+    totals = {"model": ["new", "old"], "accuracy": scores, "n": [2000, 2000]}
+    with pytest.raises(suffice.InputError, match=r"would allow 50 points. For 0.5 points, give 0.005"):
+        suffice.compare(totals, score="accuracy", size="n", margin=0.5)
+    assert suffice.compare(totals, score="accuracy", size="n", margin=0.005).gate == "fail"
+
+
+def test_absent_tries_do_not_flatter_the_candidate():
+    rng = np.random.default_rng(0)
+    tries = pl.DataFrame(
+        [
+            (model, item, int(rng.random() < chance))
+            for model, chance in (("new", 0.6), ("old", 0.7))
+            for item in list(range(300)) * 5
+        ],
+        schema=["model", "item", "score"],
+        orient="row",
+    )
+    is_kept = (pl.col("model") == "old") | pl.struct("model", "item").is_first_distinct()
+    result = suffice.compare(tries.filter(is_kept | (pl.col("score") == 1)))
+    assert (result.status, result.gate, "uneven-tries" in codes(result)) == ("pass", "inconclusive", True)
+    assert "uneven-tries" not in codes(suffice.compare(tries.filter(is_kept)))
+
+
+def test_missing_latencies_block_only_gates_on_them():
+    table = long(counted(60, 20, 900)).with_columns(
+        latency=pl.when((pl.col("model") == "old") | (pl.col("item") < 10)).then(1.0)
+    )
+    assert suffice.compare(table).gate == "pass"
+    assert suffice.compare(table, require="costs.latency.candidate < 2").gate == "inconclusive"
+    assert suffice.compare(table, require="costs.latency.candidate < 2", accept="costs-incomplete").gate == "pass"
+
+
+@pytest.mark.parametrize("name", ["ter", "smape", "rmsle", "crps", "bits_per_byte", "failure_rate"])
+def test_a_higher_loss_fails(name):
+    old = np.random.default_rng(0).uniform(20, 40, 100)
+    table = long(pl.DataFrame({"new": old + 10 + np.arange(100) % 3, "old": old})).rename({"score": name})
+    assert suffice.compare(table, score=name).gate == "fail"
+
+
+def test_a_stray_word_does_not_reverse_two_files(tmp_path):
+    paths = [tmp_path / "sonnet-new.csv", tmp_path / "haiku.csv"]
+    for path, right in zip(paths, (90, 60), strict=True):
+        pl.DataFrame({"item": range(100), "score": (np.arange(100) < right) * 1}).write_csv(path)
+    with pytest.raises(suffice.InputError, match="comes first"):
+        suffice.compare(paths)
+    assert suffice.compare(paths, candidate="haiku").gate == "fail"
+
+
+def test_ratings_that_lose_the_margin_seldom_pass():
+    """By enumeration: 3% of the items gain 1 and 2% lose 4, which is a loss of 0.05."""
+    passing = np.zeros(2)
+    for wins in range(11):
+        for losses in range(4):
+            old = np.arange(100) % 5 + 1.0
+            new = old.copy()
+            old[:wins], new[:wins] = 4, 5
+            old[wins : wins + losses], new[wins : wins + losses] = 5, 1
+            table = {"new": new, "old": old}
+            gates = suffice.compare(table, margin=0.05), suffice.rank(table, require="pairs.new.old.difference > -0.05")
+            chance = stats.multinomial.pmf([wins, losses, 100 - wins - losses], 100, [0.03, 0.02, 0.95])
+            passing += chance * np.array([result.gate == "pass" for result in gates])
+    assert (passing <= (0.025, 0.05)).all()

@@ -52,6 +52,7 @@ CODES: dict[str, str] = {
     "corpus-files-skipped": "A corpus folder was read as Parquet, without its other files.",
     "corpus-tiny": "The corpus was read as a few words of text, not as paths.",
     "costly": "One run costs more than the card's budget.",
+    "costs-incomplete": "Some items have no cost or latency, and are left out of those means.",
     "counted-cells": "Counts out of a fixed total were read as fractions.",
     "coverage-unknown": "No prediction interval could be tested on models left out.",
     "decided-rows-measured": (
@@ -355,6 +356,7 @@ CODES: dict[str, str] = {
     "underpowered": "The benchmark has under 80% power to detect the stated gain.",
     "uneven-coverage": "Intervals held too few models in one band of benchmark scores.",
     "uneven-scales": "Tasks differ so much in spread that some hardly count in a mean.",
+    "uneven-tries": "A model has fewer tries of some items than of others, unlike the other model.",
     "unidentifiable": "Dawid-Skene needs some item with three raters.",
     "uninformative-items": "Most items are solved by every model or by none.",
     "unique-text": "Evidence is text that hardly ever repeats, and needs to be turned into features.",
@@ -391,6 +393,7 @@ BROKEN_ASSUMPTIONS = frozenset(
         "chance-doubtful",
         "choices-skipped",
         "compute-differs",
+        "costs-incomplete",
         "decided-rows-measured",
         "distribution-shift",
         "extrapolation",
@@ -417,6 +420,7 @@ BROKEN_ASSUMPTIONS = frozenset(
         "score-incomplete",
         "tasks-left-out",
         "unbalanced",
+        "uneven-tries",
     }
 )
 """Above the level of info, each invalidates a gate on figures that are not exact, unless `--accept` names it."""

@@ -224,20 +224,20 @@ class _Reading:
 
 def _read(match: _Match, level: float, accept: Collection[str], later: Sequence[Finding]) -> _Reading:
     value, name = match.value, written_path(match.shown)
+    is_sure = not match.is_estimate and match.declaration in (Basis.EXACT, Basis.DETECTION)
+    broken, waived = ("", []) if is_sure else _broken_assumptions(match.owner, match.subject, accept, later)
     if value is None:
-        return _Reading(GateFigure(name, None, None, None), Operand(None, None), f"{name} is unknown", "", [])
+        operand = Operand(None, None, bool(broken))
+        return _Reading(GateFigure(name, None, None, None), operand, f"{name} is unknown", broken, waived)
     known, why_open = _evidence(match, 1 - level / match.choices)
     if match.is_negated and isinstance(known, Span):
         value, known = -value + 0.0, Span(-known.high, -known.low)
     text = f"{name} is {_described(value, known)}"
-    waived: list[str] = []
-    if match.is_estimate or match.declaration not in (Basis.EXACT, Basis.DETECTION):
-        broken, waived = _broken_assumptions(match.owner, match.subject, accept, later)
-        if broken:
-            known, why_open = None if isinstance(value, str) else _ANYTHING, broken
+    if broken:
+        known, why_open = None if isinstance(value, str) else _ANYTHING, broken
     ends = (known.low, known.high) if isinstance(known, Span) else (None, None)
     # An unbounded span would pass `x < 1e999`, and arithmetic on it gives nothing.
-    operand = Operand(value, None if known == _ANYTHING else known)
+    operand = Operand(value, None if known == _ANYTHING else known, bool(broken))
     return _Reading(GateFigure(name, value, *ends), operand, text, why_open, waived)
 
 

@@ -27,6 +27,8 @@ class Operand:
     value: Any
     """As reported."""
     known: Known
+    is_void: bool = False
+    """It rests on a broken assumption, so even whether there is one says nothing."""
 
 
 def written_path(path: FigurePath) -> str:
@@ -49,6 +51,8 @@ class Judge:
             return _negated(self.truth(node.operands[0]))
         if operation == "is null":
             subject = node.operands[0]
+            if any(operand.is_void for name in subject.names() for operand in self.figures[name.value]):
+                return None
             return self._only(subject).value is None if subject.operation == "name" else self._is_null(subject)
         if operation in COMPARISONS.values():
             return _compare(operation, *map(self._value, node.operands))

@@ -134,7 +134,8 @@ class Scorer:
         """From two sets of contributions on the same rows, and the bias of the estimate from each."""
         both = np.column_stack([after, before] if self.is_loss else [before, after])
         if np.isnan(both).any():
-            return PairedDrop(Differences(*[np.full(1, np.nan)] * 5))
+            unknown = np.full(1, np.nan)
+            return PairedDrop(Differences(unknown, unknown, unknown, unknown, unknown))
         max_cost = (self.upper_bound or 0.0) if self.name == COST.name else 0.0
         is_share = self.upper_bound == 1 and not max_cost
         bias = np.array(biases[::-1] if self.is_loss else biases)

@@ -43,6 +43,8 @@ class PairedScores:
     """For a metric that is no mean: the score of each column of `inputs`."""
     max_cost: float = 0.0
     """For costs: the most that one item can add."""
+    rating_range: float = 0.0
+    """For scores that take few values and are no shares: from the lowest to the highest."""
     max_swaps: int = 10_000
     weights: Floats | None = None
     """For a weighted mean: each item's weight. They average 1."""
@@ -228,7 +230,8 @@ def _over_items(columns: PairedScores, first: Integers, second: Integers, seed: 
         shares = cluster_shares(items, columns.clusters, columns.weights)
         effective = items if columns.weights is None else items / float((columns.weights**2).mean())
         stderrs = np.sqrt(stderrs**2 + 2 * float((shares**2).sum()) / (effective + 2))
-    stderrs = np.where(stderrs > 0, stderrs, np.nan)
+    # Likewise for ratings, where a rare fall from the top of the scale to the bottom may not have been seen.
+    stderrs = np.where(stderrs > 0, np.hypot(stderrs, 2**0.5 * columns.rating_range / items), np.nan)
     return Differences(values, p_values, values, stderrs, np.full(len(first), df), skewness, tail, bias)
 
 

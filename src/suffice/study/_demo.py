@@ -36,11 +36,11 @@ def run_demo(output: Path, common: Mapping[str, Any]) -> RunResult:
     hits = calls.filter(assay="active")
     story = (
         f"1. A high score does not settle the decision. On {known.height:,} synthetic compounds, a model is right "
-        f"{percent((calls['prediction'] == calls['assay']).sum() / calls.height)} of the time, yet it misses "
+        f"{percent(calls.filter(prediction=pl.col('assay')).height / calls.height)} of the time, yet it misses "
         f"{hits.filter(prediction='inactive').height} of the {hits.height} hits.",
         f"2. Here are two that it cannot tell apart. {witness_text(result._package)}",
         f"3. A campaign settles it for a new library. {result.verdict} As the data is synthetic, we can look: it found "
-        f"{percent((screen.hits or 0) / library['hit'].sum())} of the hits.",
+        f"{percent((screen.hits or 0) / library.filter(hit=1).height)} of the hits.",
         f"4. Here is the package. Open {output / 'report.html'}, or check it with: suffice verify {output} --recompute",
     )
     return replace(result, _story=story)

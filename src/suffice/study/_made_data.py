@@ -32,7 +32,7 @@ def evaluations(rng: np.random.Generator) -> pl.DataFrame:
     """Three models on the same items, in random order. `new` is a little better; `cheap` is worse in Japanese."""
     language = rng.permutation(np.repeat(list(_LANGUAGES), list(_LANGUAGES.values())))
     ease = rng.normal(0.9, 1, len(language))
-    shifts = {"current": 0.0, "new": 0.1, "cheap": np.where(language == "Japanese", -0.6, 0.08)}
+    shifts: dict[str, Any] = {"current": 0.0, "new": 0.1, "cheap": np.where(language == "Japanese", -0.6, 0.08)}
     prices = {"current": 0.004, "new": 0.005, "cheap": 0.001}
     return pl.concat(
         pl.DataFrame(

@@ -22,10 +22,11 @@ from suffice.completeness._decide.evidence import evidence_values
 from suffice.completeness._risks import DEFAULT_RISK
 from suffice.completeness._rules.base import Input
 from suffice.stats._arrays import Integers
-from suffice.tables._columns import has_many_values, typed_columns, typing_findings
+from suffice.tables._columns import Column, has_many_values, typed_columns, typing_findings
 from suffice.tables._combine import id_text, likely_id
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._passthrough import Passthrough
+from suffice.tables._syntax import parse
 from suffice.tables._table import Table
 
 _FAILURE = re.compile(r"(?i).*(failed|failure|error|invalid|inconclusive|pending|unknown|untested).*|n\.?[dt]\.?|\W+")
@@ -180,13 +181,20 @@ def _read_actions(campaign: Campaign, table: Table) -> tuple[Integers, list[Any]
             new.append(label)
         codes.append(known[key])
     stated = table.select(table.reading.text, "--text") if table.reading.text else []
-    if action.expression is None and action.text not in stated and (odd := _odd_result(campaign, new)) is not None:
-        others = [quoted(format_value(label)) for label in (*campaign.actions, *new) if label != odd]
-        raise InputError(
-            f"{table.name} has the result {quoted(format_value(odd))}{f' beside {join_names(others)}' * bool(others)}. "
-            "Nothing was recorded. If it marks a failed measurement, declare it empty with --na. If it is misspelt, "
-            f"correct it. If it is an action of its own, confirm that with --text {quoted(action.text)}."
-        )
+    for column in (column for column in action.columns if column.name not in stated):
+        if action.expression is None:
+            results, odd = [*campaign.actions, *new], _odd_result(campaign, new)
+        else:
+            results = _words(table, column)
+            odd = _odd_word(campaign.rules, results)
+        if odd is not None:
+            others = [quoted(format_value(label)) for label in results if label != odd]
+            beside = f" beside {join_names(others)}" * bool(others)
+            raise InputError(
+                f"{table.name} has the result {quoted(format_value(odd))}{beside}. Nothing was recorded. If it marks a "
+                "failed measurement, declare it empty with --na. If it is misspelt, correct it. If it is a result of "
+                f"its own, confirm that with --text {quoted(column.name)}."
+            )
     if new and len(known) > 1:
         action.check_values([*campaign.actions, *new], table.name)
     findings = typing_findings(action.columns)
@@ -210,6 +218,22 @@ def _odd_result(campaign: Campaign, new: Sequence[Any]) -> Any:
         if len(set(earlier) - {hit}) == 1 or (isinstance(key, str) and (has_numbers or _FAILURE.fullmatch(key))):
             return label
     return None
+
+
+def _words(table: Table, column: Column) -> list[str]:
+    if column.kind != "text":
+        return []
+    return table.frame.select(column.values.drop_nulls().unique().sort()).collect().to_series().to_list()
+
+
+def _odd_word(rules: Rules, words: Sequence[str]) -> str | None:
+    """The same for a column that an expression reads, where any word that it does not name comes out as false."""
+    named = {action_key(node.value) for node in parse(rules.action, "--action").walk() if node.operation == "value"}
+    others = list({action_key(word): word for word in words if action_key(word) not in named}.values())
+    if failure := next(filter(_FAILURE.fullmatch, others), None):
+        return failure
+    are_numbers = any(isinstance(action_key(word), float) for word in others)
+    return others[0] if rules.hit is not None and len(others) > 1 and not are_numbers else None
 
 
 def read_results(campaign: Campaign, source: Source, id: Sequence[str] | None) -> tuple[Event | None, Intake]:

@@ -4,6 +4,7 @@ import hashlib
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
@@ -100,8 +101,8 @@ def _calibration(campaign: Campaign) -> tuple[float, bool]:
     return found / expected, len(scored) == _SCORED_ROUNDS
 
 
-def _widest(expected: Floats | Integers, allowed: Floats | float) -> int:
-    return int(np.flatnonzero(expected <= allowed).max(initial=-1)) + 1
+def _widest(expected: Floats, allowed: ArrayLike) -> int:
+    return int(np.flatnonzero(np.less_equal(expected, allowed)).max(initial=-1)) + 1
 
 
 def _expected_decided(campaign: Campaign, expected: Floats) -> int:

@@ -21,6 +21,7 @@ from suffice.completeness._campaign.policy import advance, check_goal
 from suffice.completeness._campaign.result import Attempt, CampaignResult, Simulation
 from suffice.completeness._campaign.state import FAILED, Campaign
 from suffice.completeness._rules.base import CERTIFIED
+from suffice.stats._binomial import binom_cdf
 from suffice.tables._passthrough import names_beside
 
 _ASSUMPTIONS = (
@@ -183,6 +184,10 @@ def _findings(campaign: Campaign, is_over: bool) -> list[Finding]:
         if rules.hit is None and cut.decided:
             message += f"; of those still unmeasured, at most {percent(cut.bound / cut.decided)} are wrong"
         is_over_limit = rules.hit is None and cut.bound > rules.limit * cut.decided
+        errors = cut.errors - campaign.certified.errors
+        if errors and binom_cdf(since - errors, since, 1 - rules.limit) < 1 - rules.confidence:
+            message += f". But {errors:,} of those results were errors, too many unless they were picked as doubtful"
+            is_over_limit = True
         findings.append(Finding("decided-rows-measured", f"{message}.", "warning" if is_over_limit else "info"))
     if failed := int(np.sum((campaign.codes == FAILED) & (campaign.decisions < 0))):
         drawn = int(np.sum(campaign.codes[draw.order[draw.marked]] == FAILED)) if draw else 0

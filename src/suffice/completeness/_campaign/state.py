@@ -12,7 +12,7 @@ from pydantic import Field
 from suffice._core._stored import Stored
 from suffice.completeness._campaign.result import Round, Status
 from suffice.completeness._rules.base import Input, Label
-from suffice.stats._arrays import Booleans, Floats, Integers
+from suffice.stats._arrays import Booleans, Integers
 from suffice.stats._random import splitmix64
 from suffice.stats._spot_checks import pointwise_bounds, simultaneous_bounds
 from suffice.tables._labels import label_key
@@ -84,6 +84,8 @@ class Cut:
     width: int = 0
     decided: int = 0
     bound: float = 0
+    errors: int = 0
+    """For risk: the errors that results have shown among the prefix's unmarked rows."""
 
 
 class Campaign:
@@ -212,23 +214,24 @@ class Campaign:
             return None
         if rules.hit is None:
             listed = np.array([*rules.risk_bounds(len(codes), draw.rate, draw.attempt), np.inf])
-            # These bounds hold all at once, so errors that were found among unmarked rows may be taken off.
-            bounds = listed[np.minimum(marked_bad, len(listed) - 1)] - np.cumsum(~marked & bad)
-            allowed: Floats | float = rules.limit * sizes
+            # Errors found among unmarked rows are not taken off: bad news must never tighten a bound.
+            bounds, errors = listed[np.minimum(marked_bad, len(listed) - 1)], np.cumsum(~marked & bad)
+            allowed = rules.limit * sizes
         else:
             bounds = pointwise_bounds(np.arange(marked_bad[-1] + 1), draw.rate, rules.alpha(1))[marked_bad]
-            allowed = self.may_miss
+            errors, allowed = np.zeros_like(sizes), np.full(len(sizes), self.may_miss)
+        is_exceeded = errors > bounds
         bounds = np.minimum(bounds, sizes)
 
         def cut_at(end: int) -> Cut:
-            return Cut(end + 1, int(sizes[end]), float(bounds[end]))
+            return Cut(end + 1, int(sizes[end]), float(bounds[end]), int(errors[end]))
 
         # More errors than some bound allows show that this draw was a misleading one, so it decides nothing new.
-        passing = np.flatnonzero((bounds.min() >= 0) & (bounds <= allowed + _ROUNDING) & (sizes > 0))
+        passing = np.flatnonzero(~is_exceeded.any() & (bounds <= allowed + _ROUNDING) & (sizes > 0))
         self.cut = cut_at(int(passing[-1])) if len(passing) else Cut()
         if self.certified:
             left = cut_at(self.certified.width - 1)
-            self.refuted = left.bound < 0 or self._too_many_missed(draw, left)
+            self.refuted = bool(is_exceeded[left.width - 1]) or self._too_many_missed(draw, left)
             if self.refuted or self.cut.decided <= left.decided:
                 self.cut = Cut() if self.refuted else left
             else:

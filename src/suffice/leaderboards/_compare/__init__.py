@@ -28,7 +28,7 @@ def compare(
     ] = None,
     margin: Annotated[
         float,
-        option_types.amount("The largest loss allowed, in the score's units: 0.01 is one point. 0 asks for a gain."),
+        option_types.amount("The largest loss allowed. For a share of items, 0.01 is one point. 0 asks for a gain."),
     ] = 0.0,
     by: Annotated[
         Names | None, option_types.columns("Also compare within each value of this column. A worse slice fails.")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice._base._errors import InputError
+from suffice._base._findings import Finding
+from suffice._base._format import join_names, pluralize
 from suffice._core._result import IntervalAt
 from suffice.leaderboards._as_given import between
 from suffice.stats._arrays import Floats, Integers
@@ -23,6 +25,8 @@ class Spending:
     name: str
     means: tuple[float, ...]
     intervals: tuple[IntervalAt, ...]
+    left_out: int
+    """The items for which either model has no figure."""
 
 
 def spending(results: Results, pair: tuple[str, str], columns: Sequence[str] | None) -> Iterator[Spending]:
@@ -48,7 +52,13 @@ def spending(results: Results, pair: tuple[str, str], columns: Sequence[str] | N
             continue
         each = np.column_stack([amounts, amounts[:, 0] - amounts[:, 1]])[known]
         intervals = tuple(_interval(values, None if clusters is None else clusters[known]) for values in each.T)
-        yield Spending(name, tuple(each.mean(axis=0).tolist()), intervals)
+        yield Spending(name, tuple(each.mean(axis=0).tolist()), intervals, int((~known).sum()))
+
+
+def gaps_in(costs: Sequence[Spending]) -> list[Finding]:
+    gaps = [f"{spent.name} for {pluralize(spent.left_out, 'item')}" for spent in costs if spent.left_out]
+    message = f"There is no {join_names(gaps)}. The means leave those out, and they could be the slow or costly ones."
+    return [Finding("costs-incomplete", message, "warning")] if gaps else []
 
 
 def _interval(values: Floats, clusters: Integers | None) -> IntervalAt:

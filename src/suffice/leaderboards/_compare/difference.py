@@ -98,7 +98,7 @@ def from_items(comparison: ModelComparison, extremes: Extremes | None, sequentia
     plain = from_ranking(comparison, (scores.models[0], scores.models[1]))
     plain = replace(plain, items_help=scores.by_run is None)
     if extremes is None and not comparison.is_share:
-        return plain
+        return _with_one_more_loss(plain, scores)
     worst, best = (filled(scores, end) for end in extremes) if extremes else (scores.inputs, scores.inputs)
     reach = float(np.abs(extremes[0] - extremes[1]).max()) if extremes and scores.is_mean else 1.0
 
@@ -132,3 +132,18 @@ def from_items(comparison: ModelComparison, extremes: Extremes | None, sequentia
             plain, interval=cache(at_any_time), score_interval=score_at_any_time, cases=cases, is_sequential=True
         )
     return replace(plain, interval=cache(at_one_look), cases=cases)
+
+
+def _with_one_more_loss(plain: Difference, scores: ItemScores) -> Difference:
+    """For ratings and other scores with no known bounds: an item may lose as much as the scores seen are apart."""
+    each = columns_of(scores, scores.inputs, is_share=False).contributions
+    if not (reach := float(np.ptp(each))):
+        return plain
+    gaps = (each[:, 0] - each[:, 1]) * (-1 if scores.lower_is_better else 1)
+    ahead, behind = (BoundedGaps(sign * gaps, reach, scores.cluster_codes, scores.weights) for sign in (1, -1))
+
+    def interval(confidence: float) -> tuple[float, float]:
+        low, high = plain.interval(confidence)
+        return min(low, ahead.lower_limit(confidence)), max(high, -behind.lower_limit(confidence))
+
+    return replace(plain, interval=cache(interval))

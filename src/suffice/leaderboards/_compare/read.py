@@ -82,6 +82,10 @@ def _roles(
     if new or old:
         return (first, second) if new == first or old == second else (second, first), []
     lean = _newness(first, second) - _newness(second, first)
+    if is_two_files and lean == 1 and not {first.casefold(), second.casefold()} & (_CANDIDATES | _BASELINES):
+        raise InputError(
+            f"The names suggest that {quoted(first)} is the new model, but it comes first. Give --candidate."
+        )
     if not lean and not is_two_files:
         raise InputError(f"Nothing says which of {known} is the new model. Give --candidate.")
     new, old = (first, second) if lean > 0 else (second, first)

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal
 import polars as pl
 
 from suffice._base._format import format_gap, format_score, join_names, number, pluralize
-from suffice._core._figures import Conclusion, Estimated, Exact, LowerLimit, UpperLimit
+from suffice._core._figures import Conclusion, Estimated, Exact, FigurePath, LowerLimit, UpperLimit
 from suffice._core._result import Outcome, Result, internal
 from suffice.leaderboards._rank.result import InputShape
 
@@ -97,6 +97,9 @@ class CompareResult(Result):
     @property
     def _unit(self) -> str:
         return {"battles": "battle", "tasks": "task"}.get(self.shape, "item")
+
+    def _rests_on(self, code: str, path: FigurePath) -> bool:
+        return code != "costs-incomplete" or path[0] == "costs"
 
     def _format(self, score: float | None) -> str:
         return format_score(score, self.is_share, 4)

@@ -14,7 +14,7 @@ from suffice._base._format import join_names, percent, pluralize, quoted
 from suffice._core._figures import FigurePath
 from suffice._core._gate import all_of, with_assumptions_checked
 from suffice._core._result import IntervalAt
-from suffice.leaderboards._compare.costs import Spending, spending
+from suffice.leaderboards._compare.costs import Spending, gaps_in, spending
 from suffice.leaderboards._compare.difference import Difference, from_items, from_ranking
 from suffice.leaderboards._compare.read import read_pair
 from suffice.leaderboards._compare.result import CompareResult, Cost, Regression, Slice, rule_sentence
@@ -25,7 +25,7 @@ from suffice.leaderboards._rank.result import InputShape
 from suffice.leaderboards._rank.run import average_findings, compared, tasks_as_items
 from suffice.stats._arrays import finite_or_none
 from suffice.tables._results.from_logs import UNSHARED_TASK
-from suffice.tables._results.items import item_groups
+from suffice.tables._results.items import item_groups, item_tries
 from suffice.tables._results.options import Layout
 from suffice.tables._results.read import Shape
 from suffice.tables._results.recorded import against_logs
@@ -56,8 +56,7 @@ def run_compare(source: Any, layout: Layout, options: CompareOptions) -> Compare
         raise InputError("--require-slices needs --by, the column that names the slices.")
     results, layout, pair = read_pair(source, layout, options.candidate, options.baseline, options.by)
     comparison, shape = _compared(results, layout, pair, options)
-    if comparison.is_share and options.margin >= 1:
-        raise InputError("For a share of items, --margin is a fraction: 0.01 is one point.")
+    comparison.check_margin(options.margin)
     scores = comparison.results if isinstance(comparison.results, ItemScores) else None
     overall = from_items(comparison, extremes(scores), options.sequential) if scores else from_ranking(comparison, pair)
     groups = item_groups(scores, options.by, "--by") if scores and options.by else None
@@ -74,19 +73,21 @@ def run_compare(source: Any, layout: Layout, options: CompareOptions) -> Compare
     required = [entry for entry in slices if options.require_slices or entry.status == "fail"]
     gate = all_of([figures["status"], *(entry.status for entry in required)])
     recorded = against_logs(comparison.results, comparison.scores, comparison.stderrs)
-    findings = (*comparison.results.findings, *recorded, *_slice_findings(slices, options))
+    costs = list(spending(comparison.results, pair, options.cost))
+    findings = (*comparison.results.findings, *recorded, *_slice_findings(slices, options), *gaps_in(costs))
     errors = [found.message for found in findings if found.level == "error"]
     if gate == "inconclusive":
         figures["items_needed"] = _items_for_all(figures["items_needed"], overall.items, required)
+    elif gate == "fail":
+        figures["items_needed"] = 0
     changes = _changes(scores, groups) if scores else None
     worse = None if changes is None else changes.filter(pl.col("difference") < 0)
-    costs = list(spending(comparison.results, pair, options.cost))
     new, old = (None if comparison.failed is None else int(comparison.failed[model]) for model in (0, 1))
     result = CompareResult(
         candidate=pair[0],
         baseline=pair[1],
         margin=options.margin,
-        **figures | ({"items_needed": 0} if gate == "fail" else {}),
+        **figures,
         slices=slices,
         candidate_failed=new,
         baseline_failed=old,
@@ -101,7 +102,7 @@ def run_compare(source: Any, layout: Layout, options: CompareOptions) -> Compare
         method="a confidence sequence, by betting" if options.sequential else comparison.method,
         sequential=options.sequential,
         clusters=comparison.clusters,
-        average=scores and ("tasks" if scores.averages_tasks else "items"),
+        average=None if scores is None else "tasks" if scores.averages_tasks else "items",
         findings=findings,
         gate="inconclusive" if errors and gate == "pass" else gate,
         gate_reason=" ".join([_rule(comparison, options), *errors[:1]]),
@@ -147,6 +148,7 @@ def _compared(
             "same items, and check that --item names them alike."
         )
     scores = _with_absent_as_failed(items_so_far(scores) if options.sequential else scores)
+    scores = scores.noting(*_uneven_tries(scores))
     return compare_items(scores, layout.drop_failed, options.seed), "tasks" if isinstance(results, Board) else "items"
 
 
@@ -163,6 +165,24 @@ def _with_absent_as_failed(scores: ItemScores) -> ItemScores:
     return replace(scores, failed=failed).noting(finding) if absent.any() else scores
 
 
+def _uneven_tries(scores: ItemScores) -> Iterator[Finding]:
+    """A try that left no row, such as a timeout, may well be one that went wrong."""
+    if (tries := item_tries(scores)) is None:
+        return
+    tries = tries[tries.all(axis=1)]
+    if len(tries) and np.ptp(tries[:, 0] / tries[:, 1]):
+        spans = [
+            f"{model} has {own.min():,.0f} to {own.max():,.0f}"
+            for model, own in zip(scores.models, tries.T, strict=True)
+            if np.ptp(own)
+        ]
+        message = (
+            f"The tries of an item differ in number: {join_names(spans)}. If tries that failed are absent, the others "
+            "flatter the model. Rerun them, or give each a row with an empty score."
+        )
+        yield Finding("uneven-tries", message, "warning")
+
+
 def _slices(scores: ItemScores, groups: Groups, is_share: bool, options: CompareOptions) -> dict[str, Difference]:
     if len(groups.names) > _MOST_SLICES:
         raise InputError(f"--by gives {len(groups.names):,} slices; the limit is {_MOST_SLICES:,}. Group its values.")
@@ -173,8 +193,8 @@ def _slices(scores: ItemScores, groups: Groups, is_share: bool, options: Compare
         if comparison is None:  # An AUC, where every item has one label.
             parts[name] = Difference.unknown(int(inside.sum()))
             continue
-        own = ends and tuple(end[inside] if len(end) == len(inside) else end for end in ends)
-        parts[name] = from_items(comparison, own and (own[0], own[1]), options.sequential)
+        own = [end[inside] if len(end) == len(inside) else end for end in ends or ()]
+        parts[name] = from_items(comparison, (own[0], own[1]) if own else None, options.sequential)
     return parts
 
 

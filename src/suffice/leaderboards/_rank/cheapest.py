@@ -1,6 +1,5 @@
 """The cheapest model that is shown to be within a margin of the best."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -63,8 +62,7 @@ def cheapest_within(
     comparison = ranking.comparison
     if margin is None and not comparison.is_share:
         raise InputError("--cost needs --margin: how far behind the best, in the score's units, is good enough.")
-    if margin is not None and not 0 <= margin < (1 if comparison.is_share else math.inf):
-        raise InputError("--margin must be 0 or more, and for a share of items a fraction: 0.01 is one point.")
+    comparison.check_margin(margin or 0)
     race = _Race(ranking, _costs(ranking, column), _USUAL_MARGIN if margin is None else margin)
     least, most = race.shortfalls(confidence)
     by_cost = sorted(ranking.order, key=lambda model: race.costs[model].value)

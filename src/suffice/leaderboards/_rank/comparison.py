@@ -17,6 +17,8 @@ from suffice.stats._multiple_testing import variance_of_differences
 from suffice.stats._paired import FEW_UNITS, Differences, student
 from suffice.tables._results.shapes import Battles, Results, Totals
 
+_DOUBTFUL_MARGIN = 0.1
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelComparison:
@@ -47,6 +49,18 @@ class ModelComparison:
     clusters: int | None = None
     step: float = 0.0
     tie_rate: float | None = None
+
+    def check_margin(self, margin: float) -> None:
+        """Beside scores such as 85%, a margin of 0.5 is meant as half a point, and would allow fifty."""
+        if not 0 <= margin < (1 if self.is_share else math.inf):
+            raise InputError("--margin must be 0 or more, and for a share of items a fraction: 0.01 is one point.")
+        results = self.results
+        were_converted = isinstance(results, Totals) and results.were_converted
+        if margin >= _DOUBTFUL_MARGIN and (were_converted or "percentages" in {f.code for f in results.findings}):
+            raise InputError(
+                f"The scores were turned into fractions, so --margin {margin:g} would allow {100 * margin:g} points. "
+                f"For {margin:g} points, give {margin / 100:g}. For so wide a margin, write the scores as fractions."
+            )
 
 
 def compare_totals(totals: Totals) -> ModelComparison:

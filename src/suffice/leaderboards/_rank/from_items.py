@@ -16,6 +16,7 @@ from suffice.stats._classification import FEW_OF_A_LABEL, midranks
 from suffice.stats._means import mean_estimate, variance_between_runs, weighted, widened_for_runs
 from suffice.stats._metrics import AUC
 from suffice.stats._paired import FEW_UNITS, PairedScores, compare
+from suffice.tables._columns import MOST_DISCRETE_VALUES
 from suffice.tables._results.shapes import ItemScores
 
 _SHARED_ENOUGH = 0.5
@@ -279,7 +280,9 @@ def columns_of(scores: ItemScores, inputs: Floats, is_share: bool) -> PairedScor
     if metric is None or metric.is_mean:
         max_cost = 0.0 if target.costs is None else float(target.costs.max())
         means = weighted(inputs, scores.weights).mean(axis=0)
-        return PairedScores(means, inputs, clusters, is_share, max_cost=max_cost, weights=scores.weights)
+        paired = PairedScores(means, inputs, clusters, is_share, max_cost=max_cost, weights=scores.weights)
+        is_rating = not (is_share or max_cost) and len(np.unique(inputs)) <= min(MOST_DISCRETE_VALUES, len(inputs) / 2)
+        return replace(paired, rating_range=float(np.ptp(inputs))) if is_rating else paired
     if by_model := _runs_of_a_statistic(scores):
         contributions = np.column_stack([runs.contributions.mean(axis=1) for runs in by_model])
         bias = np.array([0.0 if runs.bias is None else runs.bias.mean() for runs in by_model])

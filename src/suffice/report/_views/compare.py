@@ -36,7 +36,7 @@ def _figures(result: CompareResult) -> list[Stat]:
     ]
     if result.items:
         clusters = f", in {pluralize(result.clusters, 'cluster')}" if result.clusters else ""
-        metric = result.metric + ", where lower is better" * result.lower_is_better
+        metric = f"{result.metric}, where {'lower' if result.lower_is_better else 'higher'} is better"
         mean = ", mean over tasks" * (result.average == "tasks" and result.shape == "items")
         figures.append(Stat(f"{result._unit.capitalize()}s", f"{result.items:,}", f"metric: {metric}{mean}{clusters}"))
     return figures

@@ -145,9 +145,8 @@ class _Tracer:
             self.context.dataset.clean.truth[rows],
             self.predictor.clean,
         )
-        change = scorer.change(
-            *(scorer.score(predictions, truth).contributions for predictions in (clean.take(rows), answers))
-        )
+        before, after = (scorer.score(predictions, truth).contributions for predictions in (clean.take(rows), answers))
+        change = scorer.change(before, after)
         low, high = change.interval(self.context.confidence)
         moves = np.abs(answers.values - clean.values[rows])[~answers.failed]
         moves = SWAP * (moves > 0) if scorer.labels else moves / clean.values[rows].std()

@@ -45,7 +45,7 @@ def check(runs: Sequence[Run], chosen: Mapping[str, list[ScoreKey]]) -> list[Fin
             findings.append(
                 Finding(code, message, "info" if code in _NOTES else "warning", {"runs": len(examples)}, shown)
             )
-    subsets = defaultdict(set)
+    subsets: dict[str, set[object]] = defaultdict(set)
     for run in runs:
         subsets[run.task] |= {run.subsets[key.split] for key in chosen[run.task] if key.split in run.subsets}
     if unlike := [task for task, seen in subsets.items() if len(seen) > 1]:

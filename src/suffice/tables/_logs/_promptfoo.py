@@ -45,7 +45,7 @@ def _read_file(file: LogFile) -> list[Run]:
         labels = {name(rows[0]["prompt"]["label"]) for rows in columns.values()}
         for column, rows in columns.items():
             prompt = summary["prompts"][column] if summary.get("prompts") else {}
-            run = _system(file, log.get("config") or {}, prompt, rows[0], labels)
+            run = _system(file, dict(log.get("config") or {}), prompt, rows[0], labels)
             run.when = name(summary.get("timestamp", ""))
             for row in rows:
                 _add_test(run, *tries[row["testIdx"]], row)

@@ -93,16 +93,28 @@ def read_wide(reader: Reader, layout: Layout) -> ItemScores:
 
 def item_numbers(scores: ItemScores, column: Sequence[str], option: str) -> Floats:
     """Another column of a long table, such as a cost, as items by models: the mean over samples, or NaN."""
-    if scores.table is None or scores.row_cells is None or scores.item_rows is None or scores.model_rows is None:
+    if scores.table is None or scores.row_cells is None:
         raise InputError(
             f"{option} needs a row for each model and item, but {scores.source} has a column for each model."
         )
+    cells, kept = _cells_of(scores)
+    return np.asarray(cells.mean(Reader(scores.table).numbers([scores.table.one(column, option)])[:, 0])[kept])
+
+
+def item_tries(scores: ItemScores) -> Floats | None:
+    """Items by models: how many rows each has. None for a wide table, in which all models have the same."""
+    if scores.row_cells is None:
+        return None
+    cells, kept = _cells_of(scores)
+    return np.asarray(cells.sum(None)[kept])
+
+
+def _cells_of(scores: ItemScores) -> tuple[Cells, tuple[Integers, ...]]:
+    """The cell of each row of a long table, and the index of the items and models that are still in `scores`."""
+    assert scores.row_cells is not None and scores.item_rows is not None and scores.model_rows is not None
     items, models = scores.row_cells
     shape = (int(items.max()) + 1, int(models.max()) + 1)
-    values = Reader(scores.table).numbers([scores.table.one(column, option)])[:, 0]
-    return Cells(items * shape[1] + models, shape).mean(values)[
-        np.ix_(items[scores.item_rows], models[scores.model_rows])
-    ]
+    return Cells(items * shape[1] + models, shape), np.ix_(items[scores.item_rows], models[scores.model_rows])
 
 
 def item_groups(scores: ItemScores, columns: Sequence[str], option: str) -> Groups:

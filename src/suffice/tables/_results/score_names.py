@@ -16,6 +16,8 @@ _SPENT = (
 _AMOUNT = re.compile(rf"\b({_SPENT}|tokens|throughput|(sacre)?bleu\d?|chrf|ter|perplexity|ppl)\b")
 _LOSS = re.compile(
     rf"[↓⬇▼]|lower is better|\b({_SPENT}|loss|logloss|errors?|err|mae|mse|rmse|mape|wer|cer|ece|fid|nll|brier|"
+    r"ter|smape|wape|mase|msle|rmsle|crps|bpb|bits per (byte|char|character)|cross entropy|regret|"
+    r"(fail|failure|hallucination|miss|defect|false (positive|alarm)) rate|"
     r"perplexity|ppl|toxic fraction)\b(?! (detection|correction))"
 )
 _TURNED_ROUND = re.compile(

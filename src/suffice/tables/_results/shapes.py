@@ -260,6 +260,7 @@ class Totals(Results):
     standard_errors: Floats
     is_share: bool
     """Whether the scores are fractions of the items. Percentages and counts have been converted."""
+    were_converted: bool = False
     lower_is_better: bool = False
     table: Table | None = None
     model_rows: Integers | None = None

@@ -54,6 +54,7 @@ def read_totals(reader: Reader, layout: Layout, model: Sequence[str]) -> Totals:
         sizes=sizes,
         standard_errors=errors if whole is None else errors / whole,
         is_share=whole is not None,
+        were_converted=whole is not None and bool(np.any(whole != 1)),
         lower_is_better=lower_is_better,
         table=reader.table,
         model_rows=np.arange(len(names)),
