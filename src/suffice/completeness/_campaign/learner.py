@@ -1,6 +1,6 @@
 """The model that orders a library. A poor one costs measurements, and never validity.
 
-It is refitted every round, on rows chosen for being doubtful, so it holds no rows out to choose settings.
+It is refitted every round, on rows chosen for being doubtful. Only the weights of its two parts are chosen from them.
 """
 
 import warnings
@@ -19,6 +19,7 @@ _TREES = 30
 _CELLS_AT_A_TIME = 4_000_000
 _MOST_TRAINING_ROWS = 50_000
 _MOST_TRAINING_CELLS = 40_000_000
+_ROWS_TO_WEIGH, _MOST_ROWS_TO_WEIGH = 1_500, 6_000
 _MANY_FEATURES = 200
 _MOST_PRODUCTS = 100
 _MOST_COLUMNS_BESIDE_A_GUESS = 10
@@ -38,7 +39,8 @@ def assess(campaign: Campaign, rows: Integers, rng: np.random.Generator) -> tupl
     if guess is not None:
         # One more class, "as guessed", lets all actions share what the confidence says. Of two, 0 is "the other".
         codes = np.where(_as_codes(training[guess], campaign.actions) == codes, actions, codes * (actions > 2))
-    model = _Blend(_features(encoders, training), codes, actions + 1, int(rng.integers(2**32)))
+    fitting = _features(encoders, training), codes, actions + 1, int(rng.integers(2**32))
+    model = _Blend(*fitting, _weight_of_trees(*fitting))
 
     labels, doubts = [], []
     for part in np.array_split(rows, 1 + len(rows) * max(width, actions) // _CELLS_AT_A_TIME):
@@ -76,8 +78,9 @@ def _features(encoders: Sequence[FeatureEncoder], evidence: pl.DataFrame) -> Flo
 class _Blend:
     """Extremely randomised trees, and a logistic model that orders the rows on which all trees agree."""
 
-    def __init__(self, features: Floats, codes: Integers, classes: int, seed: int) -> None:
-        self._classes, self._present = classes, np.unique(codes)
+    def __init__(self, features: Floats, codes: Integers, classes: int, seed: int, weight: float = 0.5) -> None:
+        """`weight` is that of the trees."""
+        self._classes, self._present, self._weights = classes, np.unique(codes), (weight, 1 - weight)
         self._models = []
         if len(self._present) > 1:
             share = 0.5 if features.shape[1] <= _MANY_FEATURES else "sqrt"
@@ -88,11 +91,25 @@ class _Blend:
                 warnings.simplefilter("ignore", UserWarning)  # About convergence and small classes.
                 self._models = [model.fit(features, codes) for model in (forest, LogisticRegression(max_iter=100))]
 
+    def votes(self, features: Floats) -> Floats:
+        """Each model's probabilities."""
+        votes = np.zeros((2, len(features), self._classes))
+        votes[..., self._present] = [model.predict_proba(features) for model in self._models] or 1
+        return votes
+
     def proba(self, features: Floats) -> Floats:
-        proba = np.zeros((len(features), self._classes))
-        votes = [model.predict_proba(features) for model in self._models]
-        proba[:, self._present] = np.mean(votes, axis=0) if votes else 1
-        return proba
+        return np.average(self.votes(features), axis=0, weights=self._weights)
+
+
+def _weight_of_trees(features: Floats, codes: Integers, classes: int, seed: int) -> float:
+    """By least squares on a third of the rows, which come in random order. With few, both models count alike."""
+    if len(codes) < _ROWS_TO_WEIGH:
+        return 0.5
+    rows = np.arange(min(len(codes), _MOST_ROWS_TO_WEIGH))
+    held, fitting = np.split(rows, [len(rows) // 3])
+    trees, linear = _Blend(features[fitting], codes[fitting], classes, seed).votes(features[held])
+    apart, residuals = trees - linear, (codes[held, None] == np.arange(classes)) - linear
+    return float(np.clip(np.sum(apart * residuals) / (np.sum(apart**2) or 1), 0.1, 0.95))
 
 
 def _column_of_guesses(evidence: pl.DataFrame, codes: Integers, actions: Sequence[object]) -> str | None:

@@ -32,7 +32,7 @@ def view(result: CampaignResult) -> Page:
         sections.append(Section("The random check", [Table(header, rows)]))
     sections.append(Section("What the guarantee assumes", [Bullets(result.assumptions)], detail=True))
     if result.head:
-        sections.append(Section("Head", [Paragraph(result.head)]))
+        sections.append(Section("Head, to give as --expect", [Paragraph(result.head)]))
     return Page("Campaign", result.status.capitalize(), _TONES.get(result.status, "open"), figures, sections)
 
 
