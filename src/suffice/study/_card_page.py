@@ -75,7 +75,7 @@ def _chart(package: Package, pages: Sequence[Page]) -> Chart | None:
         and card.declared.measured
         and (card.declared.status == "refuted" or package.gate in (None, "pass"))
     ):
-        return _declared_chart(card.declared, card.declared.measured)
+        return _declared_chart(card.declared, card.declared.measured, required)
     if required and (package.gate != "pass" or not (card.release or card.screen)):
         return _required_chart(required)
     if card.release:
@@ -90,7 +90,10 @@ def _chart(package: Package, pages: Sequence[Page]) -> Chart | None:
     return next((block for block in blocks if isinstance(block, Chart)), None)
 
 
-def _declared_chart(declared: DeclaredCheck, score: Score) -> Chart:
+def _declared_chart(declared: DeclaredCheck, score: Score, required: RequiredFigure | None) -> Chart:
+    marks = {"Declared": declared.value}
+    if required and required.value == score.value:
+        marks["Required"] = required.bound
     return IntervalPlot(
         "Declared and measured",
         "The dot is the measured score. The true score is likely to lie within its bar.",
@@ -99,7 +102,7 @@ def _declared_chart(declared: DeclaredCheck, score: Score) -> Chart:
         [score.low],
         [score.high],
         Axis(declared.metric, percent=declared.is_share, zero=False),
-        {f"Declared {format_score(declared.value, declared.is_share)}": declared.value},
+        {f"{name} {format_score(value, declared.is_share)}": value for name, value in marks.items()},
     )
 
 

@@ -112,7 +112,13 @@ class Conclusions:
         card, claim = self.card, self.claim
         if (declared := card.declared) and declared.status == "refuted" and (measured := declared.measured):
             stated, found = (format_score(value, declared.is_share) for value in (declared.value, measured.value))
-            return f"Do not rely on the declared {stated}. Decide on the measured {found}, or ask for a better model."
+            follows = {
+                "pass": f"The measured {found} still meets what was required.",
+                "fail": "Do not sign off: the model also falls short of what was required.",
+                "inconclusive": "Do not sign off yet: it is open whether the model meets what was required.",
+                None: f"Decide on the measured {found}, or ask for a better model.",
+            }
+            return f"Do not rely on the declared {stated}. {follows[self.gate]}"
         if release := card.release:
             more = f" About {release.items_needed:,} more test items would settle it." if release.items_needed else ""
             return {

@@ -81,8 +81,7 @@ def _learn(campaign: Campaign) -> Event | None:
     forecast = {"rate": min(1.0, float(rate)), "cost": total - _expected_decided(campaign, expected)}
     if campaign.draw and not _expected_decided(campaign, expected / _MOST_PESSIMISM):
         return None
-    # The first freeze may come early, since the cut leaves the doubtful end to be measured anyway.
-    enough = rules.limit * (2 if rules.hit is not None else 1.5 if attempt == 1 else _USABLE)
+    enough = rules.limit * (2 if rules.hit is not None else 1 if attempt == 1 else _USABLE)
     if not must_stop and not (is_calibrated and rate <= enough):
         chosen = {"rows": pool, "labels": labels, "doubts": doubts}
         return Event("ask", {"forecast": forecast}, {name: part[-rules.batch :] for name, part in chosen.items()})

@@ -127,6 +127,8 @@ class CompareResult(Result):
             return f"{new} is {worse}: the difference is {found}."
         if failed := self._with_status("fail"):
             where = f"{'the slice' if len(failed) == 1 else 'the slices'} {join_names(failed)}"
+            worst = min(entry.difference or 0 for entry in self.slices if entry.status == "fail")
+            where += f" ({'at worst ' * (len(failed) > 1)}{self._signed(worst)}{' points' * self.is_share})"
             return f"{new} is {worse} in {where}; overall the difference is {found}."
         more = f"; about {pluralize(_rounded(self.items_needed or 0), f'more {self._unit}')} would settle it"
         more *= bool(self.items_needed)
