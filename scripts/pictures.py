@@ -13,12 +13,12 @@ from run_docs import run_page
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 # For each guide: the picture, the report, and how much of its height is shown.
 PICTURES = {
-    "screening": [("screen", "package/report.html", 630)],
+    "screening": [("screen", "package/report.html", 640)],
     "shortlisting": [("shortlist", "list.html", 700)],
-    "releasing": [("compare", "comparison.html", 1010), ("release", "package/report.html", 765)],
-    "judging": [("judging", "grading.html", 1290)],
+    "releasing": [("compare", "comparison.html", 985), ("release", "package/report.html", 765)],
+    "judging": [("judging", "grading.html", 1265)],
     "buying": [("vendor", "package/report.html", 640)],
-    "comparing": [("rank", "ranking.html", 840)],
+    "comparing": [("rank", "ranking.html", 810)],
     "running": [("stress", "stress.html", 1000)],
     "building": [("lint", "lint.html", 800)],
 }

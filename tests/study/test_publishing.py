@@ -63,7 +63,7 @@ text = "{MARKUP}note"
         assert MARKUP + place in page.text_content("body")
     assert page.locator("b").count() == 0
     assert page.locator("svg").count() > 0
-    for item in ("Claim under test", "Refuted", "Decision:", "Required and found", "Assumed or waived"):
+    for item in ("Claim under test", "Refuted", "Decision:", "Required and found", "Assumed"):
         assert page.get_by_text(item, exact=True).first.bounding_box()["y"] < 900
     assert MARKUP not in (tmp_path / "out/summary.md").read_text(encoding="utf-8")
     assert ElementTree.parse(tmp_path / "out/junit.xml").find("testsuite").get("name") == MARKUP + "title"

@@ -18,6 +18,7 @@ class CardPage(Page):
     decision: str
     chart: Chart | None
     assumed: Sequence[str]
+    assumed_heading: str = "Assumed"
     requirements: Sequence[tuple[Outcome, str]]
     appendices: Sequence[tuple[Result, Page]]
     """Each step's own report."""

@@ -32,7 +32,7 @@ def _paragraphs(result: Result, page: Page, hashes: str) -> Iterator[str]:
     yield (f"**{escape(page.status)}.** " if page.status else "") + escape(result.verdict)
     if isinstance(page, CardPage):
         yield f"**Decision:** {escape(page.decision)}"
-        yield _titled_list(hashes, "Assumed or waived", Bullets(page.assumed))
+        yield _titled_list(hashes, page.assumed_heading, Bullets(page.assumed))
         yield _titled_list(hashes, "Requirements", Bullets(page.requirement_lines))
         yield f"{hashes}# Figures" if page.figures else ""
     elif result.gate is not None:

@@ -58,7 +58,7 @@ def _card_opening(result: Result, page: CardPage) -> list[list[TextLine]]:
     return [
         [TextLine(text=printable(page.heading), style="bold")],
         [*_verdict(result, page), TextLine("Decision: ", printable(page.decision), "bold")],
-        _titled_list("Assumed or waived", Bullets(page.assumed)),
+        _titled_list(page.assumed_heading, Bullets(page.assumed)),
         _titled_list(f"Requirements (gate: {result.gate})", Bullets(page.requirement_lines)),
     ]
 

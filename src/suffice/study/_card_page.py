@@ -32,6 +32,7 @@ _KINDS = {
     "predicted": "rests on declared assumptions",
 }
 _SLICES_DRAWN = 6
+_SLICE_MARKS = {"fail": " (fails)", "inconclusive": " (unsure)"}
 _DECISIONS_SHOWN = 4
 
 
@@ -58,6 +59,7 @@ def card_page(package: Package, reports: Sequence[tuple[Result, Page]]) -> CardP
             *package.assumed,
             *["This copy is redacted: rows and charts are left out."] * package.redacted,
         ],
+        assumed_heading="Assumed or waived" if waived else "Assumed",
         figures=list(_figures(package)) or [figure for page in pages[:1] for figure in page.figures[:4]],
         requirements=[(record.gate, record.sentence or record.reason) for record in package.requirements],
         sections=[*sections, *_provenance(package)],
@@ -123,26 +125,31 @@ def _required_chart(figure: RequiredFigure) -> Chart:
 def _release_chart(release: Release) -> Chart:
     known = [part for part in release.slices if part.value is not None]
     parts = [release.overall, *sorted(known, key=lambda part: part.value or 0)[:_SLICES_DRAWN]]
+    scale = 100 if release.is_share else 1
+    values, lows, highs = (
+        [figure and figure * scale for figure in figures]
+        for figures in zip(*((part.value, part.low, part.high) for part in parts), strict=True)
+    )
     return IntervalPlot(
-        f"{release.candidate} minus {release.baseline}",
-        "Right of zero is better. A bar wholly left of the line is shown to be too much worse.",
-        [part.name for part in parts],
-        [part.value for part in parts],
-        [part.low for part in parts],
-        [part.high for part in parts],
-        Axis("Difference in score", percent=release.is_share),
-        {"Largest loss allowed": -release.margin},
+        f"How much better {release.candidate} is than {release.baseline}",
+        "The true difference is likely to lie within each bar. One that is wholly left of the line fails.",
+        [part.name + _SLICE_MARKS.get(part.status, "") for part in parts],
+        values,
+        lows,
+        highs,
+        Axis("Difference in score" + ", in points" * release.is_share),
+        {f"Loss allowed: {format_gap(release.margin, release.is_share)}": -release.margin * scale},
     )
 
 
 def _screen_chart(screen: Screen) -> Chart:
     counts = {
         "Measured": screen.measured,
-        "Decided without measuring": screen.decided,
+        f"{'Set aside' if screen.limited == 'misses' else 'Decided'} without measuring": screen.decided,
         "Still to measure": screen.rows - screen.measured - screen.decided,
     }
     series = {f"{name}: {count:,}": [count] for name, count in counts.items() if count}
-    text = "A model ordered the rows, and a random sample of those that it decided was measured to check it."
+    text = "A model picked the rows worth measuring. A random sample of the rest was measured too, as a check."
     return Bars(
         "Where the library stands",
         text if screen.decided else "Nothing is decided yet.",
@@ -160,7 +167,13 @@ def _figures(package: Package) -> Iterator[Stat]:
         yield Stat("Declared", format_score(declared.value, declared.is_share), note)
         if declared.measured:
             yield _score("Measured", declared.measured, declared.is_share)
-    if card.score and not card.score.declared and not (declared and declared.measured == card.score):
+    # Beside a screen, a model's score would be taken for the share of hits found.
+    if (
+        card.score
+        and not card.screen
+        and not card.score.declared
+        and not (declared and declared.measured == card.score)
+    ):
         yield _score("Score", card.score, card.score.metric == "accuracy")
     if card.release:
         yield from _release_figures(card.release)
@@ -205,7 +218,12 @@ def _screen_figures(screen: Screen) -> Iterator[Stat]:
     if screen.bound is not None:
         label, among = ("Hits missed", "all hits") if screen.limited == "misses" else ("Errors", "the decided rows")
         rounded_up = math.ceil(round(screen.bound * 1e4, 6)) / 1e4
-        yield Stat(f"{label}, at most", exact_percent(rounded_up), f"of {among}, by a random check")
+        most = screen.decided if screen.hits is None else screen.hits / (1 - screen.bound)
+        # Hits among rows that have no result yet would raise the count that may be missed.
+        is_known = screen.hits is None or screen.measured + screen.decided == screen.rows
+        count = f", or {int(most * screen.bound + 1e-9):,}" * is_known
+        note = f"of {among}{count}, at {exact_percent(screen.confidence)} confidence"
+        yield Stat(f"{label}, at most", exact_percent(rounded_up), note)
 
 
 def _completeness_figures(package: Package) -> Iterator[Stat]:

@@ -71,6 +71,15 @@ class Conclusions:
         card, opening = self.card, self._of_requirements()
         if card.declared and (card.declared.measured or self.gate == "pass"):
             rest = f"; {opening[0].lower()}{opening[1:]}" if self.gate else ""
+            figure, measured = self.requirements[0].figure if self.requirements else None, card.declared.measured
+            if (
+                self.gate == "fail"
+                and len(self.requirements) == 1
+                and figure
+                and measured
+                and figure.value == measured.value
+            ):
+                rest = f"; that does not meet the required {format_score(figure.bound, figure.is_share)}"
             return f"{declared_text(card.declared)}{rest}."
         if card.screen and not self._unfinished:
             return f"{opening}. {_screened(card.screen)}" if self.gate not in (None, "pass") else _screened(card.screen)

@@ -59,14 +59,16 @@ def _rounds(result: CampaignResult) -> Section:
     if has_hits:
         counts.append(Line("Hits found", numbers, [entry.hits for entry in history]))
     blocks: list[Block] = [Lines("Progress", "The totals after each round.", counts, Axis("Round"), Axis("Rows"))]
+    estimates = {number: entry.estimate for number, entry in enumerate(history, 1) if entry.estimate is not None}
+    bounds = {number: entry.bound for number, entry in enumerate(history, 1) if entry.bound is not None}
     rates = [
-        Line("Model's estimate", numbers, [entry.estimate for entry in history], dashed=True),
-        Line("Bound from the draw", numbers, [entry.bound for entry in history]),
+        Line("Model's estimate", list(estimates), list(estimates.values()), dashed=True),
+        Line("Bound from the draw", list(bounds), list(bounds.values())),
     ]
-    if rates := [line for line in rates if any(rate is not None for rate in line.y)]:
+    if rates := [line for line in rates if len(line.y)]:
         limit = result.settings["risk"] or next(iter(result.settings["miss"].values()))
         axis = Axis("Errors" if result.hits is None else "Hits missed", percent=True)
-        description = "The limited rate among the rows that have no result."
+        description = f"The share of {'errors' if result.hits is None else 'all hits'} among the rows with no result."
         blocks.append(Lines("The bound", description, rates, Axis("Round"), axis, y_marks={"limit": limit}))
     rows = [
         [f"{number}", entry.phase, f"{entry.results:,}", f"{entry.failed:,}"]
