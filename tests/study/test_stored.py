@@ -33,3 +33,9 @@ def test_a_format_1_package_recomputes_and_differs_in_no_figure(tmp_path):
 def test_an_auc_that_was_stored_without_an_interval_recomputes_to_its_own_gate():
     result = suffice.verify(STORED / "package-1-auc", recompute=True)
     assert (result.recomputed, result.problems, result.package_gate) == (True, (), "inconclusive")
+
+
+def test_a_format_2_package_verifies_and_recomputes():
+    digest = "f6b076920035bd02bf7b87a5c2507586b0ae2ec04bb7e52945a42e760ce4eea5"
+    result = suffice.verify(STORED / "package-2", expect=digest, recompute=True, inputs=STORED)
+    assert (result.intact, result.recomputed, result.problems, result.package_gate) == (True, True, (), "pass")
