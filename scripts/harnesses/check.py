@@ -63,7 +63,8 @@ def deepeval_cases(folder):
 
 
 def outcome(path, ours, theirs, findings):
-    if math.isclose(ours, theirs, rel_tol=1e-9, abs_tol=1e-12):
+    # A bootstrap can land by luck within the thousandth that gets no finding.
+    if math.isclose(ours, theirs, rel_tol=1e-3 if path.name == "bootstrap" else 1e-9, abs_tol=1e-12):
         return "equal"
     examples = [example for finding in findings for example in finding.examples]
     is_told = any(number(ours, 4) in example and number(theirs, 4) in example for example in examples)
