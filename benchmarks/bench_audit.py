@@ -2,7 +2,7 @@
 
 import made
 import polars as pl
-from measure import Row, compare, cost_of, cpu_seconds
+from measure import Row, compare, cost_of, cpu_seconds, ratio_of_calls
 from sklearn.ensemble import RandomForestClassifier
 
 import suffice
@@ -17,7 +17,7 @@ def both_formats(scratch):
 
 def long(scratch):
     made.assays(scratch, 20_000_000)
-    for (name, path), most, repeats in zip(both_formats(scratch).items(), (1.2, 2), (5, 1), strict=True):
+    for (name, path), most, repeats in zip(both_formats(scratch).items(), (1.2, 2), (5, 3), strict=True):
         command, bare = (
             ["audit", str(path), "--evidence", "e*", "--action", "y"],
             ["-c", BARE.format(name.lower()), path],
@@ -34,8 +34,7 @@ def after_start_up(path):
         lambda: str(suffice.audit(path, evidence="e*", action="y")),
         pl.scan_parquet(path).group_by(pl.all()).len().collect,
     )
-    ours, theirs = map(min, zip(*([cpu_seconds(call)[0] for call in calls] for _ in range(4)), strict=True))
-    what, ratio = "`audit`, 20M Parquet rows, in a running process", ours / theirs
+    what, ratio = "`audit`, 20M Parquet rows, in a running process", ratio_of_calls(*calls, 4)
     return Row(what, "CPU of a bare Polars group-by", ratio, "at most 1.2", ratio <= 1.2)
 
 

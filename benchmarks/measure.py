@@ -115,6 +115,12 @@ def cpu_seconds(function, *arguments):
     return time.process_time() - start, returned
 
 
+def ratio_of_calls(ours, baseline, repeats=3):
+    """The ratio of the least CPU times in this process, over alternating calls."""
+    mine, theirs = zip(*((cpu_seconds(ours)[0], cpu_seconds(baseline)[0]) for _ in range(repeats)), strict=True)
+    return min(mine) / min(theirs)
+
+
 def skipped(what, why):
     print(f"skipped {what}: {why}", file=sys.stderr)
 

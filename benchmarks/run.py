@@ -11,7 +11,7 @@ from pathlib import Path
 
 from measure import FULL
 
-DEFAULT = ["audit", "wide", "learner", "rank", "scale", "growth", "lottery", "overlap"]
+DEFAULT = ["audit", "wide", "learner", "campaign", "rank", "scale", "growth", "lottery", "overlap"]
 """About ten minutes on two cores."""
 
 

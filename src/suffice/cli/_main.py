@@ -1,5 +1,6 @@
 """The `suffice` command."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command and return its exit status."""
+    gc.set_threshold(100_000)  # By default, a sixth of the time on a wide table goes to collecting nothing.
     try:
         return _attempt(arguments)
     except (BrokenPipeError, SystemExit) as error:

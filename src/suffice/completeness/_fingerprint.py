@@ -28,7 +28,8 @@ def cell_hashes(values: pl.Series) -> NDArray[np.uint64]:
         distinct = values.drop_nulls().unique()
         hashes = pl.Series(text_positions(distinct.to_list()))
         return values.replace_strict(distinct, hashes, default=1, return_dtype=pl.UInt64).to_numpy()
-    numbers = values.cast(pl.Float32).to_numpy() + np.float32(0)
+    with np.errstate(over="ignore"):
+        numbers = values.to_numpy().astype(np.float32) + np.float32(0)
     return np.where(np.isnan(numbers), 1, numbers.view(np.uint32)).astype(np.uint64)
 
 

@@ -100,7 +100,8 @@ def load_labelled(candidates: Candidates) -> LoadResult:
         )
         for key, column in zip(candidates.keys, candidates.evidence, strict=True)
     )
-    check_finite(candidates.counted, [column for column in candidates.evidence if column.kind == "number"])
+    discrete = [column for column in candidates.evidence if column.name not in candidates.continuous]
+    check_finite(candidates.counted, [column for column in discrete if column.kind == "number"])
     rows = LabelledData(
         inputs,
         _evidence_of(used, inputs),
@@ -133,7 +134,8 @@ def load_labelled(candidates: Candidates) -> LoadResult:
 
 
 def _evidence_of(rows: pl.DataFrame, inputs: Sequence[Input]) -> pl.DataFrame:
-    columns = [values.cast(given.dtype) for values, given in zip(rows, inputs, strict=False)]
+    pairs = zip(rows.get_columns(), inputs, strict=False)
+    columns = [values if values.dtype == given.dtype else values.cast(given.dtype) for values, given in pairs]
     return pl.DataFrame([values.str.normalize("NFC") if values.dtype == pl.String else values for values in columns])
 
 

@@ -132,7 +132,7 @@ def with_many_values(table: Table, columns: Sequence[Column]) -> set[str]:
     many = {
         column.name
         for column, cells in zip(columns, first, strict=True)
-        if cells.n_unique() - cells.has_nulls() > MOST_DISCRETE_VALUES
+        if any(part.n_unique() - part.has_nulls() > MOST_DISCRETE_VALUES for part in (cells.slice(0, 32), cells))
     }
     unsettled = [column for column in columns if column.name not in many] if first.height == _PREVIEW_ROWS else []
     counts = summaries(table.frame, [column.values.drop_nulls().n_unique() for column in unsettled])

@@ -36,9 +36,9 @@ def survey_lines(path: Path, after_line: int, separator: str, names: Sequence[st
             return Survey(False, False)
         if is_tidy:
             codes = np.frombuffer(block, np.uint8)
-            openings = np.append(codes[1:][codes[:-1] == ord("\n")], codes[0])
+            openings = np.append(codes[1:].take(np.flatnonzero(codes[:-1] == ord("\n"))), codes[0])
             is_named = bool(first_name) and first_name[0] in openings and first_name in block
-            is_tidy = not (is_named or is_suspect[openings].any())
+            is_tidy = not (is_named or is_suspect.take(openings).any())
     if not block:
         return Survey(False, False)
     last_line = block[:-1].rpartition(b"\n")[2]

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import re
@@ -20,6 +21,7 @@ from suffice._base._format import pluralize
 from suffice.tables._bytes import zstd
 
 _STARTS_A_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_FORMULA_MARKS = b"=+-@\t\r"
 _HARMLESS = r"^\s*([+-]?[\d.,]+([eE][+-]?\d+)?%?|[+-]+|-inf)\s*$"
 
 
@@ -80,14 +82,22 @@ def _as_os_errors() -> Iterator[None]:
 def _write_delimited(table: pl.LazyFrame, stream: IO[bytes], separator: str, raw: bool) -> int:
     guarded = 0
     for batch in _as_written(table):
-        if not raw:
+        text = _as_csv(batch, separator)
+        # Searching the bytes costs far less than testing each cell.
+        if not raw and any(mark in text for mark in _FORMULA_MARKS):
             texts = pl.col(pl.String)
             runs = texts.str.contains(_STARTS_A_FORMULA) & ~texts.str.contains(_HARMLESS)
             if count := sum(column.sum() for column in batch.select(runs)):
                 guarded += int(count)
                 batch = batch.with_columns(pl.when(runs).then("'" + texts).otherwise(texts).name.keep())
-        stream.write(batch.write_csv(separator=separator, include_header=False).encode())
+                text = _as_csv(batch, separator)
+        stream.write(text)
     return guarded
+
+
+def _as_csv(batch: pl.DataFrame, separator: str) -> bytes:
+    batch.write_csv(text := io.BytesIO(), separator=separator, include_header=False)
+    return text.getvalue()
 
 
 def _as_written(table: pl.LazyFrame) -> Iterator[pl.DataFrame]:

@@ -14,23 +14,25 @@ from suffice.completeness._campaign.state import Campaign, Event, Library, Rules
 from suffice.tables._table import alias
 
 CAMPAIGN = StoreKind(noun="campaign", verb="campaign", tag=b"SfCp", format=1)
-_SLICE_BYTES = 32 * 2**20
+_SLICE_BYTES, _BYTES_FOR_A_COLUMN = 32 * 2**20, 4096
+"""A slice costs time for each column, so those of a wide library are larger."""
 
 
 def create_file(path: Path, campaign: Campaign) -> None:
     library = campaign.library
     columns = {alias(position): column for position, column in enumerate(library.rows)}
-    sources = []
+    keys, sources = {column.name: key for key, column in columns.items()}, []
     for given, values in zip(campaign.rules.inputs, library.evidence, strict=True):
         # Evidence is stored apart only where typing changed it.
-        is_same = given.name in library.rows.columns and values.equals(library.rows[given.name], check_dtypes=True)
-        sources.append(alias(library.rows.get_column_index(given.name)) if is_same else values.name)
+        is_same = given.name in keys and values.equals(columns[keys[given.name]], check_dtypes=True)
+        sources.append(keys[given.name] if is_same else values.name)
         columns.setdefault(sources[-1], values)
     frame = pl.DataFrame(columns | {"id": library.ids})
     header = {"rules": campaign.rules.model_dump(mode="json"), "names": library.rows.columns, "evidence": sources}
     with create_store(path, CAMPAIGN) as store:
-        store.append({"kind": "rules", **header}, _parquet(campaign.elsewhere))
-        for part in frame.iter_slices(max(1, int(frame.height * _SLICE_BYTES / max(frame.estimated_size(), 1)))):
+        store.append({"kind": "rules", **header}, _parquet(campaign.elsewhere) if campaign.elsewhere.height else b"")
+        size = _SLICE_BYTES + _BYTES_FOR_A_COLUMN * frame.width
+        for part in frame.iter_slices(max(1, int(frame.height * size / max(frame.estimated_size(), 1)))):
             store.append({"kind": "library"}, _parquet(part))
         append_events(store, campaign.events)
 
@@ -49,7 +51,8 @@ def replayed(path: Path, chain: Chain) -> Campaign:
         frame = pl.concat(pl.read_parquet(entry.payload) for entry in entries if entry.body["kind"] == "library")
         rows = pl.DataFrame({name: frame[alias(position)] for position, name in enumerate(header.body["names"])})
         evidence = pl.DataFrame({f"e{position}": frame[key] for position, key in enumerate(header.body["evidence"])})
-        campaign = Campaign(rules, Library(rows, frame["id"], evidence), pl.read_parquet(header.payload))
+        elsewhere = pl.read_parquet(header.payload) if header.payload else evidence.clear()
+        campaign = Campaign(rules, Library(rows, frame["id"], evidence), elsewhere)
         for entry in entries:
             if entry.body["kind"] != "library":
                 columns = pl.read_parquet(entry.payload) if entry.payload else ()
@@ -63,5 +66,5 @@ def replayed(path: Path, chain: Chain) -> Campaign:
 def _parquet(frame: pl.DataFrame) -> bytes:
     stream = io.BytesIO()
     if frame.width:
-        frame.write_parquet(stream, compression="lz4")
+        frame.write_parquet(stream, compression="lz4", statistics=False)
     return stream.getvalue()

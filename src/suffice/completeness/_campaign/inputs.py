@@ -22,12 +22,13 @@ from suffice.completeness._decide.evidence import evidence_values
 from suffice.completeness._risks import DEFAULT_RISK
 from suffice.completeness._rules.base import Input
 from suffice.stats._arrays import Integers
-from suffice.tables._columns import Column, has_many_values, typed_columns, typing_findings
+from suffice.tables._columns import Column, typed_columns, typing_findings, with_many_values
 from suffice.tables._combine import id_text, likely_id
 from suffice.tables._open import open_table, reading_errors
 from suffice.tables._passthrough import Passthrough
 from suffice.tables._syntax import parse
-from suffice.tables._table import Table
+from suffice.tables._table import Table, engine_for
+from suffice.tables._wide import held
 
 _FAILURE = re.compile(r"(?i).*(failed|failure|error|invalid|inconclusive|pending|unknown|untested).*|n\.?[dt]\.?|\W+")
 
@@ -79,6 +80,7 @@ def start(source: Source, options: CampaignOptions, *, simulated: bool) -> tuple
         reserved = [*(action.columns if action else ()), *table.ids]
         names = table.select(options.evidence, "--evidence", not_by_glob=reserved)
         table = replace(table, ids=table.ids or likely_id(table, names))
+        table = held(table, names, keep=names)  # A wide file is then read once, and its cells stay as written.
         inputs, evidence, findings = _evidence(table, names)
         ids = _ids(table) if table.ids or not simulated else pl.int_range(evidence.height, eager=True).cast(pl.String)
         rows = Passthrough("library", table, table.frame, {})["library"].collect()
@@ -96,14 +98,14 @@ def start(source: Source, options: CampaignOptions, *, simulated: bool) -> tuple
             digest=_digest(ids, evidence),
         )
     campaign = _with_labelled(rules, Library(rows, ids, evidence), options.labelled)
-    held = None
+    given = None
     if action:
         with reading_errors(table.name):
             codes, new, notes = _read_actions(campaign, table)
         known = np.flatnonzero(codes >= 0)
-        held = Event("results", {"new_actions": new}, {"rows": known, "codes": codes[known]}) if len(known) else None
+        given = Event("results", {"new_actions": new}, {"rows": known, "codes": codes[known]}) if len(known) else None
         findings += notes
-    return campaign, held, Intake(len(ids), dropped, [*table.findings, *findings])
+    return campaign, given, Intake(len(ids), dropped, [*table.findings, *findings])
 
 
 def _action_if_present(text: str, table: Table) -> ActionSpec | None:
@@ -116,18 +118,17 @@ def _action_if_present(text: str, table: Table) -> ActionSpec | None:
 
 
 def _evidence(table: Table, names: Sequence[str]) -> tuple[tuple[Input, ...], pl.DataFrame, list[Finding]]:
+    table = held(table, names)
     columns = typed_columns(table, names)
     numeric = [column for column in columns if column.kind == "number"]
     check_finite(table, numeric)
     values = [column.values.cast(pl.Float64 if column.kind == "number" else pl.String) for column in columns]
-    evidence = table.frame.select(cells.alias(f"e{position}") for position, cells in enumerate(values)).collect()
+    named = table.frame.select(cells.alias(f"e{position}") for position, cells in enumerate(values))
+    evidence = named.collect(engine=engine_for(len(values)))
     if evidence.is_empty():
         raise InputError(f"{table.name} has no row with a known action, so there is nothing to simulate.")
-    inputs = []
-    for column, cells in zip(columns, evidence, strict=True):
-        typed = replace(table, frame=cells.to_frame().lazy()), replace(column, values=pl.first())
-        is_continuous = column.kind == "number" and has_many_values(*typed)
-        inputs.append(Input(name=column.name, kind="continuous" if is_continuous else column.kind))
+    continuous = with_many_values(table, numeric)
+    inputs = (Input(name=c.name, kind="continuous" if c.name in continuous else c.kind) for c in columns)
     return tuple(inputs), evidence, typing_findings(columns)
 
 
@@ -151,7 +152,8 @@ def _digest(ids: pl.Series, evidence: pl.DataFrame) -> str:
         if column.dtype == pl.String:
             digest.update(column.fill_null("").str.join("\0").item().encode())
         else:
-            digest.update(column.fill_null(np.inf).to_numpy().astype("<f8").tobytes())
+            numbers = column.to_numpy()
+            digest.update(np.where(np.isnan(numbers), np.inf, numbers).astype("<f8").tobytes())
     return digest.hexdigest()
 
 

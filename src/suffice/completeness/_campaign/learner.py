@@ -12,6 +12,8 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
 from suffice.completeness._campaign.state import Campaign, action_key
+from suffice.completeness._certify.columns import Screen
+from suffice.completeness._labelled import LabelledData
 from suffice.completeness._rules.scores import FeatureEncoder, feature_matrix, fit_encoder
 from suffice.stats._arrays import Floats, Integers
 
@@ -21,20 +23,26 @@ _MOST_TRAINING_ROWS = 50_000
 _MOST_TRAINING_CELLS = 40_000_000
 _ROWS_TO_WEIGH, _MOST_ROWS_TO_WEIGH = 1_500, 6_000
 _MANY_FEATURES = 200
+_MOST_COLUMNS = 4096
+"""A fingerprint's bits are all read. Of more columns, only the most telling are."""
 _MOST_PRODUCTS = 100
 _MOST_COLUMNS_BESIDE_A_GUESS = 10
 
 
 def assess(campaign: Campaign, rows: Integers, rng: np.random.Generator) -> tuple[Integers, Floats]:
     """For each row: the label that it would be given, and the estimated probability that this is bad."""
-    evidence, actions = campaign.library.evidence, len(campaign.actions)
-    sample = evidence[rng.permutation(evidence.height)[: min(10_000, _CELLS_AT_A_TIME // evidence.width)]]
-    encoders = [fit_encoder(*pair) for pair in zip(campaign.rules.inputs, sample, strict=True)]
-    width = max(1, _features(encoders, sample.head(1)).shape[1])
+    evidence, inputs, actions = campaign.library.evidence, campaign.rules.inputs, len(campaign.actions)
     measured = np.flatnonzero(campaign.codes >= 0)
     codes = np.concatenate([campaign.codes[measured], campaign.elsewhere_codes])
+    training = pl.concat([evidence[measured], campaign.elsewhere]) if campaign.elsewhere.height else evidence[measured]
+    if len(inputs) > _MOST_COLUMNS:
+        telling = Screen(LabelledData(inputs, training, codes, ())).kept(np.ones(len(codes), dtype=bool))
+        evidence, training, inputs = evidence[:, telling], training[:, telling], tuple(inputs[at] for at in telling)
+    sample = evidence[rng.permutation(evidence.height)[: min(10_000, _CELLS_AT_A_TIME // evidence.width)]]
+    encoders = [fit_encoder(*pair) for pair in zip(inputs, sample, strict=True)]
+    width = max(1, _features(encoders, sample.head(1)).shape[1])
     kept = rng.permutation(len(codes))[: min(_MOST_TRAINING_ROWS, _MOST_TRAINING_CELLS // width)]
-    training, codes = pl.concat([evidence[measured], campaign.elsewhere])[kept], codes[kept]
+    training, codes = training[kept], codes[kept]
     guess = _column_of_guesses(training, codes, campaign.actions) if actions > 2 else _yes_or_no_guess(campaign)
     if guess is not None:
         # One more class, "as guessed", lets all actions share what the confidence says. Of two, 0 is "the other".

@@ -40,9 +40,10 @@ def view(result: ShortlistResult) -> Page:
 
 
 def _top(result: ShortlistResult) -> Table:
-    top = result._tables["shortlist"].lazy().filter(pl.col("rank") <= min(result.listed, _ROWS_SHOWN)).sort("rank")
-    listed = top.collect()
-    names = listed.columns[:-3][:_COLUMNS_SHOWN]
+    every = result._tables["shortlist"].lazy()
+    names = every.collect_schema().names()[:-3][:_COLUMNS_SHOWN]
+    shown = every.select(*map(pl.nth, range(len(names))), "rank", "p_value")
+    listed = shown.filter(pl.col("rank") <= min(result.listed, _ROWS_SHOWN)).sort("rank").collect()
     rows = [
         [str(row[-2]), *("" if cell is None else format_value(cell) for cell in row[: len(names)]), number(row[-1])]
         for row in listed.iter_rows()
