@@ -142,8 +142,9 @@ def _risk_rate(rules: Rules, pool: int, attempt: int = 1) -> float | None:
         return None
     # A later attempt has less of the probability of failure to spend, and so needs more checks.
     usual = min(_RATES[0], _CHECKS_PER_ALLOWANCE / (rules.limit * pool)) * (1 + (attempt - 1) / 2)
-    sizes = {rate: len(rules.risk_bounds(pool, rate, attempt)) for rate in (usual, *_RATES) if rate >= usual}
-    return next((rate for least in (2, 1) for rate in sizes if sizes[rate] >= least), None)
+    tries = ((rate, least) for least in (2, 1) for rate in (usual, *_RATES) if rate >= usual)
+    # One at a time, since for a large pool the bounds at a high rate take seconds.
+    return next((rate for rate, least in tries if len(rules.risk_bounds(pool, rate, attempt)) >= least), None)
 
 
 def _miss_rate(rules: Rules, allowance: float) -> float:
