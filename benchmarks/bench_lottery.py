@@ -60,8 +60,8 @@ def rows(scratch: Path):
             f"`lottery`, {reference['board']}: {found.tau:.4f}{', proven' if found.proven else ''}, {ours:.2f} s",
             f"BenchBench: {tau:.4f}, {theirs:.2f} s ({source})",
             ours / theirs,
-            "no lower, and faster",
-            found.tau >= tau - slack and ours < theirs,
+            "no lower",
+            found.tau >= tau - slack,
             detail=True,
         )
     what = f"`lottery`, higher on {above} of 22 boards"

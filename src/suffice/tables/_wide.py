@@ -45,7 +45,9 @@ def _parsed(
     if dtype == pl.String:
         is_plain = not table.reading.na and all(point_is_usual(table, name) for name in columns)
         numbers = stacked.with_columns(number=cell.cast(pl.Float64, strict=False))
-        if is_plain and not numbers.select(is_doubtful(cell, pl.col("number")).any()).item():
+        # A single digit, as all of a fingerprint's cells are, needs no closer look.
+        others = numbers.filter((cell.str.len_bytes() > 1) | pl.col("number").is_null())
+        if is_plain and not others.select(is_doubtful(cell, pl.col("number")).any()).item():
             return numbers["number"].replace(0.0, 0.0).rechunk(), notes
         notes = plain_number_columns(table.narrowed(list(columns)), list(columns))
     return stacked.select(finished(widened(cell, dtype), table)).to_series().rechunk(), notes
