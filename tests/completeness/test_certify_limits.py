@@ -97,14 +97,14 @@ def test_a_group_too_small_to_test_is_not_blamed_for_the_others():
     assert suffice.certify(table.filter(~is_small), **options).reason == "evidence-does-not-separate"
 
 
-def test_labels_are_not_the_first_advice_where_they_are_unlikely_to_help():
-    def first_step(precision):
+def test_labels_are_not_the_only_advice_where_they_may_not_help():
+    def last_step(precision):
         result = suffice.certify(screen()[:150], evidence="score", action="hit", precision={1: precision})
         assert result.reason == "too-few-labels"
-        return result.next_steps[0]
+        return result.next_steps[-1]
 
-    assert "falls short" in first_step(0.95)
-    assert first_step(0.8).startswith("Label more")
+    assert "whether any number of labels would do" in last_step(0.95)
+    assert last_step(0.8).startswith("Label more")
 
 
 def test_groups_of_clusters_count_one_row_a_cluster():
