@@ -311,3 +311,12 @@ def test_replay_and_complete_see_replicates():
     options = {"evidence": "score", "action": "hit", "splits": 2}
     assert "repeated-rows" in codes(suffice.replay(copies, **options))
     assert "repeated-rows" in codes(suffice.complete(copies, probes={"probe": 1}, **options))
+
+
+def test_few_labels_on_a_logistic_score_usually_give_a_rule():
+    rng, certified = np.random.default_rng(7), []
+    for _ in range(60):
+        score = rng.normal(size=500)
+        table = {"score": score, "hit": rng.random(500) < special.expit(4 * score)}
+        certified.append(suffice.certify(table, evidence="score", action="hit", risk=0.05).decided_fraction > 0)
+    assert np.mean(certified) >= 0.78

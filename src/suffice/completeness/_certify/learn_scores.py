@@ -46,6 +46,8 @@ _ROWS_FOR_A_LEVEL = 4
 _ROUTINELY_REFUSED = 0.01
 _MONOTONE_MIXES = ((0.0, 1.0), (0.5, 0.5), (1.0, 0.05))
 """Weights of the standardised column and its normal score. Each sum rises with the column."""
+_ROWS_FOR_ISOTONIC = 200
+"""On fewer it wins by luck, and its flat tails hide which rows are safest."""
 _STANDARD_ERRORS = 2.0
 _LOG_LIKELIHOOD_OF_A_TREND = 3.0
 
@@ -92,7 +94,7 @@ def learn_scores(
                 )
     if len(encoders) == 1 and encoders[0].scale and rows.inputs[0].kind == "continuous" and actions <= MANY_ACTIONS:
         monotone = min((_monotone(plain, features, codes, mix) for mix in _MONOTONE_MIXES), key=loss)
-        if actions == 2 and monotone.rule.open_ended:
+        if actions == 2 and monotone.rule.open_ended and len(rows) >= _ROWS_FOR_ISOTONIC:
             monotone = min(monotone, _isotonic(monotone, features, codes), key=loss)
         excess = log_losses(monotone.held_out, codes) - log_losses(best.held_out, codes)
         if excess.mean() <= _STANDARD_ERRORS * excess.std() / np.sqrt(len(codes)):
