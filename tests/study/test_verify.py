@@ -194,6 +194,18 @@ def test_only_a_package_of_an_earlier_release_may_lack_fields(study, tally, tmp_
     assert problems(old, recompute=True) == [("tally.used", 400)]
 
 
+def test_other_figures_from_another_release_fail_and_name_that_release(study, tally, tmp_path):
+    folder = tmp_path / "package"
+    suffice.run(study(tally), output=folder)
+    reseal(folder, lambda package: package["steps"][0]["result"].update(used=399))
+    assert "other-release" not in codes(suffice.verify(folder, recompute=True))
+    reseal(folder, lambda package: package["provenance"]["versions"].update(suffice="0.1.0"))
+    checked = suffice.verify(folder, recompute=True)
+    assert not checked.intact
+    (finding,) = (finding for finding in checked.findings if finding.code == "other-release")
+    assert "Suffice 0.1.0 wrote this package" in finding.message
+
+
 def test_notes_on_writing_and_on_checking(study, tally, tmp_path):
     path = study(f'{tally}{tally}trouble = "error"')
     assert codes(suffice.run(path)) == {"step-failed", "not-written"}
