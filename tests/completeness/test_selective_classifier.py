@@ -7,12 +7,11 @@ import polars as pl
 import pytest
 from scipy import special, stats
 from sklearn.base import clone
-from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import suffice
@@ -100,7 +99,7 @@ def test_every_group_keeps_the_limit(kind):
         frame = pl.DataFrame(X, ["score", "site"])
         return X if kind == "array" else frame if kind == "polars" else frame.to_pandas()
 
-    scorer = make_pipeline(ColumnTransformer([("score", "passthrough", [0])]), LogisticRegression())
+    scorer = make_pipeline(FunctionTransformer(lambda X: np.asarray(X)[:, :1]), LogisticRegression())
     X, y = sites(4000, 0)
     model = suffice.SelectiveClassifier(scorer, risk=0.1, by=1 if kind == "array" else "site").fit(table(X), y)
     assert set(model.groups_) == {0, None}

@@ -129,5 +129,5 @@ def test_what_is_no_table_is_refused(table):
 
 def test_a_file_keeps_its_names_for_an_estimator_beside_a_function(tmp_path):
     TABLE.write_csv(tmp_path / "rows.csv")
-    models = [LogisticRegression().fit(TABLE.select("x"), TABLE["y"]), rule]
+    models = [LogisticRegression().fit(TABLE.select("x").to_pandas(), TABLE["y"]), rule]
     assert quick(models, tmp_path / "rows.csv", perturbations="gain").failed_rate == 0

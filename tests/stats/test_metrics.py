@@ -70,8 +70,9 @@ def test_each_name_is_one_metrics_and_survives_pickling():
 def test_probabilities_of_many_labels():
     proba, y = np.random.default_rng(1).dirichlet(np.ones(3), 50), np.arange(50) % 3
     target = Target(y.astype(float), ("a", "b", "c"))
-    for metric, expected in ((LOG_LOSS, metrics.log_loss), (BRIER, metrics.brier_score_loss)):
-        assert metric.item_values(target, proba[:, None]).mean() == pytest.approx(expected(y, proba))
+    brier = sum(metrics.brier_score_loss(y == label, proba[:, label]) for label in range(3))
+    for metric, expected in ((LOG_LOSS, metrics.log_loss(y, proba)), (BRIER, brier)):
+        assert metric.item_values(target, proba[:, None]).mean() == pytest.approx(expected)
 
 
 def test_a_function_of_each_item_matches_the_built_in_metric():

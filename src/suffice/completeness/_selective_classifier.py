@@ -222,7 +222,9 @@ class SelectiveClassifier(_Classifier):
         if self.by is None:
             return np.full(_num_samples(X), None)
         try:
-            cells = np.array(_safe_indexing(X, self.by, axis=1), dtype=object).reshape(_num_samples(X))
+            # Before 1.9, scikit-learn does not know the columns of a Polars 2 frame.
+            column = X[:, self.by] if isinstance(X, pl.DataFrame) else _safe_indexing(X, self.by, axis=1)
+            cells = np.array(column, dtype=object).reshape(_num_samples(X))
         except (ValueError, LookupError, TypeError, pl.exceptions.ColumnNotFoundError):
             raise InputError(f"`by={self.by!r}` must name one column of a data frame or a dense array.") from None
         return np.array([cell if _is_filled(cell) else None for cell in cells.tolist()], dtype=object)
