@@ -38,7 +38,7 @@ class Profile(Extensible):
 
 
 @dataclass(frozen=True)
-class Shift:
+class DetectedShift:
     """Where two samples differ by more than chance explains, and by enough to matter."""
 
     columns: list[str]
@@ -80,7 +80,9 @@ class Reference(Extensible):
         ]
         return np.concatenate([np.zeros(0, dtype=np.int64), *counts])
 
-    def shift(self, inputs: Sequence[Input], counts: Integers, rows: int, decided: int | None = None) -> Shift | None:
+    def shift(
+        self, inputs: Sequence[Input], counts: Integers, rows: int, decided: int | None = None
+    ) -> DetectedShift | None:
         """Compare `rows` independent rows with the reference. All the tests together have the level `_LEVEL`."""
         if not rows:
             return None
@@ -98,7 +100,9 @@ class Reference(Extensible):
             buckets = buckets[len(known) :]
             if p < level / len(pooled) and variation >= _DIFFERENCE_THAT_MATTERS:
                 gaps.append((name, variation))
-        return Shift(list(dict.fromkeys(name for name, _ in gaps)), max(gap for _, gap in gaps)) if gaps else None
+        return (
+            DetectedShift(list(dict.fromkeys(name for name, _ in gaps)), max(gap for _, gap in gaps)) if gaps else None
+        )
 
 
 def reference_of(
@@ -125,7 +129,7 @@ def reference_of(
     )
 
 
-def shift_between(inputs: Sequence[Input], evidence: pl.DataFrame, other: pl.DataFrame) -> Shift | None:
+def shift_between(inputs: Sequence[Input], evidence: pl.DataFrame, other: pl.DataFrame) -> DetectedShift | None:
     """Compare two samples of independent rows that are both at hand."""
     reference = reference_of(inputs, evidence, None)
     return reference.shift(inputs, reference.count(inputs, other), other.height)

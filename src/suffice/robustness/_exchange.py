@@ -85,7 +85,7 @@ def _write_image(image: Any, key: str, table: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordedPredictions:
     """Predictions that were read back, by each row's key."""
 
     name: str
@@ -98,7 +98,7 @@ class Recorded:
     classes_: list[str] | None
 
     @classmethod
-    def read(cls, path: Path) -> "Recorded":
+    def read(cls, path: Path) -> "RecordedPredictions":
         table = open_table(path)
         proba = [name for name in table.names if name.startswith(PROBA)]
         if not table.has(KEY) or not (proba or table.has(PREDICTION)):
@@ -134,7 +134,7 @@ def _outputs(table: Table, proba: list[str]) -> list[Any]:
 class RecordedCaller(MeteredCaller):
     """Looks answers up. A row that is missing, or whose inputs were changed, is unanswered."""
 
-    recorded: Recorded
+    recorded: RecordedPredictions
     names: list[str]
     is_generated: bool
     _found: set[str] = field(default_factory=set)

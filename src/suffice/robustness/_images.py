@@ -18,7 +18,7 @@ _SUMMARIES = ("brightness", "contrast", "sharpness", "vertical balance", "horizo
 
 
 @dataclass(frozen=True)
-class Step:
+class PendingPerturbation:
     """A perturbation that is yet to be applied. An image's random draws depend on its position alone."""
 
     name: str
@@ -35,7 +35,7 @@ class ImageFiles:
     mode: str
     size: tuple[int, int] | None = None
     """The width and height to scale each image to."""
-    steps: tuple[Step, ...] = ()
+    steps: tuple[PendingPerturbation, ...] = ()
     _summaries: dict[int, Floats] = field(default_factory=dict)
     """Noted in passing, so that the drift check need not make each image again."""
 
@@ -52,7 +52,7 @@ class ImageFiles:
     def __iter__(self) -> Iterator[Any]:
         return map(self._pixels, self.rows.tolist())
 
-    def then(self, step: Step) -> "ImageFiles":
+    def then(self, step: PendingPerturbation) -> "ImageFiles":
         return replace(self, steps=(*self.steps, step), _summaries={})
 
     def loaded(self) -> list[Any]:

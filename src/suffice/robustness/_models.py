@@ -13,7 +13,7 @@ from suffice._base._errors import InputError, did_you_mean
 from suffice._base._format import quoted
 from suffice.robustness._boosters import BoostedTrees, boosted_trees, read_booster
 from suffice.robustness._calls import described as described
-from suffice.robustness._exchange import Recorded, is_table_file
+from suffice.robustness._exchange import RecordedPredictions, is_table_file
 from suffice.robustness._networks import network
 
 _MODEL_FOLDERS: list[str] = []
@@ -46,9 +46,9 @@ def load_models(given: Any) -> dict[str, Any]:
     models: dict[str, Any] = {}
     for name, model in named:
         loaded = _adapted(load_object(model), name)
-        if not (hasattr(loaded, "predict") or callable(loaded) or isinstance(loaded, Recorded)) or isinstance(
-            loaded, type
-        ):
+        if not (
+            hasattr(loaded, "predict") or callable(loaded) or isinstance(loaded, RecordedPredictions)
+        ) or isinstance(loaded, type):
             raise InputError(f"The model {quoted(name)} is neither a function nor an object with predict().")
         numbered = (f"{name} ({number})" if number > 1 else name for number in range(1, len(named) + 1))
         models[next(free for free in numbered if free not in models)] = loaded
@@ -94,7 +94,7 @@ def _saved(path: Path) -> Any:
     if (booster := read_booster(path)) is not None:
         return booster
     if is_table_file(path):
-        return Recorded.read(path)
+        return RecordedPredictions.read(path)
     import joblib
 
     _with_folders([str(path.resolve().parent)])

@@ -13,7 +13,7 @@ from suffice.robustness._adapter import Grader, ModelAdapter
 from suffice.robustness._calls import Caller, MeteredCaller, Unanswered, described
 from suffice.robustness._classes import are_class_ids, classes_of, labelled_by_model, with_choice_labels, with_labels
 from suffice.robustness._dataset import Dataset
-from suffice.robustness._exchange import Recorded, RecordedCaller
+from suffice.robustness._exchange import RecordedCaller, RecordedPredictions
 from suffice.robustness._images import ImageFiles
 from suffice.robustness._predict import Predictor, Probe
 
@@ -30,7 +30,7 @@ class Sending:
     """Called before any row is sent, with whether rows are metered. It returns the rows to use."""
 
     def caller(self, model: Any, dataset: Dataset, is_generated: bool) -> Caller:
-        if isinstance(model, Recorded):
+        if isinstance(model, RecordedPredictions):
             return RecordedCaller(recorded=model, names=dataset.native.names, is_generated=is_generated)
         clean = dataset.clean
         is_costly = bool(clean.sentences or clean.choices) or isinstance(clean.images, ImageFiles)

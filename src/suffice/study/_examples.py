@@ -21,7 +21,7 @@ _WISCONSIN = "Breast Cancer Wisconsin (Diagnostic) by Wolberg, Street and Mangas
 
 
 @dataclass(frozen=True)
-class Example:
+class ExampleFile:
     name: str
     about: str
     source: str
@@ -53,11 +53,11 @@ def _content(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
 
-def _table(name: str, about: str, table: pl.DataFrame, source: str = _MADE) -> Example:
-    return Example(name, about, source, table.write_csv().encode())
+def _table(name: str, about: str, table: pl.DataFrame, source: str = _MADE) -> ExampleFile:
+    return ExampleFile(name, about, source, table.write_csv().encode())
 
 
-def _offline(seed: int) -> Iterator[Example]:
+def _offline(seed: int) -> Iterator[ExampleFile]:
     from sklearn.datasets import load_breast_cancer
 
     screening, evaluating, judging, buying, splitting = np.random.default_rng(seed).spawn(5)
@@ -71,7 +71,7 @@ def _offline(seed: int) -> Iterator[Example]:
     yield _table("results.csv", "Three models' results on the same items", results)
     for model in ("current", "cheap"):
         log = json.dumps(made.inspect_log(results.filter(model=model))).encode()
-        yield Example(f"logs/{model}.json", f"The results of `{model}`, in the form of an Inspect log", _MADE, log)
+        yield ExampleFile(f"logs/{model}.json", f"The results of `{model}`, in the form of an Inspect log", _MADE, log)
 
     graded = made.graded_answers(judging, 6000)
     is_sampled = pl.Series(judging.permutation(graded.height) < 300)
@@ -90,24 +90,24 @@ def _offline(seed: int) -> Iterator[Example]:
     yield _table("tumours_test.csv", "The other tumours", tumours[250:], _WISCONSIN)
 
 
-def _templates() -> Iterator[Example]:
+def _templates() -> Iterator[ExampleFile]:
     """Each says what it is in a comment on its first line."""
     for file in sorted((files("suffice.study") / "_example_files").iterdir(), key=lambda file: file.name):
         if file.is_file():
             about = file.read_text("utf-8").partition("\n")[0].strip("# .")
-            yield Example(file.name.removesuffix(".txt"), about, "Written for the guides", file.read_bytes())
+            yield ExampleFile(file.name.removesuffix(".txt"), about, "Written for the guides", file.read_bytes())
 
 
-def _public() -> Iterator[Example]:
+def _public() -> Iterator[ExampleFile]:
     from suffice.study._public_data import jarvis, tox21
 
-    yield Example(
+    yield ExampleFile(
         "tox21/tox21.csv",
         "7,831 compounds in 12 toxicity assays",
         "Measured by the US Tox21 programme; prepared for MoleculeNet by Wu et al. 2018",
         tox21(),
     )
-    yield Example(
+    yield ExampleFile(
         "jarvis/jarvis.csv",
         "5,572 materials with 15 models' formation energies",
         "JARVIS-Leaderboard (NIST; Choudhary et al. 2024); predictions by its contributors",

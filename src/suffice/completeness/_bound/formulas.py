@@ -13,7 +13,7 @@ import numpy as np
 from suffice._base._errors import InputError
 from suffice._base._findings import Finding
 from suffice._base._format import join_names, pluralize, quoted
-from suffice.completeness._bound.inputs import Inputs, Labels
+from suffice.completeness._bound.inputs import CandidateInputs, Labels
 from suffice.completeness._bound.intervals import MISSING, ROUNDING, Intervals
 from suffice.completeness._bound.programs import Programs, extremes
 from suffice.stats._arrays import Booleans, Floats
@@ -58,7 +58,7 @@ class AffineForm:
 class Formula:
     """The text of a --response or a --constraint."""
 
-    def __init__(self, text: str, option: str, unknowns: Sequence[str], inputs: Inputs) -> None:
+    def __init__(self, text: str, option: str, unknowns: Sequence[str], inputs: CandidateInputs) -> None:
         self._text, self._option, self._unknowns, self._inputs = text, option, unknowns, inputs
         self._tree = parse(text, option)
         self.names = {_name(node) for node in self._tree.names()}
@@ -134,7 +134,7 @@ def _name(node: Node) -> str:
 
 
 def from_constraints(
-    inputs: Inputs, responses: Sequence[str], unknowns: Sequence[str], constraints: Sequence[str]
+    inputs: CandidateInputs, responses: Sequence[str], unknowns: Sequence[str], constraints: Sequence[str]
 ) -> tuple[Intervals, list[Finding]]:
     unknowns = list(dict.fromkeys(name.strip() for names in unknowns for name in names.split(",") if name.strip()))
     named = dict(map(_name_and_formula, responses))
@@ -179,7 +179,7 @@ def _stacked(values: Sequence[AffineForm], count: int) -> tuple[Floats, Floats, 
     return constants, weights, sizes, is_undefined
 
 
-def _findings(inputs: Inputs, unknowns: Sequence[str], skipped: int) -> list[Finding]:
+def _findings(inputs: CandidateInputs, unknowns: Sequence[str], skipped: int) -> list[Finding]:
     findings = []
     if skipped:
         message = (

@@ -33,7 +33,7 @@ class Labels:
     positional: bool = False
 
 
-class Inputs:
+class CandidateInputs:
     """The candidates."""
 
     def __init__(self, options: BoundOptions) -> None:

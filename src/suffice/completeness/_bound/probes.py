@@ -110,7 +110,7 @@ def _names(table: Table, column: str, option: str) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Span:
+class ProbeSpan:
     """The singular value decomposition of the probes, each scaled to length 1 so that its units do not matter."""
 
     lengths: Floats
@@ -123,7 +123,7 @@ class Span:
     """How much each unit probe sees of the directions that were too weak to count as measured."""
 
     @classmethod
-    def of(cls, probes: Probes) -> "Span":
+    def of(cls, probes: Probes) -> "ProbeSpan":
         sizes = lengths(probes.vectors)
         if not sizes.all():
             name = probes.labels.names[int(sizes.argmin())]

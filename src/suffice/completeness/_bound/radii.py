@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice._base._errors import InputError
-from suffice.completeness._bound.inputs import Inputs, Labels
+from suffice.completeness._bound.inputs import CandidateInputs, Labels
 from suffice.completeness._bound.intervals import INFEASIBLE, MISSING, ROUNDING, Intervals
 from suffice.completeness._bound.options import BoundOptions
-from suffice.completeness._bound.probes import NEARLY_DEPENDENT, Span, lengths, without
+from suffice.completeness._bound.probes import NEARLY_DEPENDENT, ProbeSpan, lengths, without
 from suffice.completeness._bound.programs import Programs, extremes
 from suffice.stats._arrays import Floats
 
@@ -20,7 +20,7 @@ from suffice.stats._arrays import Floats
 @dataclass(frozen=True)
 class Geometry:
     measured: Labels
-    span: Span
+    span: ProbeSpan
     responses: Labels
     targets: Floats
     """The deployment probes, by candidate, response and coordinate. One row serves all unless gradients differ."""
@@ -42,7 +42,7 @@ class _MeasuredPart:
     faults: Floats | int = 0
 
 
-def from_radii(inputs: Inputs, geometry: Geometry, options: BoundOptions, radius: Floats) -> Intervals:
+def from_radii(inputs: CandidateInputs, geometry: Geometry, options: BoundOptions, radius: Floats) -> Intervals:
     error = 0.0 if options.error is None else options.error
     if options.estimate is not None:
         estimate = inputs.each(options.estimate, "--estimate", geometry.responses, shared=False)
@@ -62,7 +62,7 @@ def from_radii(inputs: Inputs, geometry: Geometry, options: BoundOptions, radius
     return Intervals(geometry.responses, low, high, slack, faults)
 
 
-def _readings(inputs: Inputs, measured: Labels, options: BoundOptions) -> Floats:
+def _readings(inputs: CandidateInputs, measured: Labels, options: BoundOptions) -> Floats:
     if options.readings is not None:
         return inputs.each(options.readings, "--readings", measured, shared=False)
     if measured.positional:

@@ -8,10 +8,10 @@ import polars as pl
 
 from suffice._base._findings import Finding
 from suffice.completeness._bound.formulas import from_constraints
-from suffice.completeness._bound.inputs import Inputs, Labels
+from suffice.completeness._bound.inputs import CandidateInputs, Labels
 from suffice.completeness._bound.intervals import Classification, Intervals, TruthCheck
 from suffice.completeness._bound.options import BoundOptions
-from suffice.completeness._bound.probes import NEARLY_DEPENDENT, Probes, Span, lengths, read_probes
+from suffice.completeness._bound.probes import NEARLY_DEPENDENT, Probes, ProbeSpan, lengths, read_probes
 from suffice.completeness._bound.radii import Geometry, from_radii, greedy_steps
 from suffice.completeness._bound.result import BoundResult, PlanStep, Response
 from suffice.stats._arrays import Floats
@@ -24,7 +24,7 @@ Forecast = Callable[[Floats], float | None]
 class _Judged:
     """The candidates, held against the threshold and the truth."""
 
-    inputs: Inputs
+    inputs: CandidateInputs
     classification: Classification
     truth: TruthCheck
 
@@ -89,7 +89,7 @@ def run_bound(options: BoundOptions) -> BoundResult:
 
 
 def _by_formulas(options: BoundOptions) -> _Analysis:
-    inputs = Inputs(options)
+    inputs = CandidateInputs(options)
     intervals, findings = from_constraints(
         inputs, responses=options.response or (), unknowns=options.unknown or (), constraints=options.constraint or ()
     )
@@ -100,8 +100,8 @@ def _by_formulas(options: BoundOptions) -> _Analysis:
 def _by_probes(options: BoundOptions) -> _Analysis:
     assert options.measured is not None
     measured = read_probes(options.measured, "--measured", "measured probe")
-    span = Span.of(measured)
-    inputs = Inputs(options) if options.has_candidates else None
+    span = ProbeSpan.of(measured)
+    inputs = CandidateInputs(options) if options.has_candidates else None
     findings = [*span.findings(), *measured.findings]
     if options.deployment is not None:
         deployment = read_probes(options.deployment, "--deployment", "deployment probe").aligned_with(measured)
@@ -143,7 +143,7 @@ def _largest_residual(responses: Iterable[Response]) -> float | None:
     return max((response.residual_size for response in responses if response.residual_size is not None), default=None)
 
 
-def _judge(options: BoundOptions, inputs: Inputs, intervals: Intervals) -> _Judged:
+def _judge(options: BoundOptions, inputs: CandidateInputs, intervals: Intervals) -> _Judged:
     threshold = inputs.each(options.threshold, "--threshold", intervals.responses)
     truth = None if options.truth is None else inputs.each(options.truth, "--truth", intervals.responses, shared=False)
     # The id is looked for last, among the columns that nothing else has read.
@@ -169,7 +169,7 @@ def _plan(options: BoundOptions, measured: Probes, geometry: Geometry, forecast:
     return _ProbePlan(plan, findings)
 
 
-def _allows_for_error(options: BoundOptions, inputs: Inputs | None, measured: Probes) -> bool:
+def _allows_for_error(options: BoundOptions, inputs: CandidateInputs | None, measured: Probes) -> bool:
     if inputs is None or options.error is None or options.estimate is not None:
         return False
     return not (inputs.each(options.error, "--error", measured.labels) == 0).any()

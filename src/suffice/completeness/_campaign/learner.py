@@ -12,7 +12,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
 from suffice.completeness._campaign.state import Campaign, action_key
-from suffice.completeness._certify.columns import Screen
+from suffice.completeness._certify.columns import ColumnScreen
 from suffice.completeness._labelled import LabelledData
 from suffice.completeness._rules.scores import FeatureEncoder, feature_matrix, fit_encoder
 from suffice.stats._arrays import Floats, Integers
@@ -36,7 +36,7 @@ def assess(campaign: Campaign, rows: Integers, rng: np.random.Generator) -> tupl
     codes = np.concatenate([campaign.codes[measured], campaign.elsewhere_codes])
     training = pl.concat([evidence[measured], campaign.elsewhere]) if campaign.elsewhere.height else evidence[measured]
     if len(inputs) > _MOST_COLUMNS:
-        telling = Screen(LabelledData(inputs, training, codes, ())).kept(np.ones(len(codes), dtype=bool))
+        telling = ColumnScreen(LabelledData(inputs, training, codes, ())).kept(np.ones(len(codes), dtype=bool))
         evidence, training, inputs = evidence[:, telling], training[:, telling], tuple(inputs[at] for at in telling)
     sample = evidence[rng.permutation(evidence.height)[: min(10_000, _CELLS_AT_A_TIME // evidence.width)]]
     encoders = [fit_encoder(*pair) for pair in zip(inputs, sample, strict=True)]

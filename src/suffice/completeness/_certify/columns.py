@@ -71,7 +71,7 @@ def predicted_label(rows: LabelledData) -> PredictedLabel | None:
     return best
 
 
-class Screen:
+class ColumnScreen:
     """Ranks the columns of a wide table by how much of their variance lies between the actions."""
 
     def __init__(self, rows: LabelledData) -> None:

@@ -10,7 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from suffice.completeness._certify.columns import MOST_COLUMNS, PredictedLabel, Screen, predicted_label, unique_text
+from suffice.completeness._certify.columns import (
+    MOST_COLUMNS,
+    ColumnScreen,
+    PredictedLabel,
+    predicted_label,
+    unique_text,
+)
 from suffice.completeness._certify.learn_scores import (
     FOLDS,
     MANY_ACTIONS,
@@ -149,7 +155,7 @@ def _learn_actions(rows: LabelledData, seed: int, only: tuple[int, ...]) -> Lear
 
 def _learn_screened(rows: LabelledData, seed: int, only: tuple[int, ...]) -> tuple[list[int], ScoreRule, Assessment]:
     """A score from the most telling columns. Each fold picks its own, or held-out rows would look too easy."""
-    screen = Screen(rows)
+    screen = ColumnScreen(rows)
     codes, scores = np.zeros(len(rows), dtype=np.int64), np.zeros(len(rows))
     for held in held_out_masks(dealt_folds(len(rows), _SCREENING_FOLDS)):
         narrow = rows.with_inputs(screen.kept(~held))

@@ -19,7 +19,7 @@ from suffice.stats._risks import Precision, RiskTargets, SelectiveRisk
 _CURVE_POINTS = 50
 
 
-class Outcomes:
+class CalibrationFigures:
     """The figures of a result, and in `intervals` what gates need of them."""
 
     def __init__(

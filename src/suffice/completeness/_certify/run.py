@@ -15,7 +15,7 @@ from suffice.completeness._certificate import Certificate, issue
 from suffice.completeness._certify.calibrate import calibrate
 from suffice.completeness._certify.cutoffs import cutoffs_of
 from suffice.completeness._certify.learn import only_inputs, unanimous_rule
-from suffice.completeness._certify.outcomes import Outcomes
+from suffice.completeness._certify.outcomes import CalibrationFigures
 from suffice.completeness._certify.result import CertifyResult, FiberDecision
 from suffice.completeness._certify.wording import Wording
 from suffice.completeness._groups import Grouping
@@ -56,7 +56,7 @@ def certify_guaranteed(candidates: Candidates, options: CertifyOptions) -> Certi
     def name_group(group: Value) -> Any:
         return None if by is None else candidates.evidence[by.position].label(group)
 
-    outcomes = Outcomes(calibrated, limits, by, name_group)
+    outcomes = CalibrationFigures(calibrated, limits, by, name_group)
     held, decided = (
         only_inputs(calibrated.calibration, calibrated.positions),
         int((calibrated.decisions != ACQUIRE).sum()),

@@ -5,7 +5,7 @@ from suffice._base._format import format_value, join_names, percent, pluralize, 
 from suffice.completeness._candidates import Candidates
 from suffice.completeness._certify.calibrate import Calibrated
 from suffice.completeness._certify.columns import unique_text
-from suffice.completeness._certify.outcomes import Outcomes
+from suffice.completeness._certify.outcomes import CalibrationFigures
 from suffice.completeness._certify.result import FEATURISE, DecisionOutcome
 from suffice.completeness._certify.shortfall import Shortfall, shortfall
 from suffice.completeness._constant import rival_constant
@@ -24,7 +24,7 @@ class Wording:
         candidates: Candidates,
         rows: LabelledData,
         calibrated: Calibrated,
-        outcomes: Outcomes,
+        outcomes: CalibrationFigures,
         limits: RiskTargets,
         by: Grouping | None,
     ) -> None:

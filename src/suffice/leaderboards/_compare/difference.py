@@ -23,7 +23,7 @@ Extremes = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Difference:
+class EstimatedDifference:
     """NaN stands for what is not known. Pairs of figures are the candidate's, then the baseline's."""
 
     value: float
@@ -37,7 +37,7 @@ class Difference:
     items_help: bool = True
 
     @classmethod
-    def unknown(cls, items: int) -> "Difference":
+    def unknown(cls, items: int) -> "EstimatedDifference":
         nothing = (math.nan, math.nan)
         return cls(
             value=math.nan, interval=lambda _: nothing, scores=nothing, score_interval=lambda *_: nothing, items=items
@@ -68,7 +68,7 @@ class Difference:
         return max(total - self.items, 1) if total < _MOST_ITEMS else None
 
 
-def from_ranking(comparison: ModelComparison, pair: tuple[str, str]) -> Difference:
+def from_ranking(comparison: ModelComparison, pair: tuple[str, str]) -> EstimatedDifference:
     """The pair's entry among `rank`'s comparisons."""
     new, old = places = [comparison.results.models.index(name) for name in pair]
     first, second = np.triu_indices(len(comparison.scores), 1)
@@ -82,7 +82,7 @@ def from_ranking(comparison: ModelComparison, pair: tuple[str, str]) -> Differen
         return (0.0 - high, 0.0 - low) if is_reversed else (low, high)
 
     size = comparison.items[places].min()
-    return Difference(
+    return EstimatedDifference(
         value=float(comparison.differences[entry]) * (-1 if is_reversed else 1) + 0.0,
         interval=cache(interval),
         scores=(float(comparison.scores[new]), float(comparison.scores[old])),
@@ -91,7 +91,7 @@ def from_ranking(comparison: ModelComparison, pair: tuple[str, str]) -> Differen
     )
 
 
-def from_items(comparison: ModelComparison, extremes: Extremes | None, sequential: bool) -> Difference:
+def from_items(comparison: ModelComparison, extremes: Extremes | None, sequential: bool) -> EstimatedDifference:
     """For a comparison of the candidate with the baseline, in that order, on the same items."""
     scores = comparison.results
     assert isinstance(scores, ItemScores)
@@ -134,7 +134,7 @@ def from_items(comparison: ModelComparison, extremes: Extremes | None, sequentia
     return replace(plain, interval=cache(at_one_look), cases=cases)
 
 
-def _with_one_more_loss(plain: Difference, scores: ItemScores) -> Difference:
+def _with_one_more_loss(plain: EstimatedDifference, scores: ItemScores) -> EstimatedDifference:
     """For ratings and other scores with no known bounds: an item may lose as much as the scores seen are apart."""
     each = columns_of(scores, scores.inputs, is_share=False).contributions
     if not (reach := float(np.ptp(each))):

@@ -15,7 +15,7 @@ from suffice._core._figures import FigurePath
 from suffice._core._gate import all_of, with_assumptions_checked
 from suffice._core._result import IntervalAt
 from suffice.leaderboards._compare.costs import Spending, gaps_in, spending
-from suffice.leaderboards._compare.difference import Difference, from_items, from_ranking
+from suffice.leaderboards._compare.difference import EstimatedDifference, from_items, from_ranking
 from suffice.leaderboards._compare.read import read_pair
 from suffice.leaderboards._compare.result import CompareResult, Cost, Regression, Slice, rule_sentence
 from suffice.leaderboards._compare.sequential import items_so_far
@@ -63,7 +63,8 @@ def run_compare(source: Any, layout: Layout, options: CompareOptions) -> Compare
     parts = _slices(scores, groups, comparison.is_share, options) if scores and groups else {}
     if options.by and isinstance(results, ItemScores):  # A slice that lost all its items must not go unseen.
         parts = {
-            name: parts.get(name, Difference.unknown(0)) for name in item_groups(results, options.by, "--by").names
+            name: parts.get(name, EstimatedDifference.unknown(0))
+            for name in item_groups(results, options.by, "--by").names
         }
     slices = tuple(
         Slice(name=name, **_figures(part, options.margin, _each_of(len(parts), options.confidence)))
@@ -183,7 +184,9 @@ def _uneven_tries(scores: ItemScores) -> Iterator[Finding]:
         yield Finding("uneven-tries", message, "warning")
 
 
-def _slices(scores: ItemScores, groups: Groups, is_share: bool, options: CompareOptions) -> dict[str, Difference]:
+def _slices(
+    scores: ItemScores, groups: Groups, is_share: bool, options: CompareOptions
+) -> dict[str, EstimatedDifference]:
     if len(groups.names) > _MOST_SLICES:
         raise InputError(f"--by gives {len(groups.names):,} slices; the limit is {_MOST_SLICES:,}. Group its values.")
     ends, parts = extremes(scores), {}
@@ -191,7 +194,7 @@ def _slices(scores: ItemScores, groups: Groups, is_share: bool, options: Compare
         inside = groups.codes == code
         comparison = part_of(scores, [0, 1], np.column_stack([inside, inside]), is_share, options.seed)
         if comparison is None:  # An AUC, where every item has one label.
-            parts[name] = Difference.unknown(int(inside.sum()))
+            parts[name] = EstimatedDifference.unknown(int(inside.sum()))
             continue
         own = [end[inside] if len(end) == len(inside) else end for end in ends or ()]
         parts[name] = from_items(comparison, (own[0], own[1]) if own else None, options.sequential)
@@ -203,7 +206,7 @@ def _each_of(count: int, confidence: float) -> float:
     return 1 - (1 - confidence) / count
 
 
-def _figures(difference: Difference, margin: float, confidence: float) -> dict[str, Any]:
+def _figures(difference: EstimatedDifference, margin: float, confidence: float) -> dict[str, Any]:
     low, high = difference.interval(confidence)
     return {
         "status": difference.status(margin, confidence),
@@ -260,9 +263,9 @@ def _cost(spent: Spending, confidence: float) -> Cost:
 
 
 def _intervals(
-    overall: Difference, slices: Sequence[Difference], costs: Sequence[Spending]
+    overall: EstimatedDifference, slices: Sequence[EstimatedDifference], costs: Sequence[Spending]
 ) -> Iterator[tuple[FigurePath, IntervalAt]]:
-    parts: dict[FigurePath, Difference] = {("slices", place): part for place, part in enumerate(slices)}
+    parts: dict[FigurePath, EstimatedDifference] = {("slices", place): part for place, part in enumerate(slices)}
     for path, part in (((), overall), *parts.items()):
         yield (*path, "difference"), part.interval
         yield (*path, "candidate_score"), partial(part.score_interval, 0)

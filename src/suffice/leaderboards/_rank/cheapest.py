@@ -8,7 +8,7 @@ import numpy as np
 
 from suffice._base._errors import InputError
 from suffice._base._format import join_names
-from suffice.leaderboards._rank.ranking import Ranking
+from suffice.leaderboards._rank.ranking import RankedModels
 from suffice.leaderboards._rank.result import Cheapest
 from suffice.stats._arrays import Floats, finite_or_none
 from suffice.stats._means import Estimate, mean_estimate
@@ -21,7 +21,7 @@ _USUAL_MARGIN = 0.01
 
 @dataclass(frozen=True)
 class _Race:
-    ranking: Ranking
+    ranking: RankedModels
     costs: list[Estimate]
     margin: float
 
@@ -55,7 +55,7 @@ class _Race:
 
 
 def cheapest_within(
-    ranking: Ranking, column: Sequence[str] | None, margin: float | None, confidence: float
+    ranking: RankedModels, column: Sequence[str] | None, margin: float | None, confidence: float
 ) -> Cheapest | None:
     if column is None and margin is None:
         return None
@@ -80,7 +80,7 @@ def cheapest_within(
     )
 
 
-def _costs(ranking: Ranking, column: Sequence[str] | None) -> list[Estimate]:
+def _costs(ranking: RankedModels, column: Sequence[str] | None) -> list[Estimate]:
     """Each model's mean cost. One that is stated once, or never varies, is exact."""
     results = ranking.comparison.results
     if not isinstance(results, ItemScores | Totals) or results.table is None or results.model_rows is None:

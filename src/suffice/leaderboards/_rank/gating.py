@@ -9,7 +9,7 @@ import polars as pl
 
 from suffice._core._figures import FigurePath
 from suffice._core._result import IntervalAt
-from suffice.leaderboards._rank.ranking import Ranking
+from suffice.leaderboards._rank.ranking import RankedModels
 from suffice.leaderboards._rank.result import Cheapest, Choices
 from suffice.stats._arrays import Floats
 
@@ -17,7 +17,7 @@ NamesAt = Callable[[float], Collection[str]]
 
 
 def intervals(
-    ranking: Ranking, is_listed: pl.Expr, pairs: int, choices: Choices | None, cheapest: Cheapest | None
+    ranking: RankedModels, is_listed: pl.Expr, pairs: int, choices: Choices | None, cheapest: Cheapest | None
 ) -> dict[FigurePath, IntervalAt]:
     ranks = cache(ranking.ranks)
     listed = cache(lambda confidence: ranking.pairs(confidence).filter(is_listed).fill_null(math.nan))
@@ -73,7 +73,7 @@ def _of_choices(choices: Choices) -> dict[FigurePath, IntervalAt]:
 
 
 def confidence_sets(
-    ranking: Ranking, listed: pl.DataFrame, choices: Choices | None, cheapest: Cheapest | None
+    ranking: RankedModels, listed: pl.DataFrame, choices: Choices | None, cheapest: Cheapest | None
 ) -> dict[FigurePath, NamesAt]:
     at = [partial(ranking.could_stand_at, place) for place in range(len(ranking.order))]
     found: dict[FigurePath, NamesAt] = {("winner", "model"): at[0]}

@@ -13,7 +13,7 @@ from suffice.stats._winners_curse import corrected_winner, selection_bias
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking:
+class RankedModels:
     comparison: ModelComparison
     family: AdjustedPValues
     order: Integers
@@ -21,7 +21,7 @@ class Ranking:
     seed: int
 
     @classmethod
-    def of(cls, comparison: ModelComparison, seed: int) -> "Ranking":
+    def of(cls, comparison: ModelComparison, seed: int) -> "RankedModels":
         covariance = comparison.covariance if comparison.is_joint else None
         family = adjust(comparison.p_values, comparison.differences, covariance, seed)
         return cls(comparison, family, np.lexsort((np.array(comparison.results.models), sort_keys(comparison))), seed)

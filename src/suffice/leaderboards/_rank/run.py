@@ -14,7 +14,7 @@ from suffice.leaderboards._rank.cheapest import cheapest_within
 from suffice.leaderboards._rank.choices import AnalysisGrid, across_choices
 from suffice.leaderboards._rank.comparison import ModelComparison, compare_battles, compare_totals
 from suffice.leaderboards._rank.from_items import compare_items
-from suffice.leaderboards._rank.ranking import Ranking
+from suffice.leaderboards._rank.ranking import RankedModels
 from suffice.leaderboards._rank.result import Choices, InputShape, RankResult
 from suffice.leaderboards._rank.summary import rank_result
 from suffice.stats._means import weighted
@@ -53,7 +53,7 @@ def run_rank(source: Any, layout: Layout, options: RankOptions) -> RankResult:
             f"{_MOST_MODELS:,}. Check --model, or choose some with --where or --models."
         )
     comparison, shape = compared(results, layout, options.halve_ties, options.seed)
-    ranking = Ranking.of(comparison, options.seed)
+    ranking = RankedModels.of(comparison, options.seed)
     choices, findings = (None, []) if grid is None else _across_choices(ranking.names, grid, options)
     cheapest = cheapest_within(ranking, options.cost, options.margin, options.confidence)
     return rank_result(ranking, shape, options.confidence, choices, cheapest, findings, _named_in(options.require))

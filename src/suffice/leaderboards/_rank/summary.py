@@ -9,7 +9,7 @@ import polars as pl
 
 from suffice._base._findings import Finding
 from suffice.leaderboards._rank.gating import confidence_sets, intervals
-from suffice.leaderboards._rank.ranking import Ranking, sort_keys
+from suffice.leaderboards._rank.ranking import RankedModels, sort_keys
 from suffice.leaderboards._rank.result import (
     Cheapest,
     Choices,
@@ -29,7 +29,7 @@ _MOST_MODELS_WITH_ALL_PAIRS = 150
 
 
 def rank_result(
-    ranking: Ranking,
+    ranking: RankedModels,
     shape: InputShape,
     confidence: float,
     choices: Choices | None,
@@ -104,7 +104,7 @@ def _choices_table(choices: Choices) -> pl.DataFrame:
     return pl.DataFrame(rows, infer_schema_length=None)
 
 
-def _winner(ranking: Ranking, best_ranks: Integers, confidence: float) -> Winner:
+def _winner(ranking: RankedModels, best_ranks: Integers, confidence: float) -> Winner:
     comparison, best = ranking.comparison, ranking.order[0]
     corrected, low, high = map(finite_or_none, ranking.corrected(confidence))
     contenders, inflation = np.flatnonzero(best_ranks == 1), None

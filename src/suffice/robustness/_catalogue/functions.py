@@ -13,7 +13,7 @@ from suffice._base._format import quoted
 from suffice.robustness._calls import described
 from suffice.robustness._catalogue.base import ROWS_CHANGED, Applied, Perturbation, rows_changed
 from suffice.robustness._dataset import Dataset
-from suffice.robustness._images import ImageFiles, Step
+from suffice.robustness._images import ImageFiles, PendingPerturbation
 from suffice.robustness._sample import Sample
 
 NO_SEVERITY = "1: the function, which takes no severity, is applied"
@@ -74,7 +74,7 @@ class _Function:
                 raise InputError(f"The perturbation {quoted(self.name)} must return a list of Pillow images.")
             return np.asarray(images[0].convert(files.mode)), targets[0]
 
-        step = Step(f"{self.name}={severity}", lambda *arguments: changed(*arguments)[0], seed)
+        step = PendingPerturbation(f"{self.name}={severity}", lambda *arguments: changed(*arguments)[0], seed)
         rows = zip(before, files, strict=False)
         targets = (changed(pixels, row, np.random.default_rng([seed, row]))[1] for row, pixels in rows)
         return self._retargeted(replace(sample, images=files.then(step), images_changed=True), targets)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from suffice.robustness._catalogue.base import Applied, Perturbation, needs, ratio
-from suffice.robustness._images import BYTES, ImageFiles, Step, as_bytes
+from suffice.robustness._images import BYTES, ImageFiles, PendingPerturbation, as_bytes
 from suffice.robustness._sample import Sample
 
 Apply = Callable[[Sample, float, Generator], Applied]
@@ -157,7 +157,9 @@ def _now_or_later(name: str, apply: Apply, sample: Sample, severity: float, rng:
     def applied(pixels: Any, rng: Generator) -> Applied:
         return apply(replace(blank, images=pixels[None].astype(np.float32)), severity, rng)
 
-    step = Step(f"{name}={severity}", lambda pixels, _, rng: as_bytes(applied(pixels, rng).sample.images[0]), seed)
+    step = PendingPerturbation(
+        f"{name}={severity}", lambda pixels, _, rng: as_bytes(applied(pixels, rng).sample.images[0]), seed
+    )
     realised = np.mean([applied(pixels, rng).realised for pixels in sample.images[:_FILES_MEASURED]])
     return Applied(sample.with_images(sample.images.then(step)), float(realised))
 

@@ -33,7 +33,7 @@ class Policy:
 
 
 @dataclass(frozen=True)
-class Event:
+class PolicyEvent:
     period: int
     kind: str
     """'alarm', 'retrained', 'one-class' or 'refit-failed'."""
@@ -50,7 +50,7 @@ class Replay:
     """How many it newly needed in each period."""
     trained_to: Floats
     """For each period: the last row that its model had seen."""
-    events: list[Event] = field(default_factory=list)
+    events: list[PolicyEvent] = field(default_factory=list)
 
     @property
     def retrainings(self) -> list[int]:
@@ -108,7 +108,7 @@ class _Run:
         is_due = policy.every is not None and period > 0 and period % policy.every == 0
         if self.alarm is not None and self.alarm.rings(period, replay.answers):
             is_due = True
-            replay.events.append(Event(period, "alarm"))
+            replay.events.append(PolicyEvent(period, "alarm"))
         if not is_due or policy.data is None or known <= replay.trained_to[period]:
             return
         if policy.data not in fits:
@@ -118,10 +118,10 @@ class _Run:
                 fits[policy.data] = error
         self._buy(period, self.trainer.rows(period, policy.data))
         if isinstance(fitted := fits[policy.data], CannotFit):
-            replay.events.append(Event(period, fitted.kind, fitted.cause))
+            replay.events.append(PolicyEvent(period, fitted.kind, fitted.cause))
             return
         self.model, replay.trained_to[period:] = fitted, known
-        replay.events.append(Event(period, "retrained"))
+        replay.events.append(PolicyEvent(period, "retrained"))
         if self.alarm is not None:
             self.alarm.restart(period)
 

@@ -119,7 +119,7 @@ class Constant:
 
 
 @dataclass(frozen=True)
-class Difference:
+class UnpairedDifference:
     """Of two figures that cannot be paired, and may depend on one another in any way."""
 
     first: Statistic

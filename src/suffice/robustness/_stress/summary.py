@@ -18,10 +18,10 @@ from suffice.robustness._stress.measure import (
     Biased,
     CleanBaseline,
     Constant,
-    Difference,
     Measurement,
     Pooled,
     Statistic,
+    UnpairedDifference,
     ends_of,
     possible_statuses,
     status_of,
@@ -227,7 +227,7 @@ def _behind_the_best(store: TrialStore, model: int, figures: Sequence[dict[str, 
             gaps.append(_paired_gap(store, rival, model))
         else:
             scores = [figures[place]["stressed_score"] for place in (rival, model)]
-            gaps.append(Difference(*(scores[::-1] if scorer.is_loss else scores)))
+            gaps.append(UnpairedDifference(*(scores[::-1] if scorer.is_loss else scores)))
     return Pooled([Constant(0.0), *gaps], "max")
 
 

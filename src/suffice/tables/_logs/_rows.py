@@ -23,17 +23,17 @@ _TOTALS = pl.Schema(
 )
 
 
-class Reading(NamedTuple):
+class RunScore(NamedTuple):
     run: Run
     key: ScoreKey
 
 
-def total_rows(used: Sequence[Reading]) -> pl.DataFrame:
+def total_rows(used: Sequence[RunScore]) -> pl.DataFrame:
     rows = [(run.model, run.task, *key, *run.totals[key]) for run, key in used if key in run.totals]
     return pl.DataFrame(rows, schema=_TOTALS, orient="row")
 
 
-def sample_rows(used: Sequence[Reading], findings: list[Finding]) -> pl.DataFrame:
+def sample_rows(used: Sequence[RunScore], findings: list[Finding]) -> pl.DataFrame:
     used = [reading for reading in used if reading.key in reading.run.scores]
     names, clusters = _metadata_names(used, findings), _clusters(used)
     schema = {**_SAMPLES, **dict.fromkeys([*names.values(), *[DECLARED_CLUSTER] * bool(clusters)], pl.String())}
@@ -42,7 +42,7 @@ def sample_rows(used: Sequence[Reading], findings: list[Finding]) -> pl.DataFram
     return rows.drop(column for column in SPENT if rows[column].is_null().all())
 
 
-def _metadata_names(used: Sequence[Reading], findings: list[Finding]) -> dict[str, str]:
+def _metadata_names(used: Sequence[RunScore], findings: list[Finding]) -> dict[str, str]:
     """The column of each key, for the most common keys."""
     counts = Counter(key for run, _ in used for cells in run.metadata.values() for key in cells)
     keys = [key for key, _ in counts.most_common()]
@@ -58,7 +58,7 @@ def _metadata_names(used: Sequence[Reading], findings: list[Finding]) -> dict[st
     return names
 
 
-def _clusters(used: Sequence[Reading]) -> dict[tuple[str, str], str]:
+def _clusters(used: Sequence[RunScore]) -> dict[tuple[str, str], str]:
     """By task and item, so that what one run declares holds for the others too."""
     return {
         (run.task, item): cells[run.cluster]

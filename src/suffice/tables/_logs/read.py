@@ -22,7 +22,7 @@ from suffice.tables._logs._lighteval import LIGHTEVAL
 from suffice.tables._logs._lm_eval import LM_EVAL
 from suffice.tables._logs._mteb import MTEB
 from suffice.tables._logs._promptfoo import PROMPTFOO
-from suffice.tables._logs._rows import Reading, sample_rows, total_rows
+from suffice.tables._logs._rows import RunScore, sample_rows, total_rows
 from suffice.tables._logs._run import Run, ScoreKey, name
 from suffice.tables._logs._swebench import SWE_BENCH
 from suffice.tables._open import files_of
@@ -44,7 +44,7 @@ class Logs:
     dropped: Mapping[str, int]
     """Rows left out of `samples`. Another metric of the same item is not another row."""
     lower_is_better: bool | None
-    used: Sequence[Reading]
+    used: Sequence[RunScore]
 
 
 def read_logs(
@@ -70,7 +70,7 @@ def read_logs(
     chosen = choose(runs, {"metric": metric, "filter": filter, "split": split}, varying, findings)
     findings += check(runs, chosen)
     findings += check_headlines(runs, chosen) if metric is None and "metric" not in varying else []
-    used = [Reading(run, key) for run in runs for key in run.keys if key in chosen[run.task]]
+    used = [RunScore(run, key) for run in runs for key in run.keys if key in chosen[run.task]]
     directions = {is_loss([run for run, _ in used], metric) for metric in {key.metric for _, key in used}}
     return Logs(
         found.name,

@@ -8,12 +8,12 @@ from suffice._base._findings import Finding
 from suffice._base._format import number, pluralize
 from suffice.stats._arrays import Floats
 from suffice.tables._logs._checks import warning
-from suffice.tables._logs._rows import Reading
+from suffice.tables._logs._rows import RunScore
 from suffice.tables._logs._run import Group, Total, agree
 from suffice.tables._results.shapes import ItemScores, Recorded, Results
 
 
-def recorded_figures(used: Sequence[Reading], findings: list[Finding]) -> dict[str, Recorded]:
+def recorded_figures(used: Sequence[RunScore], findings: list[Finding]) -> dict[str, Recorded]:
     """For the models whose harness has one figure over just the tasks that are read."""
     figures, apart = {}, []
     for model, readings in _by_model(used).items():
@@ -36,7 +36,7 @@ def recorded_figures(used: Sequence[Reading], findings: list[Finding]) -> dict[s
     return figures
 
 
-def unweighted_group(used: Sequence[Reading]) -> str | None:
+def unweighted_group(used: Sequence[RunScore]) -> str | None:
     """The name of a group that has just the tasks that are read, and does not weight them by size."""
     names = (
         group.name
@@ -47,14 +47,14 @@ def unweighted_group(used: Sequence[Reading]) -> str | None:
     return next(names, None)
 
 
-def _by_model(used: Sequence[Reading]) -> dict[str, list[Reading]]:
+def _by_model(used: Sequence[RunScore]) -> dict[str, list[RunScore]]:
     readings = defaultdict(list)
     for reading in used:
         readings[reading.run.model].append(reading)
     return readings
 
 
-def _groups(readings: Sequence[Reading]) -> Iterator[tuple[Group, Total, list[Total]]]:
+def _groups(readings: Sequence[RunScore]) -> Iterator[tuple[Group, Total, list[Total]]]:
     """One model's groups whose tasks are all read in the same way, with the group's total and those of its tasks."""
     totals = {(run.task, key): run.totals[key] for run, key in readings if key in run.totals}
     for group, key in {(group.name, key): (group, key) for run, key in readings for group in run.groups}.values():
