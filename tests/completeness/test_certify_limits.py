@@ -320,3 +320,12 @@ def test_few_labels_on_a_logistic_score_usually_give_a_rule():
         table = {"score": score, "hit": rng.random(500) < special.expit(4 * score)}
         certified.append(suffice.certify(table, evidence="score", action="hit", risk=0.05).decided_fraction > 0)
     assert np.mean(certified) >= 0.78
+
+
+def test_a_score_that_levels_off_is_followed_where_labels_are_many():
+    rng, decided = np.random.default_rng(7), []
+    for _ in range(20):
+        score = rng.normal(size=3000)
+        table = {"score": score, "hit": rng.random(3000) < 0.01 + 0.69 * special.expit(6 * (score - 0.5))}
+        decided.append(suffice.certify(table, evidence="score", action="hit", risk=0.05).decided_fraction)
+    assert np.mean(decided) >= 0.64  # A logistic model alone decides 0.62.

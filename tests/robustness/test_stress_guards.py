@@ -127,7 +127,10 @@ def test_what_is_no_table_is_refused(table):
         quick(table=table, target=[0, 1])
 
 
-def test_a_file_keeps_its_names_for_an_estimator_beside_a_function(tmp_path):
+@pytest.mark.parametrize("frame", [TABLE.select("x"), TABLE.select("x").to_pandas()], ids=["polars", "pandas"])
+def test_a_file_keeps_its_names_for_an_estimator_beside_a_function(tmp_path, frame):
     TABLE.write_csv(tmp_path / "rows.csv")
-    models = [LogisticRegression().fit(TABLE.select("x").to_pandas(), TABLE["y"]), rule]
-    assert quick(models, tmp_path / "rows.csv", perturbations="gain").failed_rate == 0
+    estimator = LogisticRegression().fit(frame, TABLE["y"])
+    if not hasattr(estimator, "feature_names_in_"):
+        pytest.skip("Before 1.9, scikit-learn keeps no names from a Polars 2 frame.")
+    assert quick([estimator, rule], tmp_path / "rows.csv", perturbations="gain").failed_rate == 0
