@@ -15,9 +15,9 @@ from suffice.completeness._certificate import Certificate, issue
 from suffice.completeness._certify.calibrate import calibrate
 from suffice.completeness._certify.cutoffs import cutoffs_of
 from suffice.completeness._certify.learn import only_inputs, unanimous_rule
+from suffice.completeness._certify.messages import Wording
 from suffice.completeness._certify.outcomes import CalibrationFigures
 from suffice.completeness._certify.result import CertifyResult, FiberDecision
-from suffice.completeness._certify.wording import Wording
 from suffice.completeness._groups import Grouping
 from suffice.completeness._labelled import LoadResult, load_labelled
 from suffice.completeness._reference import reference_of
